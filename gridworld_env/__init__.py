@@ -1,0 +1,43 @@
+"""A Gymnasium grid world that exposes its transition model. Importing it registers the envs."""
+
+import gymnasium as gym
+
+from gridworld_env.cells import Action, Cell, Slip
+from gridworld_env.checks import WorldError
+from gridworld_env.dynamics import Model
+from gridworld_env.env import BellmanGridEnv
+from gridworld_env.maps import builtin_names, load_world
+from gridworld_env.maps.generators import maze, rooms, scatter
+from gridworld_env.maps.worldfile import save_world
+from gridworld_env.render import describe, draw
+from gridworld_env.world import World
+
+__all__ = [
+    "Action",
+    "BellmanGridEnv",
+    "Cell",
+    "Model",
+    "Slip",
+    "World",
+    "WorldError",
+    "builtin_names",
+    "describe",
+    "draw",
+    "load_world",
+    "maze",
+    "rooms",
+    "save_world",
+    "scatter",
+]
+
+for _id, _keywords in (("BellmanGrid-v0", {}), ("BellmanGridOneHot-v0", {"observation": "onehot"})):
+    # The env checks its own order of calls and passes check_env, so it needs neither wrapper.
+    gym.register(
+        _id,
+        entry_point="gridworld_env.env:BellmanGridEnv",
+        vector_entry_point="gridworld_env.vector:BellmanGridVectorEnv",
+        max_episode_steps=100,
+        order_enforce=False,
+        disable_env_checker=True,
+        kwargs=_keywords,
+    )

@@ -1,0 +1,137 @@
+"""What the single env and the vector env share: the world, its model and how it looks."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gridworld_env import checks
+from gridworld_env.dynamics import TransitionTable, build_model, open_moves, outcomes
+from gridworld_env.maps import WorldSpec, load_world
+from gridworld_env.observations import checked_states, observer
+from gridworld_env.render.layers import Layers, Move
+from gridworld_env.render.text import describe_layers
+from gridworld_env.world import SETTINGS
+
+if TYPE_CHECKING:
+    from gridworld_env.render.picture import Picture
+    from gridworld_env.render.window import Window
+
+RENDER_MODES = ["human", "rgb_array", "ansi"]
+RENDER_FPS = 3
+
+
+class ResetNeeded(gym.error.ResetNeeded, ValueError):
+    """A step was taken when no episode was under way."""
+
+
+def bad_action(action: object, place: str = "action") -> ValueError:
+    return ValueError(f"{place} is {checks.shown(action)}; use 0 left, 1 down, 2 right or 3 up")
+
+
+class GridBase:
+    def __init__(
+        self, world: WorldSpec, observation: str, render_mode: str | None, settings: dict[str, Any]
+    ) -> None:
+        known = ("world", "observation", "render_mode", "goal", *SETTINGS)
+        checks.known_keys(settings, "keyword", known)
+        if render_mode is not None:
+            checks.one_of(render_mode, "render_mode", RENDER_MODES)
+        self.render_mode = render_mode
+        self.world = load_world(world, **settings)
+        self.gamma = self.world.gamma
+        self._observer = observer(observation, self.world)
+        self._layers = Layers()
+        self._attach()
+
+    def _attach(self) -> None:
+        """Build what a copy leaves behind: the model, and handles on it and on the screen."""
+        self.model = build_model(self.world)
+        self.P = TransitionTable(self.model)
+        self._picture: Picture | None = None
+        self._window: Window | None = None
+
+    _UNCOPIED: tuple[str, ...] = ("model", "P", "_picture", "_window")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in self._UNCOPIED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._attach()
+
+    @cached_property
+    def initial_state_distrib(self) -> NDArray[np.float64]:
+        chances = np.zeros(self.world.size)
+        chances[self.world.starts] = 1 / len(self.world.starts)
+        return chances
+
+    @cached_property
+    def _masks(self) -> NDArray[np.int8]:
+        moves = open_moves(self.world, self.world.per_state(lambda cell: cell.wall))
+        moves[~self.world.per_state(lambda cell: cell.enterable)] = False
+        return moves.view(np.int8)
+
+    def action_mask(self, state: ArrayLike) -> NDArray[np.int8]:
+        """1 for each move that faces no wall, and none at a terminal; as `sample(mask)` takes."""
+        return self._masks.take(checked_states(state, self.world), axis=0)
+
+    def observation_of(self, states: ArrayLike) -> NDArray[Any]:
+        """What an agent sees in each of a batch of states."""
+        batch = checked_states(states, self.world)
+        seen = self._observer.many(batch.ravel())
+        return seen.reshape(batch.shape + seen.shape[1:])
+
+    def overlay(
+        self,
+        *,
+        values: ArrayLike | None = None,
+        policy: ArrayLike | None = None,
+        q: ArrayLike | None = None,
+        visits: ArrayLike | None = None,
+    ) -> None:
+        """Show these layers under the agent from now on. With none, show the bare map again."""
+        self._layers = Layers.of(self.world, values, policy, q, visits)
+        self._picture = None
+
+    def _start_option(self, options: dict[str, Any] | None, *others: str) -> int | None:
+        checks.known_keys(options or (), "reset option", ("start", *others))
+        start = options.get("start") if options else None
+        return None if start is None else self.world.start_state(start)
+
+    @cached_property
+    def _headings(self) -> list[list[int]]:
+        headings: list[list[int]] = outcomes(self.world)[1].tolist()
+        return headings
+
+    def _move(self, state: int, action: int, outcome: int) -> Move:
+        arrival = self.model.next_state.item(state, action, outcome)
+        return Move(state, action, self._headings[action][outcome], arrival)
+
+    def _render(self, state: int | None, move: Move | None) -> NDArray[np.uint8] | str | None:
+        if self.render_mode is None:
+            gym.logger.warn("render() needs a render_mode; pass one to gym.make")
+            return None
+        if self.render_mode == "ansi":
+            caption = f"{move}\n" if move else ""
+            return describe_layers(self.world, self._layers, state) + "\n" + caption
+        if self._picture is None:
+            from gridworld_env.render.picture import Picture
+
+            self._picture = Picture(self.world, self._layers, captioned=True)
+        if self.render_mode == "rgb_array":
+            return self._picture.frame(state, move)
+        if self._window is None:
+            from gridworld_env.render.window import Window
+
+            self._window = Window(self._picture.size)
+        fps = getattr(self, "metadata")["render_fps"]  # noqa: B009  the subclass's own
+        self._window.glide(self._picture, state, move, seconds=1 / fps)
+        return None
+
+    def _close_window(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None

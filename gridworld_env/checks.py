@@ -1,0 +1,75 @@
+"""Checks on what users hand us. Each error names the place, the value and the mend."""
+
+import difflib
+import numbers
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+MAX_SIDE = 4096
+MAX_REWARD = 1e100  # so that no sum of rewards can overflow
+
+
+class WorldError(ValueError):
+    """A map or a setting that does not make a world."""
+
+
+def shown(value: object) -> str:
+    """A value as it should stand in a message: short, and free of control characters."""
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def printable(text: str) -> str:
+    """Text from a file with its control characters spelt out, so no terminal obeys them."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def number(value: object, place: str, low: float = -MAX_REWARD, high: float = MAX_REWARD) -> float:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        real: float = value  # type: ignore[assignment]
+        if low <= real <= high:
+            return float(real) + 0.0  # -0.0 is 0.0
+    wanted = "a finite number" if high == MAX_REWARD else "a number"
+    raise WorldError(f"{place} is {shown(value)}; give {wanted} from {low:g} to {high:g}")
+
+
+def whole(value: object, place: str, least: int) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise WorldError(f"{place} is {shown(value)}; give a whole number, {least} or more")
+    return int(value)
+
+
+def pair(value: object, place: str, meaning: str = "(row, col)") -> tuple[int, int]:
+    items = value.tolist() if isinstance(value, np.ndarray) else value
+    if (
+        isinstance(items, list | tuple)
+        and len(items) == 2
+        and all(isinstance(i, numbers.Integral) and not isinstance(i, bool) for i in items)
+    ):
+        return int(items[0]), int(items[1])
+    raise WorldError(f"{place} is {shown(value)}; give two whole numbers, {meaning}")
+
+
+def suggestion(word: object, known: Collection[str]) -> str:
+    near = difflib.get_close_matches(str(word).lower(), known, n=1)
+    return f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
+
+
+def one_of(value: object, place: str, known: Collection[str]) -> str:
+    if isinstance(value, str) and value in known:
+        return value
+    raise WorldError(f"{place} is {shown(value)}; {suggestion(value, known)}")
+
+
+def known_keys(keys: Iterable[object], place: str, known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            raise WorldError(f"unknown {place} {shown(key)}; {suggestion(key, known)}")
+
+
+def within_limit(rows: int, cols: int) -> None:
+    if rows > MAX_SIDE or cols > MAX_SIDE:
+        raise WorldError(
+            f"the map is {rows}x{cols}; the limit is {MAX_SIDE}x{MAX_SIDE}, so crop or coarsen it"
+        )

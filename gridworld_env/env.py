@@ -1,0 +1,94 @@
+"""The Gymnasium env. `step` does nothing but sample the model that the env exposes."""
+
+from operator import index
+from typing import Any
+
+import gymnasium as gym
+from gymnasium import spaces
+
+from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded, bad_action
+from gridworld_env.cells import Action
+from gridworld_env.maps import WorldSpec
+
+
+class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
+    """A grid world with slips, walls, goals and pits, whose transition model is public.
+
+    `settings` override the world's own: `gamma`, `slip`, `living_reward`, `bump_reward`,
+    `reward_on`, `start` and `goal`.
+    """
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    _UNCOPIED = (*GridBase._UNCOPIED, "_views")
+
+    def __init__(
+        self,
+        world: WorldSpec = "intro",
+        *,
+        observation: str = "index",
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(world, observation, render_mode, settings)
+        self.metadata = dict(self.metadata)
+        self.observation_space = self._observer.space
+        self.action_space = spaces.Discrete(len(Action))
+        self.s: int | None = None
+        self._last: tuple[int, int, int] | None = None
+
+    def _attach(self) -> None:
+        super()._attach()
+        # A memoryview yields plain Python numbers, several times faster than indexing an array.
+        self._views: tuple[Any, ...] = tuple(array.data for array in self.model)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        state = self._start_option(options) if options else None
+        super().reset(seed=seed)
+        rng = self.np_random
+        if state is None:
+            starts = self.world.starts
+            state = starts.item(int(rng.random() * len(starts)) if len(starts) > 1 else 0)
+        self.s, self._last = state, None
+        if self.render_mode == "human":
+            self.render()
+        return self._observer.one(state), {"state": state, "prob": 1.0, "is_success": False}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        state, rng = self.s, self._np_random
+        if state is None or rng is None:
+            raise ResetNeeded("step() was called before reset(); call env.reset() first")
+        try:
+            move = index(action)
+        except TypeError:
+            raise bad_action(action) from None
+        if not 0 <= move <= 3:
+            raise bad_action(action)
+
+        prob, next_state, reward, terminated, goal = self._views
+        draw, outcome = rng.random(), (state, move, 0)
+        while draw >= (chance := prob[outcome]):
+            draw -= chance
+            outcome = (state, move, (outcome[2] + 1) % prob.shape[2])  # wraps only by rounding
+        self._last = outcome
+        self.s = state = next_state[outcome]
+        ended = terminated[outcome]
+        if self.render_mode == "human":
+            self.render()
+        info = {"state": state, "prob": chance, "is_success": ended and goal[state]}
+        return self._observer.one(state), reward[outcome], ended, False, info
+
+    def render(self) -> Any:
+        return self._render(self.s, self._move(*self._last) if self._last else None)
+
+    def close(self) -> None:
+        self._close_window()
+
+    def get_keys_to_action(self) -> dict[tuple[str | int, ...], int]:
+        """The keys for `gymnasium.utils.play`: the arrows, and a, s, d and w."""
+        from gridworld_env.render.window import ARROW_KEYS
+
+        keys: dict[str | int, int] = {**dict(zip("asdw", range(4), strict=True))}
+        keys.update(ARROW_KEYS.items())
+        return {(key,): action for key, action in keys.items()}

@@ -1,0 +1,35 @@
+"""Writing a file whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+def check_output(path: str | os.PathLike[str]) -> None:
+    """Refuse a hopeless path, so that callers can do so before the work that would fill it."""
+    target = Path(path)
+    if not target.parent.is_dir():
+        raise ValueError(f"cannot write {target}: there is no folder {target.parent}; create it")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"cannot write {target}: it is not a plain file; give a file's name")
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A scratch file that takes the place of `path` only if the block succeeds."""
+    check_output(path)
+    target = Path(path).resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+            draft = Path(folder, target.name)
+            with draft.open("wb") as file:
+                yield file
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise ValueError(f"cannot write {path} ({error.strerror}); pick another place") from None

@@ -1,0 +1,107 @@
+"""From whatever names a world (a built-in, a generator, a file, rows) to a `World`."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from gridworld_env import checks
+from gridworld_env.cells import GOAL
+from gridworld_env.checks import WorldError, shown
+from gridworld_env.maps import generators, grids, movingai, worldfile
+from gridworld_env.world import NOTES, SETTINGS, World
+
+WorldSpec = World | str | os.PathLike[str] | Iterable[Any]
+
+BUILT_IN = Path(__file__).parent / "worlds"
+EXTENSIONS = (".txt", ".csv", ".tsv", ".toml", ".map")
+MAX_BYTES = 8 * checks.MAX_SIDE**2
+
+
+def builtin_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+
+
+def load_world(world: WorldSpec = "intro", **settings: Any) -> World:
+    """The world that `world` names, with any setting that is not None in place of its own.
+
+    The settings are `gamma`, `slip`, `living_reward`, `bump_reward`, `reward_on`, `start`
+    and `goal`.
+    """
+    checks.known_keys(settings, "keyword", (*SETTINGS, "goal"))
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if isinstance(world, World) and not settings:
+        return world
+    if isinstance(world, str):
+        world = _interpret(world)
+    if isinstance(world, World):
+        kept = ("layout", "legend", *SETTINGS, *NOTES)
+        return _assemble({key: getattr(world, key) for key in kept}, settings)
+    if not isinstance(world, os.PathLike):
+        return _assemble(grids.read_rows(world), settings)
+    try:
+        return _assemble(_read_file(Path(world), settings), settings)
+    except WorldError as error:
+        if Path(world).parent == BUILT_IN:
+            raise
+        raise WorldError(f"{checks.printable(str(world))}: {error}") from None
+
+
+def _interpret(text: str) -> World | Path | list[str]:
+    names = builtin_names()
+    if text in names:
+        return BUILT_IN / f"{text}.toml"
+    if re.fullmatch(r"[a-z]+:\w[\w:.-]*|" + "|".join(generators.KINDS), text):
+        return generators.from_spec(text)
+    if text.lower().endswith(EXTENSIONS):
+        return Path(text)
+    if re.fullmatch(r"[\w-]+", text) and set(text.upper()) - set("SGPFH") and len(text) > 3:
+        raise WorldError(
+            f"no world is called {shown(text)}; {checks.suggestion(text, names)} "
+            f"(a file's name must end in {', '.join(EXTENSIONS)})"
+        )
+    return re.split(r"\r\n|[\r\n/]", text)
+
+
+def _read_file(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    try:
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise WorldError(
+                f"the file has {size:,} bytes, more than a map within the limit of "
+                f"{checks.MAX_SIDE}x{checks.MAX_SIDE} needs; crop or coarsen it"
+            )
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise WorldError(f"cannot read it ({error.strerror}); check the path") from None
+    except UnicodeDecodeError as error:
+        lines = error.object[: error.start].split(b"\n")
+        raise WorldError(
+            f"line {len(lines)}, column {len(lines[-1]) + 1}: byte "
+            f"{error.object[error.start]:#04x} is not UTF-8; save the file as UTF-8"
+        ) from None
+    match path.suffix.lower():
+        case ".toml":
+            return worldfile.read(text)
+        case ".map":
+            return {"name": path.stem, **movingai.read(text, settings)}
+    return {"name": path.stem, **grids.read_lines(text.split("\n"), titled=True)}
+
+
+def _assemble(fields: dict[str, Any], settings: dict[str, Any]) -> World:
+    fields = fields | settings
+    goal = fields.pop("goal", None)
+    world = World(**fields)
+    if goal is None:
+        return world
+    state = world.state(goal, "goal")
+    place = f"goal {divmod(state, world.shape[1])}"
+    if (goals := world.per_state(lambda cell: cell.ending == "goal")).any():
+        there = divmod(int(goals.argmax()), world.shape[1])
+        raise WorldError(f"{place}: the map has a goal already, at {there}; drop one of the two")
+    if not world.cell(state).ordinary or world.starts.tolist() == [state]:
+        what = "the start" if world.cell(state).ordinary else "a wall, pit or teleport"
+        raise WorldError(f"{place} is {what}; pick a floor cell")
+    cell = next((cell for cell in world.legend if cell.ending == "goal"), None)
+    taken = any(cell.symbol == GOAL.symbol for cell in world.legend)
+    return world.with_cell(state, cell or (GOAL.terminal(1) if taken else GOAL))

@@ -1,0 +1,101 @@
+"""The .toml world file: a map, its settings and its legend."""
+
+import os
+import tomllib
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from gridworld_env import checks
+from gridworld_env.cells import STANDARD, Cell, Slip
+from gridworld_env.checks import WorldError, shown
+from gridworld_env.files import writing
+from gridworld_env.maps import grids
+from gridworld_env.world import NOTES, SETTINGS, World
+
+VERSION = 1
+TRAITS = {field.name: field.default for field in fields(Cell) if field.name != "symbol"}
+
+
+def read(text: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise WorldError(f"not valid TOML: {error}; mend that line") from None
+    version = table.pop("version", VERSION)
+    if version != VERSION:
+        raise WorldError(
+            f"version is {shown(version)} and this release reads version {VERSION}; "
+            "upgrade bellman-grid"
+        )
+    checks.known_keys(table, "key", ("version", "map", "legend", *SETTINGS, *NOTES))
+    if "map" not in table:
+        raise WorldError('there is no map; add one above the legend, such as map = "S.G"')
+    entries, rows = table.pop("legend", {}), table.pop("map")
+    if not isinstance(entries, dict):
+        raise WorldError(f"legend is {shown(entries)}; give a table, such as [legend.A]")
+    legend = STANDARD | {symbol: _cell(symbol, traits) for symbol, traits in entries.items()}
+    if isinstance(rows, str):
+        rows = (rows if "/" in "".join(legend) else rows.replace("/", "\n")).split("\n")
+    return table | grids.read_rows(rows, legend)
+
+
+def _cell(symbol: str, traits: object) -> Cell:
+    """An entry for a standard symbol changes only the traits that it names."""
+    try:
+        if not isinstance(traits, dict):
+            raise WorldError(f"it is {shown(traits)}; give a table, such as {{ reward = 1 }}")
+        checks.known_keys(traits, "key", TRAITS)
+        standard = STANDARD.get(grids.ALIASES.get(symbol, symbol))
+        inherited = _traits(standard) if standard else {}
+        given = {key: TRAITS[key] if value is False else value for key, value in traits.items()}
+        return Cell(symbol, **inherited | given)
+    except WorldError as error:
+        raise WorldError(f"legend {shown(symbol)}: {error}") from None
+
+
+def _traits(cell: Cell) -> dict[str, Any]:
+    """What sets a cell apart from floor."""
+    traits = {key: getattr(cell, key) for key in TRAITS if getattr(cell, key) != TRAITS[key]}
+    return {key: value.plain() if isinstance(value, Slip) else value for key, value in traits.items()}
+
+
+def dumps(world: World) -> str:
+    import tomli_w
+
+    if len({cell.symbol for cell in world.legend}) < len(world.legend):
+        raise WorldError("two kinds of cell share a symbol; give each its own")
+    legend = {}
+    for cell in world.legend:
+        implied = STANDARD.get(grids.ALIASES.get(cell.symbol, cell.symbol))
+        if cell != implied and not (cell.reward is not None and cell == Cell.terminal(cell.reward)):
+            legend[cell.symbol] = dict.fromkeys(_traits(implied or Cell(".")), False) | _traits(cell)
+    notes = {key: getattr(world, key) for key in NOTES if getattr(world, key)}
+    settings = {key: value for key, value in world.settings().items() if value is not None}
+    return "\n".join(
+        [
+            tomli_w.dumps({"version": VERSION, **notes, **settings}),
+            tomli_w.dumps({"map": _drawn(world)}, multiline_strings=True),
+            *([tomli_w.dumps({"legend": legend})] if legend else []),
+        ]
+    )
+
+
+def _drawn(world: World) -> str | list[list[str]]:
+    width = max(len(cell.symbol) for cell in world.legend)
+    if width == 1:
+        codes = np.array([cell.symbol for cell in world.legend])[world.layout]
+        return "\n".join(codes.view(f"U{world.shape[1]}").ravel()) + "\n"
+    if world.shape[1] == 1:  # a lone column has no place for a separator
+        return [[world.cell(state).symbol] for state in range(world.size)]
+    padded = np.array([cell.symbol.rjust(min(width, 4)) for cell in world.legend], object)
+    return "".join(" ".join(padded[row]) + "\n" for row in world.layout)
+
+
+def save_world(world: World, path: str | os.PathLike[str]) -> None:
+    """Write a .toml file that `load_world` reads back as an equal world."""
+    if not os.fspath(path).lower().endswith(".toml"):
+        raise WorldError(f"cannot save a world as {shown(os.fspath(path))}; end the name in .toml")
+    with writing(path) as file:
+        file.write(dumps(world).encode())

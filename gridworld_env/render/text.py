@@ -1,0 +1,64 @@
+"""A world and its layers as labelled tables."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridworld_env.cells import ARROWS, Action
+from gridworld_env.render.layers import Layers, number_format
+from gridworld_env.world import World
+
+MAX_ROWS, MAX_WIDTH = 24, 100
+AGENT = "@"
+
+
+def describe_layers(world: World, layers: Layers, agent: int | None) -> str:
+    table = partial(_table, world, int(world.starts[0]) if agent is None else agent)
+
+    def figures(title: str, numbers: NDArray[np.float64], among: NDArray[np.float64]) -> str:
+        style = number_format(among, 4)
+        return table(title, lambda s: "#" if world.cell(s).wall else format(numbers[s], style))
+
+    def symbol(state: int) -> str:
+        cell = world.cell(state)
+        if state == agent:
+            return AGENT
+        if layers.arrows is None or not cell.enterable:
+            return cell.symbol
+        return "".join(ARROWS[a] for a in Action if layers.arrows[state] >> a & 1) or cell.symbol
+
+    tables = []
+    if layers.values is not None:
+        tables.append(figures("Values", layers.values, layers.values))
+    if layers.q is not None:
+        tables += [figures(f"Q of {a.name.lower()}", layers.q[:, a], layers.q) for a in Action]
+    if layers.visits is not None:
+        tables.append(figures("Visits", layers.visits, layers.visits))
+    if layers.arrows is not None or agent is not None or not tables:
+        tables.append(table("" if layers.arrows is None else "Policy", symbol))
+    return "\n\n".join(tables)
+
+
+def _table(world: World, focus: int, title: str, text_of: Callable[[int], str]) -> str:
+    height, width = world.shape
+    row, col = divmod(focus, width)
+    rows = _around(row, MAX_ROWS, height)
+    cols = _around(col, MAX_WIDTH // 3, width)
+    cells = {(r, c): text_of(r * width + c) for r in rows for c in cols}
+    margin = len(str(rows[-1]))
+    pitch = max(len(str(cols[-1])), *map(len, cells.values())) + 2
+    cols = _around(col, max(min((MAX_WIDTH - margin) // pitch, len(cols)), 1), width)
+    if (len(rows), len(cols)) != world.shape:
+        part = f"rows {rows[0]}-{rows[-1]}, columns {cols[0]}-{cols[-1]} of {height}x{width}"
+        title = f"{title or 'Map'} ({part})"
+    lines = [title] if title else []
+    lines.append(" " * margin + "".join(f"{c:>{pitch}}" for c in cols))
+    lines += [f"{r:>{margin}}" + "".join(f"{cells[r, c]:>{pitch}}" for c in cols) for r in rows]
+    return "\n".join(lines)
+
+
+def _around(centre: int, most: int, length: int) -> range:
+    first = max(min(centre - most // 2, length - most), 0)
+    return range(first, min(first + most, length))

@@ -1,0 +1,53 @@
+"""Where the cells of a grid lie on a surface."""
+
+import math
+from typing import NamedTuple, Self
+
+
+class View(NamedTuple):
+    shape: tuple[int, int]
+    left: float
+    top: float
+    cell_width: float
+    cell_height: float
+
+    @classmethod
+    def fit(cls, shape: tuple[int, int], width: int, height: int, most: float) -> Self:
+        """The whole grid within `width` by `height`, at the origin, with cells up to `most`."""
+        rows, cols = shape
+        cell = min(width / cols, height / rows, most)
+        cell = math.floor(cell) if cell >= 1 else cell  # whole pixels keep thin walls even
+        # A strip that would be a hairline is stretched, since only its colours can show anyway.
+        least = min(48, width, height) if cell < 9 else 0
+        return cls(shape, 0, 0, max(cell, least / cols), max(cell, least / rows))
+
+    @property
+    def cell(self) -> int:
+        return int(min(self.cell_width, self.cell_height))
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return round(self.shape[1] * self.cell_width), round(self.shape[0] * self.cell_height)
+
+    def point(self, row: float, col: float) -> tuple[float, float]:
+        return self.left + col * self.cell_width, self.top + row * self.cell_height
+
+    def centre(self, state: int) -> tuple[float, float]:
+        row, col = divmod(state, self.shape[1])
+        return self.point(row + 0.5, col + 0.5)
+
+    def state_at(self, x: float, y: float) -> int | None:
+        row, col = (y - self.top) // self.cell_height, (x - self.left) // self.cell_width
+        inside = 0 <= row < self.shape[0] and 0 <= col < self.shape[1]
+        return int(row * self.shape[1] + col) if inside else None
+
+    def visible(self, left: int, top: int, width: int, height: int) -> tuple[range, range]:
+        """The rows and the columns that show in a rectangle."""
+
+        def span(start: float, length: int, cell: float, count: int) -> range:
+            return range(max(int(start // cell), 0), min(math.ceil((start + length) / cell), count))
+
+        return (
+            span(top - self.top, height, self.cell_height, self.shape[0]),
+            span(left - self.left, width, self.cell_width, self.shape[1]),
+        )

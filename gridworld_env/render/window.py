@@ -1,0 +1,82 @@
+"""The one window loop, which the env and the explorer share."""
+
+from collections.abc import Iterator
+
+import pygame
+from pygame.event import Event
+
+from gridworld_env.cells import Action
+from gridworld_env.render.layers import Move
+from gridworld_env.render.picture import Picture
+
+ARROW_KEYS = {
+    pygame.K_LEFT: Action.LEFT,
+    pygame.K_DOWN: Action.DOWN,
+    pygame.K_RIGHT: Action.RIGHT,
+    pygame.K_UP: Action.UP,
+}
+FRAME_RATE = 60
+
+
+class WindowClosed(SystemExit):
+    """The user closed the window. Unless it is caught, the program ends quietly."""
+
+
+def has_display() -> bool:
+    """Whether anyone could see a window: SDL opens one on its offscreen driver too."""
+    try:
+        pygame.display.init()
+    except pygame.error:
+        return False
+    return pygame.display.get_driver() not in ("dummy", "offscreen")
+
+
+def asks_to_close(event: Event) -> bool:
+    return event.type == pygame.QUIT or (
+        event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
+    )
+
+
+class Window:
+    def __init__(self, size: tuple[int, int], title: str = "Bellman Grid", flags: int = 0) -> None:
+        self._mode, self._title = (size, flags), title
+        self._open()
+
+    def _open(self) -> pygame.Surface:
+        self._seen = has_display()
+        pygame.display.set_caption(self._title)
+        return pygame.display.set_mode(*self._mode)
+
+    @property
+    def surface(self) -> pygame.Surface:
+        """The window's pixels. Another env in the process may have closed it; it then reopens."""
+        return pygame.display.get_surface() or self._open()
+
+    def frames(self) -> Iterator[tuple[list[Event], float]]:
+        """Yield each frame's events and the seconds since the last, then show what was drawn."""
+        clock, seconds = pygame.time.Clock(), 0.0
+        self.surface  # noqa: B018  events need an open display
+        while True:
+            yield pygame.event.get(), seconds
+            pygame.display.flip()
+            seconds = clock.tick(FRAME_RATE) / 1000
+
+    def glide(self, picture: Picture, state: int | None, move: Move | None, seconds: float) -> None:
+        """Play one move over `seconds`. Where nobody can see it, there is no wait."""
+        if self.surface.get_size() != picture.size:
+            self._mode = (picture.size, self._mode[1])
+            self._open()
+        elapsed, done = 0.0 if self._seen else seconds, False
+        for events, passed in self.frames():
+            if any(map(asks_to_close, events)):
+                self.close()
+                raise WindowClosed
+            if done:
+                return
+            elapsed += passed
+            done = elapsed >= seconds
+            pixels = picture.frame(state, move, min(elapsed / seconds / 0.7, 1))
+            self.surface.blit(pygame.image.frombuffer(pixels.data, picture.size, "RGB"), (0, 0))
+
+    def close(self) -> None:
+        pygame.display.quit()

@@ -1,0 +1,216 @@
+"""Many agents in one world, stepped as arrays on the same model as the single env."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from gridworld_env import checks
+from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded, bad_action
+from gridworld_env.cells import Action
+from gridworld_env.maps import WorldSpec
+
+DRAWN_AHEAD = 1 << 14  # outcomes at a time, which spreads the cost of a call to the generator
+NEVER = 1 << 62
+NOBODY = np.zeros(0, np.intp)
+
+
+class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
+    """What `gym.make_vec` builds. It takes the single env's keywords, and `autoreset_mode`.
+
+    One generator serves all the agents, so a list of seeds is folded into one seed.
+    """
+
+    metadata = {  # noqa: RUF012
+        "render_modes": RENDER_MODES,
+        "render_fps": RENDER_FPS,
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
+    _UNCOPIED = (*GridBase._UNCOPIED, "_flat")
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        world: WorldSpec = "intro",
+        *,
+        max_episode_steps: int | None = 100,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        observation: str = "index",
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(world, observation, render_mode, settings)
+        self.num_envs = checks.whole(num_envs, "num_envs", 1)
+        self.max_episode_steps = None
+        if max_episode_steps not in (None, -1):
+            self.max_episode_steps = checks.whole(max_episode_steps, "max_episode_steps", 1)
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        modes = [known.value for known in AutoresetMode]
+        self.autoreset_mode = AutoresetMode(checks.one_of(mode, "autoreset_mode", modes))
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = self._observer.space
+        self.single_action_space = spaces.Discrete(len(Action))
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+        self._states: NDArray[np.int64] | None = None
+        self._clock = 0
+        self._deadline = np.zeros(num_envs, np.int64)  # the clock at which each is truncated
+        self._ended = NOBODY
+        self._last = np.full(num_envs, -1)  # the outcome that each took, as an index into _flat
+        self._drawn: list[tuple[NDArray[np.intp], NDArray[np.float64]]] = []
+        self._everyone = np.ones(num_envs, bool)
+
+    def _attach(self) -> None:
+        super()._attach()
+        self._flat = tuple(array.reshape(-1) for array in self.model[1:])
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
+    ) -> tuple[Any, dict[str, Any]]:
+        start = self._start_option(options, "reset_mask")
+        mask = np.asarray((options or {}).get("reset_mask", self._everyone))
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise ValueError(f"reset_mask is {checks.shown(mask)}; give {self.num_envs} booleans")
+        if self._states is None and not mask.all():
+            raise ResetNeeded("the first reset() must reset every env; leave reset_mask out")
+        if seed is not None:
+            self._seed(seed)
+        states = np.zeros(self.num_envs, np.int64) if self._states is None else self._states
+        self._restart(states, mask.nonzero()[0], start)
+        self._states, self._ended = states, self._ended[~mask[self._ended]]
+        if self.render_mode == "human":
+            self.render()
+        info = self._info(states, np.ones(self.num_envs), np.zeros(self.num_envs, bool), mask)
+        return self._observer.many(states), info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        states, ended, mode = self._states, self._ended, self.autoreset_mode
+        if states is None:
+            raise ResetNeeded("step() was called before reset(); call envs.reset() first")
+        if mode is AutoresetMode.DISABLED and len(ended):
+            raise ResetNeeded(
+                f"env {ended[0]} has ended; call reset(options={{'reset_mask': ...}}) first"
+            )
+        taken, prob = self._sample(states, self._checked(actions))
+        self._last = taken
+        next_state, reward, terminated, goal = self._flat
+        self._states = states = next_state.take(taken).astype(np.int64)
+        rewards, terminations = reward.take(taken), terminated.take(taken)
+        self._clock += 1
+        if len(ended):  # NEXT_STEP: their action is ignored
+            self._restart(states, ended)
+            rewards[ended], terminations[ended], prob[ended] = 0.0, False, 1.0
+        truncations = self._deadline == self._clock
+        over = terminations | truncations
+        self._ended = ended = over.nonzero()[0]
+        info = self._info(states, prob, terminations & goal.take(states), self._everyone)
+        if self.render_mode == "human":
+            self.render()
+        if mode is AutoresetMode.SAME_STEP and len(ended):
+            info = self._restart_at_once(states, over, info)
+        return self._observer.many(states), rewards, terminations, truncations, info
+
+    def render(self) -> Any:
+        """A frame for each env; the window shows the first."""
+        if self._states is None:
+            raise ResetNeeded("render() was called before reset(); call envs.reset() first")
+        frames = []
+        for env in range(1 if self.render_mode in ("human", None) else self.num_envs):
+            taken = np.unravel_index(max(self._last[env], 0), self.model.prob.shape)
+            move = self._move(*map(int, taken)) if self._last[env] >= 0 else None
+            frames.append(self._render(int(self._states[env]), move))
+        return None if frames[0] is None else tuple(frames)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._close_window()
+
+    def _seed(self, seed: int | Sequence[int | None]) -> None:
+        if not isinstance(seed, int | np.integer):
+            if len(seed) != self.num_envs:
+                raise ValueError(f"there are {len(seed)} seeds for {self.num_envs} envs; match them")
+            if not (given := [each for each in seed if each is not None]):
+                return
+            seed = int(np.random.SeedSequence(given).generate_state(1, np.uint64)[0])
+        VectorEnv.reset(self, seed=int(seed))
+        self._drawn = []
+
+    def _checked(self, given: Any) -> NDArray[np.intp]:
+        actions: NDArray[Any] = np.asarray(given)
+        if actions.shape != (self.num_envs,):
+            raise ValueError(f"actions have shape {actions.shape}; give ({self.num_envs},)")
+        # Any number outside 0 to 3, negative ones too, has a higher bit set.
+        if actions.dtype.kind not in "iu" or not 0 <= np.bitwise_or.reduce(actions) <= 3:
+            env = int(np.isin(actions, list(Action)).argmin())
+            raise bad_action(actions[env], f"the action of env {env}")
+        return actions.astype(np.intp, copy=False)
+
+    def _sample(
+        self, states: NDArray[np.int64], actions: NDArray[np.intp]
+    ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The outcome that befalls each agent, as an index into `_flat`, and its chance."""
+        prob = self.model.prob
+        if prob.strides[0]:
+            chances = prob[states, actions]
+            outcome = self._pick(chances, (self.num_envs,))
+            chance = chances[np.arange(self.num_envs), outcome]
+        else:  # the same chances everywhere, so outcomes can be drawn before the states are known
+            if not self._drawn:
+                outcomes = self._pick(prob[0, 0], (DRAWN_AHEAD // self.num_envs + 1, self.num_envs))
+                self._drawn = list(zip(outcomes, prob[0, 0].take(outcomes), strict=True))
+            outcome, chance = self._drawn.pop()
+        taken = states * 4
+        taken += actions
+        taken *= prob.shape[2]
+        taken += outcome
+        return taken, chance
+
+    def _pick(self, chances: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.intp]:
+        draws, outcomes = self.np_random.random(shape), np.zeros(shape, np.uint8)
+        *limits, total = chances.cumsum(axis=-1).T
+        for limit in limits:
+            outcomes += draws >= limit / total
+        return outcomes.astype(np.intp)
+
+    def _restart(
+        self, states: NDArray[np.int64], envs: NDArray[np.intp], start: int | None = None
+    ) -> None:
+        starts = self.world.starts
+        if start is None and len(starts) > 1:
+            states[envs] = starts.take((self.np_random.random(len(envs)) * len(starts)).astype(int))
+        else:
+            states[envs] = starts[0] if start is None else start
+        self._deadline[envs] = self._clock + (self.max_episode_steps or NEVER)
+        self._last[envs] = -1
+
+    def _restart_at_once(
+        self, states: NDArray[np.int64], over: NDArray[np.bool_], info: dict[str, Any]
+    ) -> dict[str, Any]:
+        """SAME_STEP: the ending moves into `final_obs` and `final_info`."""
+        ended, self._ended = self._ended, NOBODY
+        final_obs = np.full(self.num_envs, None, object)
+        final_obs[ended] = np.fromiter(self._observer.many(states[ended]), object, len(ended))
+        final = self._info(states, info["prob"], info["is_success"], over)
+        self._restart(states, ended)
+        prob = np.where(over, 1.0, info["prob"])
+        return self._info(states, prob, np.zeros(self.num_envs, bool), self._everyone) | {
+            "final_obs": final_obs,
+            "_final_obs": over,
+            "final_info": final,
+            "_final_info": over.copy(),
+        }
+
+    @staticmethod
+    def _info(states: Any, prob: Any, success: Any, mask: NDArray[np.bool_]) -> dict[str, Any]:
+        return {
+            "state": states.copy(),
+            "_state": mask.copy(),
+            "prob": prob,
+            "_prob": mask.copy(),
+            "is_success": success,
+            "_is_success": mask.copy(),
+        }

@@ -1,0 +1,179 @@
+"""What a world is: a layout of cells and the settings that go with it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gridworld_env import checks
+from gridworld_env.cells import STANDARD, Cell, Position, Slip
+from gridworld_env.checks import WorldError, shown
+
+SETTINGS = ("gamma", "slip", "living_reward", "bump_reward", "reward_on", "start")
+NOTES = ("name", "description", "source")
+SIDEWAYS = Slip(0.1, 0.1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class World:
+    """An immutable world. `load_world` makes one, and changes one's settings."""
+
+    layout: NDArray[np.integer[Any]]  # (rows, cols) indices into the legend
+    legend: tuple[Cell, ...]
+    gamma: float = 0.9
+    slip: Slip = SIDEWAYS
+    living_reward: float = -0.1
+    bump_reward: float = 0.0
+    reward_on: str = "entry"
+    start: Position | str | None = None  # None: the map's start cells
+    name: str = ""
+    description: str = ""
+    source: str = ""
+
+    def __post_init__(self) -> None:
+        checks.within_limit(*self.layout.shape)
+        layout = self.layout.astype(np.min_scalar_type(len(self.legend)), order="C")
+        layout.flags.writeable = False
+        vars(self).update(
+            layout=layout,
+            gamma=checks.number(self.gamma, "gamma", 0, 1),
+            slip=Slip.of(self.slip),
+            living_reward=checks.number(self.living_reward, "living_reward"),
+            bump_reward=checks.number(self.bump_reward, "bump_reward"),
+            reward_on=checks.one_of(self.reward_on, "reward_on", ("entry", "exit")),
+        )
+        for note in NOTES:
+            if not isinstance(getattr(self, note), str):
+                raise WorldError(f"{note} is {shown(getattr(self, note))}; give text in quotes")
+        if isinstance(self.start, str):
+            checks.one_of(self.start, "start", ("random",))
+        elif self.start is not None:
+            vars(self)["start"] = divmod(self.start_state(self.start), self.shape[1])
+        if not len(self.starts):
+            raise WorldError(
+                "the map has no floor to start on; add an S"
+                if self.start
+                else "the map has no start; mark a cell with S, or set start to a (row, col)"
+            )
+        self.teleports  # noqa: B018  a teleport to nowhere is refused now, not on first use
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, cols = self.layout.shape
+        return rows, cols
+
+    @property
+    def size(self) -> int:
+        return self.layout.size
+
+    def cell(self, state: int) -> Cell:
+        return self.legend[self.layout.item(state)]
+
+    def per_state(self, trait: Callable[[Cell], object], dtype: DTypeLike = bool) -> NDArray[Any]:
+        """One trait of every cell, in state order."""
+        return np.array([trait(cell) for cell in self.legend], dtype)[self.layout.ravel()]
+
+    def reward_of(self, cell: Cell) -> float:
+        return self.living_reward if cell.reward is None else cell.reward
+
+    def state(self, position: object, place: str = "the position") -> int:
+        (row, col), (rows, cols) = checks.pair(position, place), self.shape
+        if not (0 <= row < rows and 0 <= col < cols):
+            raise WorldError(
+                f"{place} {(row, col)} is off the {rows}x{cols} grid; "
+                f"give a row from 0 to {rows - 1} and a column from 0 to {cols - 1}"
+            )
+        return row * cols + col
+
+    def start_state(self, position: object) -> int:
+        state = self.state(position, "start")
+        cell = self.cell(state)
+        if not cell.enterable:
+            raise WorldError(
+                f"start {divmod(state, self.shape[1])} is a {cell.ending or 'wall'}; "
+                "pick a floor cell"
+            )
+        return state
+
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        """The states in which an episode may begin, each as likely as the next."""
+        if isinstance(self.start, tuple):
+            return np.array([self.state(self.start)])
+        return np.flatnonzero(self.per_state(lambda c: c.ordinary if self.start else c.start))
+
+    @cached_property
+    def teleports(self) -> dict[Cell, int]:
+        """The state to which each kind of teleport on the map leads."""
+        targets = {}
+        for index, cell in enumerate(self.legend):
+            if cell.teleport is not None and (here := self.layout == index).any():
+                row, col = divmod(int(here.argmax()), self.shape[1])
+                place = f"row {row}, column {col}: teleport {shown(cell.symbol)} to"
+                targets[cell] = self._destination(cell.teleport, place)
+        return targets
+
+    def _destination(self, target: Position | str, place: str) -> int:
+        if isinstance(target, str):
+            found = np.flatnonzero(self.per_state(lambda cell: cell.symbol == target))
+            if len(found) != 1:
+                raise WorldError(
+                    f"{place} {shown(target)}, which the map has {len(found)} times; "
+                    "name a symbol that it has once, or give [row, col]"
+                )
+            state = int(found[0])
+        else:
+            state = self.state(target, place)
+        if self.cell(state).wall:
+            raise WorldError(f"{place} {shown(target)}, which is a wall; pick an open cell")
+        return state
+
+    @cached_property
+    def time_limit(self) -> int:
+        """A number of steps that is ample for a good policy, slips included; at least 100."""
+        from gridworld_env.dynamics import longest_way
+
+        slips = [self.slip, *(cell.slip for cell in self.legend if cell.slip)]
+        pace = max(min(slip.chances[0] - slip.back for slip in slips), 0.05)
+        return 100 * math.ceil(3 * longest_way(self) / pace**1.5 / 100)
+
+    def settings(self) -> dict[str, Any]:
+        """The settings in their JSON form; each is a keyword of the env."""
+        start = list(self.start) if isinstance(self.start, tuple) else self.start
+        plain = {"slip": self.slip.plain(), "start": start}
+        return {key: plain.get(key, getattr(self, key)) for key in SETTINGS}
+
+    def without_slip(self) -> Self:
+        legend = tuple(replace(cell, slip=None) for cell in self.legend)
+        return replace(self, slip=Slip(), legend=legend)
+
+    def with_cell(self, state: int, cell: Cell) -> Self:
+        """The same world with one cell replaced."""
+        legend = self.legend if cell in self.legend else (*self.legend, cell)
+        layout = self.layout.astype(np.min_scalar_type(len(legend)))
+        layout.flat[state] = legend.index(cell)
+        return replace(self, layout=layout, legend=legend)
+
+    def meaning(self, symbol: str) -> Cell:
+        """What one of the standard symbols means here, since a legend may redefine it."""
+        return next((cell for cell in self.legend if cell.symbol == symbol), STANDARD[symbol])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, World):
+            return NotImplemented
+        index = {cell: i for i, cell in enumerate(self.legend)}
+        return bool(
+            all(getattr(self, key) == getattr(other, key) for key in (*SETTINGS, *NOTES, "shape"))
+            and (other.per_state(lambda c: index.get(c, -1), int) == self.layout.ravel()).all()
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.shape, *(getattr(self, key) for key in SETTINGS)))
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{key}={value!r}" for key, value in self.settings().items())
+        return f"World({self.name!r}, {self.shape[0]}x{self.shape[1]}, {settings})"
