@@ -1,0 +1,12 @@
+"""Planners for any finite model, whose answers come with a proven bound on their error."""
+
+from planners.bellman import backup, value_sweeps
+from planners.checks import ModelError, NotConverged
+from planners.evaluation import evaluate, occupancy
+from planners.mdp import MDP
+from planners.policy_iteration import policy_iteration
+from planners.rollout import Episode, discounted_return, rollout
+from planners.solution import Solution
+from planners.solve import plan, solve
+from planners.sources import as_mdp
+from planners.value_iteration import value_iteration

@@ -1,0 +1,76 @@
+"""Bounds on the optimum from both sides, for models in which waiting costs next to nothing.
+
+Below it lies the value of any policy. Above it lies any function that no backup raises.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from planners.certify.choices import Choices
+from planners.mdp import ROUNDING, Floats, Ints
+from planners.solution import largest
+
+LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate
+PLATEAUS = (1e-13, 1e-11, 1e-9, 1e-8, 1e-7)
+
+
+class Bracket(NamedTuple):
+    policy: Ints  # a row for each state
+    rounds: int
+    values: Floats
+    lower: Floats  # the policy earns at least this
+    upper: Floats  # no policy earns more
+
+
+def bracket(model: Choices, policy: Ints, tol: float, relative: float) -> Bracket:
+    """From a policy that ends, in a model whose every cycle loses."""
+    values = model.optimised(policy, np.inf)[1]
+    scale = largest(model.reward[model.reward > 0]) or largest(values) or 1.0
+    rounds = 0
+    for _ in range(2):  # the first policy's values can be far larger than the last one's
+        policy, values, done, _ = model.optimised(policy, LEAST_GAIN * max(scale, largest(values)))
+        scale, rounds = largest(values) or 1.0, rounds + done
+    tol = max(tol, relative * largest(values))
+    lower = values - shortfall(model.only(policy), values, tol)
+    upper = np.full(model.size, np.inf)
+    for closeness in PLATEAUS:
+        upper = np.minimum(upper, _ceiling(model, values, closeness * scale, tol))
+        if (upper - values).max() <= tol:
+            break
+    return Bracket(policy, rounds, values, lower, upper)
+
+
+def shortfall(chain: Choices, values: Floats, tol: float) -> Floats:
+    """How far below `values` the policy of these rows, one a state, can at worst fall."""
+    return _excess(replace(chain, reward=-chain.reward), -values, tol)
+
+
+def _ceiling(model: Choices, values: Floats, closeness: float, tol: float) -> Floats:
+    """Let the agent move freely between neighbours of nearly one value, which can only help it.
+
+    That removes the plateaus on which it could loiter for longer than rounding can follow.
+    """
+    owners, targets = model.entries[1], model.moves.indices
+    level = np.abs(values[owners] - values[targets]) <= closeness
+    labels = model.components(owners[level], targets[level], "weak")
+    merged = model.merged(labels)
+    labels = merged.end_components(merged.reward == 0)[0][labels]
+    tops = np.full(labels.max() + 1, -np.inf)
+    np.maximum.at(tops, labels, values)
+    merged = model.merged(labels)
+    paying = model.reward > 0
+    if np.count_nonzero(merged.reward > 0) < np.count_nonzero(paying):
+        return np.full(model.size, np.inf)  # a paying row now circles for ever
+    return (tops + _excess(merged, tops, tol))[labels]
+
+
+def _excess(model: Choices, values: Floats, tol: float) -> Floats:
+    """An amount, checked in full, by which to raise `values` so that no backup raises them."""
+    gain, rounding = model.advantage(values)
+    gain += rounding
+    bonus = 256 * ROUNDING * tol  # for each step, so that the check has room for its own rounding
+    excess, _ = model.best_stopping(gain + np.abs(gain) * 64 * ROUNDING + bonus, bonus / 4, 2 * tol)
+    left, rounding = replace(model, reward=gain).advantage(excess)
+    return excess if (left + rounding <= 0).all() else np.full(model.size, np.inf)

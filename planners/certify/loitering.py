@@ -1,0 +1,76 @@
+"""What the graph alone says at gamma 1: where an agent can circle for ever, and at what gain."""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from planners.certify.choices import Choices
+from planners.checks import ModelError
+from planners.mdp import MDP, Floats, Ints, Mask
+from planners.solution import largest
+
+CANCELS = 1e-12  # a cycle's gain counts as none below this share of its rewards
+MEND = "use a gamma under 1, or horizon="
+
+
+class Loops(NamedTuple):
+    """The sets of states among which an agent can move at will and lose nothing."""
+
+    labels: Ints
+    inner: Mask  # (states, actions): the actions that do so
+    free: Mask  # (states, actions): those that circle with no reward at all
+    potential: Floats  # how values differ within a set, which is 0 unless rewards cancel
+
+    @classmethod
+    def of(cls, mdp: MDP, choices: Choices) -> Self:
+        """Raises if a cycle earns without end."""
+
+        def by_action(rows: Ints) -> Mask:
+            marked = np.zeros(mdp.shape, bool)
+            marked.flat[rows] = True
+            return marked
+
+        labels, inside = choices.end_components(choices.reward == 0)
+        free = by_action(choices.origin[inside])
+        plain = cls(labels, free, free, np.zeros(mdp.n_states))
+        if not ((choices.reward > 0) & (choices.ending == 0)).any():
+            return plain
+        cycles = choices.only(choices.end_components(np.ones(len(inside), bool))[1])
+        if not (cycles.reward > 0).any():
+            return plain
+
+        least = CANCELS * largest(cycles.reward)
+        potential, fault = cycles.best_stopping(cycles.reward, least)
+        if fault is not None:
+            circling = fault.end_components(np.ones(mdp.n_states, bool))[1] & (fault.reward > 0)
+            raise ModelError(
+                f"at gamma 1, {mdp.place(int(circling.argmax()))} is on a cycle that earns "
+                f"without end, so no value is finite; {MEND}"
+            )
+        lossless = cycles.advantage(potential)[0] >= -4 * max(least, CANCELS * potential.max())
+        labels, inside = cycles.end_components(lossless)
+        if not cycles.reward[inside].any():
+            return plain
+        return cls(labels, by_action(cycles.origin[inside]) | free, free, potential)
+
+    @property
+    def resting(self) -> Mask:
+        """The states in which an agent can loiter for free."""
+        return np.any(self.free, axis=1)
+
+    def collapsed(self, choices: Choices, allowed: Mask, stranded: Mask) -> Choices:
+        """One state for each set, valued from the potential, with loitering as a way to stop."""
+        rows = choices.only((allowed & ~self.inner).ravel()[choices.origin])
+        rows = rows.with_stops(np.flatnonzero(self.resting | stranded))
+        return replace(rows, reward=rows.advantage(self.potential)[0]).merged(self.labels)
+
+    def refuse_cancelling(self, mdp: MDP, values: Floats, margin: float) -> None:
+        """A cycle whose rewards cancel is harmless only if leaving it always pays more."""
+        paying = np.any(self.inner & (mdp.rewards != 0), axis=1)
+        suspects = np.isin(self.labels, self.labels[paying]) & (values <= margin)
+        if suspects.any():
+            raise ModelError(
+                f"at gamma 1, {mdp.place(int(suspects.argmax()))} is on a best cycle whose "
+                f"rewards cancel, so their total has no limit; {MEND}"
+            )

@@ -1,0 +1,86 @@
+"""What a solver returns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+
+import numpy as np
+
+from planners.mdp import MDP, Floats, Ints, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Every value is within `error_bound` of the optimum, and `policy` earns the values.
+
+    With a `horizon`, `policy[t]` is the rule after `t` steps, and the other fields are for the
+    first step.
+    """
+
+    values: Floats
+    q: Floats = field(repr=False)
+    policy: Ints
+    error_bound: float
+    gamma: float
+    iterations: int
+    method: str
+    mdp: MDP = field(repr=False)
+    horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        for array in (self.values, self.q, self.policy):
+            array.flags.writeable = False
+
+    @cached_property
+    def optimal_actions(self) -> Mask:
+        """(states, actions): every action that cannot be told from the best."""
+        return near_best(self.mdp, self.q, best_of(self.q), 2 * self.error_bound)
+
+    @property
+    def start_value(self) -> float | None:
+        """The mean value over the starts, or None if the source has none."""
+        return None if self.mdp.starts is None else mean_over(self.mdp.starts, self.values)
+
+    @property
+    def named_values(self) -> dict[Hashable, float]:
+        return {self.mdp.state_name(s): value for s, value in enumerate(self.values.tolist())}
+
+    @property
+    def named_policy(self) -> dict[Hashable, Hashable]:
+        """Each state's action; None where it has none."""
+        rule = self.policy if self.horizon is None else self.policy[0]
+        return {self.mdp.state_name(s): self.mdp.action_name(s, a) for s, a in enumerate(rule)}
+
+    @property
+    def named_q(self) -> dict[Hashable, dict[Hashable, float]]:
+        named: dict[Hashable, dict[Hashable, float]] = {state: {} for state in self.named_values}
+        for state, action in np.argwhere(self.mdp.available).tolist():
+            if (name := self.mdp.action_name(state, action)) is not None:
+                named[self.mdp.state_name(state)][name] = self.q.item(state, action)
+        return named
+
+
+def best_of(q: Floats) -> Floats:
+    """`q.max(axis=1)`, which NumPy does slowly over short rows."""
+    if q.shape[1] > 16 or len(q) < 40 or q.flags.f_contiguous:
+        return np.maximum.reduce(q, axis=1)  # type: ignore[no-any-return]
+    return reduce(np.maximum, q.T[1:], q[:, 0].copy())
+
+
+def near_best(mdp: MDP, q: Floats, best: Floats, slack: float) -> Mask:
+    near: Mask = q >= (best - slack)[:, None]
+    if best.min() == -np.inf:  # there a missing action ties with the rest
+        near &= mdp.available
+    return near
+
+
+def largest(values: Floats) -> float:
+    """The size of the largest finite number."""
+    size = float(np.abs(values).max(initial=0))
+    return size if size < np.inf else largest(values[np.isfinite(values)])
+
+
+def mean_over(chances: Floats, values: Floats) -> float:
+    """A weighted mean that ignores the states of chance 0, which may be worth -inf."""
+    possible = np.flatnonzero(chances)
+    return float(np.dot(chances[possible], values[possible]))

@@ -1,0 +1,49 @@
+"""The one rule for which wrappers leave an env's model as it is."""
+
+from typing import Any
+
+from planners.checks import ModelError
+
+# Named by the class that defines `step` or `reset`, so a subclass that redefines either is not.
+HARMLESS = {
+    "gymnasium": {
+        *("Wrapper", "VectorWrapper", "TimeLimit", "OrderEnforcing", "PassiveEnvChecker"),
+        *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
+        *("ObservationWrapper", "VectorObservationWrapper", "DictInfoToList"),
+        *("FrameStackObservation", "TimeAwareObservation", "NormalizeObservation"),
+    },
+    "stable_baselines3": {"Monitor"},
+}
+WITH_MEMORY = {
+    *("FrameStackObservation", "TimeAwareObservation", "NormalizeObservation"),
+    "DelayObservation",
+}
+
+
+def wrappers_of(env: Any) -> list[Any]:
+    """An env's wrappers, outermost first."""
+    found = []
+    while env is not env.unwrapped:
+        found.append(env)
+        env = env.env
+    return found
+
+
+def refuse_harmful(env: Any) -> None:
+    for wrapper in wrappers_of(env):
+        for method in ("step", "reset"):
+            owner = next(kind for kind in type(wrapper).__mro__ if method in vars(kind))
+            if owner.__name__ not in HARMLESS.get(owner.__module__.partition(".")[0], ()):
+                raise ModelError(
+                    f"the wrapper {type(wrapper).__name__} may change rewards, actions or "
+                    "episodes, and P would not show it; pass env.unwrapped to use the bare env"
+                )
+    if getattr(env.unwrapped, "fickle_passenger", False):
+        raise ModelError("Taxi's fickle_passenger is missing from its P; make the env without it")
+
+
+def time_limit(env: Any) -> int | None:
+    """The number of steps after which the env truncates an episode."""
+    limits = [getattr(wrapper, "_max_episode_steps", None) for wrapper in wrappers_of(env)]
+    limits.append(getattr(env.unwrapped, "max_episode_steps", None))
+    return min((int(limit) for limit in limits if limit), default=None)

@@ -1,0 +1,1 @@
+"""The parts of the benchmark. Run it with `python scripts/benchmark.py`."""

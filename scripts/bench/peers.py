@@ -1,0 +1,155 @@
+"""The other solvers. Each builds its own model untimed, and runs in a process that can be killed."""
+
+import multiprocessing
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bench.timing import fastest_of
+
+TOL = 1e-6
+Prepare = Callable[[], Callable[[], Any]]
+
+
+class Result(NamedTuple):
+    method: str
+    seconds: float
+    error: float
+
+
+def quantecon(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, Prepare]]:
+    from quantecon.markov import DiscreteDP
+
+    if gamma == 1:
+        return
+    indices = np.divmod(np.arange(rewards.size), rewards.shape[1])
+    if sparse.issparse(transitions):
+        model = DiscreteDP(rewards.ravel(), sparse.csr_matrix(transitions), gamma, *indices)
+    else:
+        model = DiscreteDP(rewards, transitions, gamma)
+    model.solve("mpi", max_iter=1)  # compile
+
+    def solve(method: str) -> Any:  # its values are within half of epsilon
+        return model.solve(method, epsilon=2 * TOL, max_iter=10**7).v
+
+    for method in ("mpi", "vi", "pi"):
+        yield method, partial(partial, solve, method)
+
+
+def storm(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, Prepare]]:
+    import stormpy
+
+    states, actions = rewards.shape
+    matrix = sparse.coo_array(transitions.reshape(states * actions, states))
+    builder = stormpy.SparseMatrixBuilder(has_custom_row_grouping=True, force_dimensions=False)
+    groups = list(range(0, states * actions, actions))
+    builder.add_next_values(matrix.row.tolist(), matrix.col.tolist(), matrix.data.tolist(), groups)
+    labels = stormpy.StateLabeling(states)
+    staying = np.bincount(matrix.row // actions, matrix.data * (matrix.row // actions == matrix.col))
+    ends = np.flatnonzero(np.isclose(staying, actions) & ~rewards.any(axis=1)).tolist()
+    for label, members in (("init", [0]), ("end", ends)):
+        labels.add_label(label)
+        labels.set_states(label, stormpy.BitVector(states, members))
+    paid = stormpy.SparseRewardModel(optional_state_action_reward_vector=rewards.ravel().tolist())
+    parts = stormpy.SparseModelComponents(builder.build(), labels, {"": paid})
+    model = stormpy.SparseMdp(parts)
+    text = 'Rmin=? [F "end"]' if gamma == 1 else f"Rmax=? [Cdiscount={gamma}]"
+    if gamma == 1:  # as a least cost, so that a state that cannot end is infinitely bad
+        paid = stormpy.SparseRewardModel(optional_state_action_reward_vector=(-rewards).ravel().tolist())
+        parts.reward_models = {"": paid}
+        model = stormpy.SparseMdp(parts)
+    formula = stormpy.parse_properties(text)[0]
+
+    def solve(method: str) -> Any:
+        settings = stormpy.Environment()
+        solver = settings.solver_environment.minmax_solver_environment
+        solver.precision = stormpy.Rational(TOL)
+        if method == "vi":
+            solver.method = stormpy.MinMaxMethod.value_iteration
+        result = stormpy.model_checking(model, formula, environment=settings)
+        return lambda: np.array(result.get_values()) * (-1 if gamma == 1 else 1)
+
+    for method in ("default", "vi"):
+        yield method, partial(partial, solve, method)
+
+
+def mdpsolver(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, Prepare]]:
+    import mdpsolver
+
+    if gamma == 1:
+        return
+    states, actions = rewards.shape
+    matrix = sparse.csr_array(transitions.reshape(states * actions, states))
+
+    def nested(flat: Any) -> list[list[list[Any]]]:
+        items, first = flat.tolist(), matrix.indptr.tolist()
+        rows = [items[first[row] : first[row + 1]] for row in range(states * actions)]
+        return [rows[state * actions : (state + 1) * actions] for state in range(states)]
+
+    lists = {"tranMatProbs": nested(matrix.data), "tranMatColumns": nested(matrix.indices)}
+
+    def prepare(algorithm: str, update: str) -> Callable[[], Any]:
+        model = mdpsolver.model()
+        model.mdp(discount=gamma, rewards=rewards.tolist(), **lists)
+
+        def solve() -> Any:
+            model.solve(algorithm, TOL, update)
+            return lambda: np.array(model.getValueVector())
+
+        return solve
+
+    for method in (("vi", "standard"), ("mpi", "standard"), ("vi", "gs"), ("mpi", "gs")):
+        yield " ".join(method), partial(prepare, *method)
+
+
+PEERS = {"QuantEcon": quantecon, "Storm": storm, "mdpsolver": mdpsolver}
+
+
+def best_result(peer: str, model: tuple[Any, Any, float], right: Any, limit: float) -> Result | None:
+    """The peer's fastest method that finishes within `limit` seconds with a fair answer."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["quantecon", "stormpy", "bench.peers"])
+    best, index = None, 0
+    while True:
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_work, args=(theirs, peer, model, right, index))
+        process.start()
+        theirs.close()
+        try:
+            while ours.recv():  # a method is ready to be timed
+                index += 1
+                ours.recv()
+                # A method that has already lost is not waited for.
+                patience = min(limit, 1.2 * best.seconds + 0.1) if best else limit
+                if not ours.poll(patience):
+                    break
+                ours.recv()
+                result = ours.recv()
+                if result.error < 1000 * TOL and (best is None or result.seconds < best.seconds):
+                    best = result
+            else:
+                return best
+        except EOFError:
+            return best
+        finally:
+            process.kill()
+
+
+def _work(pipe: Any, peer: str, model: tuple[Any, Any, float], right: Any, skip: int) -> None:
+    warnings.simplefilter("ignore")
+    for method, prepare in list(PEERS[peer](*model))[skip:]:
+        pipe.send(True)
+        job = prepare()
+        pipe.send("started")
+        seconds, values = fastest_of(lambda job=job: job, 1)  # type: ignore[misc]
+        pipe.send("finished")
+        if seconds < 1:
+            seconds = min(seconds, fastest_of(prepare, 2)[0])
+        values = values() if callable(values) else values
+        finite = np.flatnonzero(np.isfinite(right))
+        pipe.send(Result(method, seconds, float(np.abs(values[finite] - right[finite]).max())))
+    pipe.send(False)

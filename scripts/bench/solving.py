@@ -1,0 +1,119 @@
+"""`solve` against the other solvers, on the same models and at the same tolerance."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import partial
+from statistics import geometric_mean
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+import gridworld_env
+import planners
+from bench import models, peers
+from bench.timing import VERSUS, duration, fastest, fastest_of, header, ratio, row, versus
+
+LIMIT = 15  # seconds for one method of one peer
+GAMMAS = (0.9, 0.99, 0.999, 1.0)
+
+
+def _compare(name: str, make: Callable[[], Any], gamma: float) -> float:
+    seconds, solution = fastest_of(lambda: partial(planners.solve, make(), gamma, peers.TOL), 7)
+    model = (*solution.mdp.to_arrays(layout="sas"), gamma)
+    cells, best = [], float(LIMIT)
+    for peer in peers.PEERS:
+        result = peers.best_result(peer, model, solution.values, min(LIMIT, 4 * best + 1))
+        if result:
+            cells.append(f"{duration(result.seconds)} ({result.method}, off by {result.error:.0e})")
+            best = min(best, result.seconds)
+        else:
+            cells.append("refuses" if gamma == 1 and peer != "Storm" else "no answer in time")
+    row(name, gamma, duration(seconds), *cells, (">" if best == LIMIT else "") + ratio(best / seconds))
+    return best / seconds
+
+
+def _heading(title: str) -> None:
+    header(title, "Model", "gamma", "Ours", *peers.PEERS, "Ratio to the fastest")
+
+
+def grids(side: int = 320, seed: int = 11) -> None:
+    _heading(f"Solving {side}x{side} grids (target: 10x each, 30x in the geometric mean)")
+    worlds = {
+        "open field": gridworld_env.scatter(side, seed, walls=0, pits=0),
+        "rooms": gridworld_env.rooms(side, seed),
+        "maze": gridworld_env.maze(side, seed),
+        "scattered pits": gridworld_env.scatter(side, seed, walls=0.2, pits=0.02),
+    }
+    ratios = []
+    for name, world in worlds.items():
+        make = partial(gym.make, "BellmanGrid-v0", world=world, living_reward=-0.04)
+        ratios += [_compare(name, make, gamma) for gamma in GAMMAS]
+    print(f"\nLeast {ratio(min(ratios))}; geometric mean {ratio(geometric_mean(ratios))}.")
+
+
+def others() -> None:
+    _heading("Solving models that are not grids (target: 2x)")
+    for build in (models.random_sparse, models.queue, models.inventory, models.dense):
+        make = partial(planners.MDP.from_arrays, *build(), layout="sas")
+        for gamma in (0.9, 0.99):
+            _compare(build.__name__.replace("_", " "), make, gamma)
+
+
+def small() -> None:
+    header("Small models, from P to a policy, gamma 0.99", *VERSUS)
+    taxi = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"
+    for name in ("FrozenLake-v1", "FrozenLake8x8-v1", taxi):
+        table = gym.make(name).unwrapped.P  # type: ignore[attr-defined]
+        ours, solution = fastest(partial(planners.solve, table, 0.99), 50)
+        for peer, job in _small_peers(table, 0.99).items():
+            with warnings.catch_warnings(action="ignore"):
+                theirs, values = fastest(job, 20, 1)
+            error = np.abs(values[: len(table)] - solution.values).max()
+            versus(name, ours, f"{peer} (off by {error:.0e})", theirs, "10x")
+
+
+def _small_peers(table: Any, gamma: float) -> dict[str, Callable[[], Any]]:
+    from bettermdptools.algorithms.planner import Planner
+    from mdptoolbox import mdp
+
+    def better(method: str) -> Any:
+        solve = getattr(Planner(table), method)
+        return solve(gamma, 5000, theta=peers.TOL * (1 - gamma), dtype=np.float64)[0]
+
+    def toolbox(method: str, **options: float) -> Any:
+        size, actions = len(table), len(table[0])
+        moves, rewards = np.zeros((actions, size + 1, size + 1)), np.zeros((size + 1, actions))
+        moves[:, size, size] = 1
+        for state, menu in table.items():
+            for action, outcomes in menu.items():
+                for prob, arrival, reward, ended in outcomes:
+                    moves[action, state, size if ended else arrival] += prob
+                    rewards[state, action] += prob * reward
+        solver = getattr(mdp, method)(moves, rewards, gamma, **options)
+        solver.run()
+        return np.array(solver.V)
+
+    return {
+        "bettermdptools VI": partial(better, "value_iteration"),
+        "bettermdptools vectorised VI": partial(better, "value_iteration_vectorized"),
+        "pymdptoolbox VI": partial(toolbox, "ValueIteration", epsilon=peers.TOL),
+        "pymdptoolbox PI": partial(toolbox, "PolicyIteration"),
+    }
+
+
+def first_call() -> None:
+    header("The first large solve in a process (rooms:320)", "Compile cache", "Time")
+    program = (
+        "import time, gridworld_env, planners; env = gridworld_env.BellmanGridEnv('rooms:320'); "
+        "began = time.perf_counter(); planners.solve(env); print(time.perf_counter() - began)"
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        for state in ("empty", "filled"):
+            settings = os.environ | {"NUMBA_CACHE_DIR": cache}
+            seconds = subprocess.check_output([sys.executable, "-c", program], env=settings)
+            row(state, duration(float(seconds)))
