@@ -9,6 +9,7 @@ from gymnasium import spaces
 from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded, bad_action
 from gridworld_env.cells import Action
 from gridworld_env.maps import WorldSpec
+from gridworld_env.render.layers import Move
 
 
 class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
@@ -79,8 +80,13 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         info = {"state": state, "prob": chance, "is_success": ended and goal[state]}
         return self._observer.one(state), reward[outcome], ended, False, info
 
+    @property
+    def last_move(self) -> Move | None:
+        """The move meant and the move made in the latest step."""
+        return self._move(*self._last) if self._last else None
+
     def render(self) -> Any:
-        return self._render(self.s, self._move(*self._last) if self._last else None)
+        return self._render(self.s, self.last_move)
 
     def close(self) -> None:
         self._close_window()

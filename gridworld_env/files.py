@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Reading a text file, and writing a file whole or not at all."""
 
 import os
 import shutil
@@ -7,6 +7,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from gridworld_env import checks
+from gridworld_env.checks import WorldError
+
+MAX_BYTES = 8 * checks.MAX_SIDE**2
+
+
+def read_text(path: Path) -> str:
+    try:
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise WorldError(
+                f"the file has {size:,} bytes, more than a map within the limit of "
+                f"{checks.MAX_SIDE}x{checks.MAX_SIDE} needs; crop or coarsen it"
+            )
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise WorldError(f"cannot read it ({error.strerror}); check the path") from None
+    except UnicodeDecodeError as error:
+        lines = error.object[: error.start].split(b"\n")
+        raise WorldError(
+            f"line {len(lines)}, column {len(lines[-1]) + 1}: byte "
+            f"{error.object[error.start]:#04x} is not UTF-8; save the file as UTF-8"
+        ) from None
 
 
 def check_output(path: str | os.PathLike[str]) -> None:

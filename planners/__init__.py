@@ -1,8 +1,11 @@
 """Planners for any finite model, whose answers come with a proven bound on their error."""
 
 from planners.bellman import backup, value_sweeps
+from planners.breakpoints import Breakpoints, breakpoints
 from planners.checks import ModelError, NotConverged
 from planners.evaluation import evaluate, occupancy
+from planners.grade import Grade, grade
+from planners.learners import Learned, learn_model, q_learning, sarsa
 from planners.mdp import MDP
 from planners.policy_iteration import policy_iteration
 from planners.rollout import Episode, discounted_return, rollout
@@ -10,3 +13,10 @@ from planners.solution import Solution
 from planners.solve import plan, solve
 from planners.sources import as_mdp
 from planners.value_iteration import value_iteration
+
+__all__ = [
+    "MDP", "Breakpoints", "Episode", "Grade", "Learned", "ModelError", "NotConverged", "Solution",
+    "as_mdp", "backup", "breakpoints", "discounted_return", "evaluate", "grade", "learn_model",
+    "occupancy", "plan", "policy_iteration", "q_learning", "rollout", "sarsa", "solve",
+    "value_iteration", "value_sweeps",
+]

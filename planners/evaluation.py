@@ -90,12 +90,12 @@ def start_chances(mdp: MDP, start: object = None) -> Floats:
     return np.asarray(mdp.starts, float)
 
 
-def whereabouts(mdp: MDP, rules: Policy, chances: Floats) -> Iterator[Floats]:
-    """The chance of being in each state after 0, 1, 2, ... steps, while any chance is left."""
-    step = 0
+def whereabouts(mdp: MDP, rules: Policy, chances: Floats, first: int = 0) -> Iterator[Floats]:
+    """The chance of being in each state at step `first` and after, while any chance is left."""
+    step = first
     while chances.max() > ROUNDING**2:
         yield chances
-        if rules.timed or not step:
+        if rules.timed or step == first:
             onward = moves_under(rules.rule(step), mdp).T
         chances, step = onward @ chances, step + 1
 

@@ -114,6 +114,16 @@ class MDP:
             return np.zeros(self.shape)
         return self.row_sums(self.prob * self.terminated)
 
+    @property
+    def wins(self) -> Mask:
+        """The outcomes that end the episode in a goal."""
+        return self.terminated & (False if self.goal is None else self.goal[self.next_state])
+
+    @property
+    def winning(self) -> Floats:
+        """The chance that each action ends the episode in a goal."""
+        return self.row_sums(self.prob * self.wins)
+
     @cached_property
     def transitions(self) -> Matrix:
         """(states * actions, states): the chance of going on in each state. Endings are left out."""

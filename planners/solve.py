@@ -19,6 +19,7 @@ from planners.wavefront import solve_wavefront, suits
 
 SWEEPS_PER_ROUND = 24  # on a small model, where they cost less than one linear solve
 MOST_ROUNDS = 1000
+POLISHED = 1e-10
 
 
 def solve(
@@ -55,7 +56,9 @@ def _iterate_policies(certificate: Certificate, values: Floats | None) -> Soluti
         if not loops.is_large(mdp) and values.min() > -np.inf:
             values = plain_sweeps(mdp, values, gamma, SWEEPS_PER_ROUND)
         q = quick_backup(mdp, values, gamma) if values.any() else mdp.rewards.copy()
-        if certificate.accepts(values, q):
+        accepted = certificate.accepts(values, q)
+        # A small model is worth finishing, so that every digit printed is right.
+        if accepted and (exact or loops.is_large(mdp) or certificate.bound < POLISHED):
             return certificate.solution(values, q, done, "modified policy iteration")
         if policy is not None:
             better = improved(policy, q, certificate.best)
@@ -66,7 +69,7 @@ def _iterate_policies(certificate: Certificate, values: Floats | None) -> Soluti
         stable = policy is not None and np.array_equal(better, policy)
         if stable and exact:
             break
-        policy, exact = better, stable or gamma == 1
+        policy, exact = better, stable or accepted or gamma == 1
         moves, rewards = moves_under(policy, mdp), mean_under(policy, mdp.rewards)
         if gamma < 1:
             moves *= gamma

@@ -24,6 +24,8 @@ def wrappers_of(env: Any) -> list[Any]:
     """An env's wrappers, outermost first."""
     found = []
     while env is not env.unwrapped:
+        if not hasattr(env, "env"):
+            raise ModelError(f"{type(env).__name__} is no Gymnasium wrapper; pass the env inside it")
         found.append(env)
         env = env.env
     return found

@@ -9,6 +9,7 @@ from typing import Any
 from gridworld_env import checks
 from gridworld_env.cells import GOAL
 from gridworld_env.checks import WorldError, shown
+from gridworld_env.files import read_text
 from gridworld_env.maps import generators, grids, movingai, worldfile
 from gridworld_env.world import NOTES, SETTINGS, World
 
@@ -16,7 +17,6 @@ WorldSpec = World | str | os.PathLike[str] | Iterable[Any]
 
 BUILT_IN = Path(__file__).parent / "worlds"
 EXTENSIONS = (".txt", ".csv", ".tsv", ".toml", ".map")
-MAX_BYTES = 8 * checks.MAX_SIDE**2
 
 
 def builtin_names() -> list[str]:
@@ -65,21 +65,7 @@ def _interpret(text: str) -> World | Path | list[str]:
 
 
 def _read_file(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    try:
-        if (size := path.stat().st_size) > MAX_BYTES:
-            raise WorldError(
-                f"the file has {size:,} bytes, more than a map within the limit of "
-                f"{checks.MAX_SIDE}x{checks.MAX_SIDE} needs; crop or coarsen it"
-            )
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise WorldError(f"cannot read it ({error.strerror}); check the path") from None
-    except UnicodeDecodeError as error:
-        lines = error.object[: error.start].split(b"\n")
-        raise WorldError(
-            f"line {len(lines)}, column {len(lines[-1]) + 1}: byte "
-            f"{error.object[error.start]:#04x} is not UTF-8; save the file as UTF-8"
-        ) from None
+    text = read_text(path)
     match path.suffix.lower():
         case ".toml":
             return worldfile.read(text)

@@ -37,6 +37,14 @@ def read_lines(
     lines: Sequence[str], legend: Mapping[str, Cell] = STANDARD, *, titled: bool = False
 ) -> dict[str, Any]:
     """The `layout` and `legend` of lines of text. In a `titled` file a title may come first."""
+    rows, separator, first_line = split_lines(lines, legend, titled)
+    return _read_cells(rows, legend, separator, first_line if titled else None)
+
+
+def split_lines(
+    lines: Sequence[str], legend: Mapping[str, Cell] = STANDARD, titled: bool = False
+) -> tuple[Rows, str, int]:
+    """The rows of cells, the separator between cells, and the number of the first row's line."""
     top = 0
     while titled and top < len(lines) - 1 and (_is_prose(lines[top]) or _is_blank(lines[top])):
         top += 1
@@ -58,7 +66,24 @@ def read_lines(
     for index in range(top):
         if lines[index].strip():
             _check_title(lines[index], index + 1, rows[0], separator)
-    return _read_cells(rows, legend, separator, first + 1 if titled else None)
+    return rows, separator, first + 1
+
+
+def plain_number(text: str, separator: str, whole: bool = True) -> str | None:
+    """A number as people type it, in the form that `float` reads; None for anything else.
+
+    Where `whole` numbers are likely, one that may have a mark for thousands is refused.
+    """
+    digits = text.translate(MINUS_SIGNS)
+    if not NUMBER.fullmatch(digits):
+        return None
+    marks = ".," if separator == ";" else ","
+    if whole and re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{marks}]\d{{3}}", digits):
+        raise WorldError(
+            f"{shown(text)} could be thousands or a decimal; "
+            "drop the mark for thousands, or add a 0 for a decimal"
+        )
+    return digits.replace(",", ".")
 
 
 def index_cells(rows: Rows, place: Callable[[int, int], str]) -> tuple[list[str], NDArray[Any]]:
@@ -127,15 +152,8 @@ def _meaning(symbol: str, legend: Mapping[str, Cell], numbers: bool, separator: 
     standard = ALIASES.get(symbol.upper(), symbol.upper())
     if symbol in legend or standard in STANDARD:
         return legend.get(symbol) or legend.get(symbol.upper()) or legend[standard]
-    digits = symbol.translate(MINUS_SIGNS)
-    if numbers and NUMBER.fullmatch(digits):
-        marks = ".," if separator == ";" else ","
-        if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{marks}]\d{{3}}", digits):
-            raise WorldError(
-                f"{shown(symbol)} could be thousands or a decimal; "
-                "drop the mark for thousands, or add a 0 for a decimal"
-            )
-        cell = Cell.terminal(float(digits.replace(",", ".")))
+    if numbers and (digits := plain_number(symbol, separator)):
+        cell = Cell.terminal(float(digits))
         return legend.get(cell.symbol, cell)
     others = "a number" if numbers else "numbers between separators, as in S . +1"
     raise WorldError(f"unknown symbol {shown(symbol)}; use {' '.join(legend)} or {others}")

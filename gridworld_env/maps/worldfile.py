@@ -48,14 +48,14 @@ def _cell(symbol: str, traits: object) -> Cell:
             raise WorldError(f"it is {shown(traits)}; give a table, such as {{ reward = 1 }}")
         checks.known_keys(traits, "key", TRAITS)
         standard = STANDARD.get(grids.ALIASES.get(symbol, symbol))
-        inherited = _traits(standard) if standard else {}
+        inherited = traits_of(standard) if standard else {}
         given = {key: TRAITS[key] if value is False else value for key, value in traits.items()}
         return Cell(symbol, **inherited | given)
     except WorldError as error:
         raise WorldError(f"legend {shown(symbol)}: {error}") from None
 
 
-def _traits(cell: Cell) -> dict[str, Any]:
+def traits_of(cell: Cell) -> dict[str, Any]:
     """What sets a cell apart from floor."""
     traits = {key: getattr(cell, key) for key in TRAITS if getattr(cell, key) != TRAITS[key]}
     return {key: value.plain() if isinstance(value, Slip) else value for key, value in traits.items()}
@@ -70,7 +70,7 @@ def dumps(world: World) -> str:
     for cell in world.legend:
         implied = STANDARD.get(grids.ALIASES.get(cell.symbol, cell.symbol))
         if cell != implied and not (cell.reward is not None and cell == Cell.terminal(cell.reward)):
-            legend[cell.symbol] = dict.fromkeys(_traits(implied or Cell(".")), False) | _traits(cell)
+            legend[cell.symbol] = dict.fromkeys(traits_of(implied or Cell(".")), False) | traits_of(cell)
     notes = {key: getattr(world, key) for key in NOTES if getattr(world, key)}
     settings = {key: value for key, value in world.settings().items() if value is not None}
     return "\n".join(

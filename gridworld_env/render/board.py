@@ -9,7 +9,7 @@ from pygame import Surface
 
 from gridworld_env.cells import STEPS, Action, Cell
 from gridworld_env.render import palette, sprites
-from gridworld_env.render.layers import Layers, number_format
+from gridworld_env.render.layers import Layers, telling_format
 from gridworld_env.render.palette import Colour, Scale
 from gridworld_env.render.sprites import stamp
 from gridworld_env.render.view import View
@@ -108,7 +108,7 @@ class _Painter:
     def draw_q(self, states: NDArray[np.intp]) -> None:
         assert self.layers.q is not None and self.scale is not None
         q, cell = self.layers.q[states], self.cell
-        colours, style = self.scale(q), number_format(q, 3)
+        colours, style = self.scale(q), telling_format(q, 3)
         dark = palette.is_dark(colours)
         for index, state in enumerate(states.tolist()):
             x, y = self.view.centre(state)
@@ -144,7 +144,7 @@ class _Painter:
         self, states: NDArray[np.intp], numbers: NDArray[np.float64], dark: NDArray[np.bool_]
     ) -> None:
         cell = self.cell
-        style = number_format(numbers[states], 3)
+        style = telling_format(numbers[states], 3)
         drop = 0 if self.layers.arrows is None else cell * 0.3
         for state, is_dark in zip(states.tolist(), dark.tolist(), strict=True):
             words = format(numbers[state], style)

@@ -69,6 +69,14 @@ def number_format(numbers: NDArray[np.float64], digits: int) -> str:
     return f"z.{max(digits - 1 - max(math.floor(math.log10(largest)), 0), 0)}f"
 
 
+def telling_format(numbers: NDArray[np.float64], digits: int) -> str:
+    """`number_format`, with up to two more figures where the numbers would all look the same."""
+    finite = numbers[np.isfinite(numbers)]
+    spread = float(np.ptp(finite) / (np.abs(finite).max() or 1)) if finite.size else 0.0
+    extra = (spread < 30 / 10**digits) + (spread < 3 / 10**digits) if spread > 1e-7 else 0
+    return number_format(numbers, digits + extra)
+
+
 def _table(world: World, given: ArrayLike, name: str, each: tuple[int, ...]) -> NDArray[Any]:
     try:
         table = np.array(given, float)

@@ -14,11 +14,11 @@ MAX_ROWS, MAX_WIDTH = 24, 100
 AGENT = "@"
 
 
-def describe_layers(world: World, layers: Layers, agent: int | None) -> str:
+def describe_layers(world: World, layers: Layers, agent: int | None, digits: int = 4) -> str:
     table = partial(_table, world, int(world.starts[0]) if agent is None else agent)
 
     def figures(title: str, numbers: NDArray[np.float64], among: NDArray[np.float64]) -> str:
-        style = number_format(among, 4)
+        style = number_format(among, digits)
         return table(title, lambda s: "#" if world.cell(s).wall else format(numbers[s], style))
 
     def symbol(state: int) -> str:

@@ -1,5 +1,7 @@
 """The one window loop, which the env and the explorer share."""
 
+import os
+import sys
 from collections.abc import Iterator
 
 import pygame
@@ -24,6 +26,9 @@ class WindowClosed(SystemExit):
 
 def has_display() -> bool:
     """Whether anyone could see a window: SDL opens one on its offscreen driver too."""
+    hints = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
+    if sys.platform == "linux" and not any(map(os.environ.get, hints)):
+        return False  # asking SDL would only make Wayland complain on the terminal
     try:
         pygame.display.init()
     except pygame.error:
@@ -44,6 +49,7 @@ class Window:
 
     def _open(self) -> pygame.Surface:
         self._seen = has_display()
+        pygame.display.init()
         pygame.display.set_caption(self._title)
         return pygame.display.set_mode(*self._mode)
 

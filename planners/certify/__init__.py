@@ -48,7 +48,7 @@ class Certificate:
             self.cost = min(-float(rewards[~ends].max(initial=-np.inf)), largest(rewards) or 1)
             self.purse = float(((rewards[ends] + self.cost) / rows.ending[ends]).max(initial=0))
         self.waiting_costs = gamma < 1 or self.cost > 0
-        self._bound, self._tries = np.inf, 0
+        self.bound, self._tries = np.inf, 0
 
     def tolerance(self, values: Floats) -> float:
         return max(self.tol[0], self.tol[1] * largest(values))
@@ -73,23 +73,23 @@ class Certificate:
         self._residual = float(np.abs(best - finite).max(initial=0)) + self.row_rounding * size
         self._allowed = max(self.tol[0], self.tol[1] * size)
         if self.waiting_costs:
-            self._bound = self._residual * self.steps(self._lowest, self._residual)
+            self.bound = self._residual * self.steps(self._lowest, self._residual)
         else:
-            self._bound = self.undiscounted.error_bound(values)
-        return self._bound <= self._allowed
+            self.bound = self.undiscounted.error_bound(values)
+        return self.bound <= self._allowed
 
     def solution(self, values: Floats, q: Floats, iterations: int, method: str, routes: Routes | None = None) -> Solution:
         """For the values that were last accepted. `routes` may save a search."""
         if self.waiting_costs:
             # An action counts as tied only if taking such actions for ever loses too little.
-            loss = min(self.cost / 2, self._residual + 2 * self._bound) if self.gamma == 1 else np.inf
+            loss = min(self.cost / 2, self._residual + 2 * self.bound) if self.gamma == 1 else np.inf
             steps = self.steps(self._lowest, max(loss, self._residual))
             slack = min(2 * self._allowed / steps, loss) - self._residual
-            tied = near_best(self.mdp, q, self.best, min(max(slack, 0), 2 * self._bound))
+            tied = near_best(self.mdp, q, self.best, min(max(slack, 0), 2 * self.bound))
             policy = heading(self.mdp, tied, known=routes)
         else:
             policy = self.undiscounted.policy
-        return Solution(values, q, policy, self._bound, self.gamma, iterations, method, self.source)
+        return Solution(values, q, policy, self.bound, self.gamma, iterations, method, self.source)
 
     def bracketed(self) -> Solution:
         """The answer that the certificate finds for itself, where no residual is small enough."""
@@ -109,7 +109,7 @@ class Certificate:
 
     def refusal(self, reason: str) -> NotConverged:
         return NotConverged(
-            f"{reason} with an error bound of {self._bound:.3g}, above the tolerance; "
+            f"{reason} with an error bound of {self.bound:.3g}, above the tolerance; "
             "use planners.solve, or raise max_iterations or tol"
         )
 

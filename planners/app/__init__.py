@@ -1,0 +1,1 @@
+"""The `bellman-grid` command: the one place where the planners meet the grid world."""

@@ -1,0 +1,93 @@
+"""What the commands print with: settings, tables, progress and pictures."""
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gridworld_env import World, draw
+from gridworld_env.checks import printable
+from gridworld_env.files import writing
+from planners import progress
+
+PATIENCE = 1.0  # seconds before a job shows its progress
+TIES_UP_TO = 64  # cells a side; beyond, a picture has room only for the action taken
+
+
+def heading(world: World) -> str:
+    """The settings, which stand above every table."""
+    settings = world.settings()
+    slip = settings["slip"]
+    ways = slip.items() if isinstance(slip, dict) else [("", slip)]
+    parts = [
+        f"gamma {world.gamma:.12g}",
+        "slip " + " ".join(f"{way} {chance:.6g}".strip() for way, chance in ways),
+        f"living reward {world.living_reward:g}",
+        *[f"bump reward {world.bump_reward:g}"] * bool(world.bump_reward),
+        f"rewards on {world.reward_on}",
+    ]
+    name = printable(world.name[:60]) or "map"
+    return f"{name} ({world.shape[0]}x{world.shape[1]}): {', '.join(parts)}"
+
+
+def arrows_of(world: World, solution: Any) -> Any:
+    """Every tied action where a picture has room for them, else the policy."""
+    if max(world.shape) <= TIES_UP_TO:
+        return solution.optimal_actions
+    return solution.policy if solution.horizon is None else solution.policy[0]
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(printable(str(cell)) for cell in row))
+    width = None if sys.stdout.isatty() else 140
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def save_png(path: Path, world: World, size: int | None = None, **layers: Any) -> None:
+    from PIL import Image
+
+    image = Image.fromarray(draw(world, size=size, **layers))
+    with writing(path) as file:
+        image.save(file, "PNG")
+
+
+@contextmanager
+def working(label: str, total: int | None = None) -> Iterator[progress.Listener]:
+    """A progress bar on a terminal, if the block takes long. The planners report into it.
+
+    With a `total` they do not, and the block reports for itself through what is yielded.
+    """
+    latest: dict[str, Any] = {"description": label, "completed": 0, "total": total}
+    finished = threading.Event()
+
+    def report(job: str, done: float, of: float | None) -> None:
+        latest.update(description=job, completed=done, total=of)
+
+    def show() -> None:
+        if finished.wait(PATIENCE):
+            return
+        from rich.console import Console
+        from rich.progress import Progress, TimeElapsedColumn
+
+        columns = *Progress.get_default_columns()[:3], TimeElapsedColumn()
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(**latest)
+            while not finished.wait(0.1):
+                bar.tasks[0].total = latest["total"]
+                bar.update(task, **latest)
+
+    display = threading.Thread(target=show if sys.stderr.isatty() else None, daemon=True)
+    display.start()
+    try:
+        with progress.listening(None if total else report):
+            yield report
+    finally:
+        finished.set()
+        display.join()

@@ -1,0 +1,1 @@
+"""The explorer. `session` is its state and knows nothing of pygame; the rest draw it and drive it."""

@@ -1,0 +1,303 @@
+"""The course. No result is typed in: each is computed as the chapter is read."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+import planners
+from gridworld_env import Action, BellmanGridEnv, load_world
+from planners.app.equation import equation
+from planners.app.lesson.blocks import Chapter, Command, Figure, Working
+from planners.app.parameters import searchable
+from planners.app.runs import env_of
+
+# Each move is (chance, where it leads, reward, whether that ends the trip).
+TRIP: dict[str, dict[str, Any]] = {
+    "home": {"walk": [(1, "park", -1, False)], "bus": [(1, "station", -2, False)]},
+    "park": {"climb": [(1, "school", -6, True)], "cross": [(1, "station", -2, False)]},
+    "station": {"tram": [(1, "school", -1, True)]},
+    "school": {},
+}
+CENTRE, BESIDE_GOAL = 4, 1  # states of the 3x3 world
+
+
+def _solved(caption: str, name: str, **settings: Any) -> tuple[planners.Solution, Figure]:
+    env = BellmanGridEnv(name, **settings)
+    solution = planners.solve(env)
+    layers = {"values": solution.values, "policy": solution.optimal_actions}
+    return solution, Figure(caption, env.world, layers)
+
+
+def _listed(numbers: Any) -> str:
+    return ", ".join(f"{round(number, 2):g}" for number in numbers)
+
+
+def _working(state: int, values: Any, *actions: Action, **settings: Any) -> Working:
+    env = BellmanGridEnv("lesson", **settings)
+    lines = equation(planners.as_mdp(env), state, values, env.gamma)
+    written = []
+    for line in (lines[action] for action in actions):
+        written.append(f"{line.action:>5} = {line.terms[0]:<30} as meant")
+        written += [f"{'+':>7} {term:<30} a slip" for term in line.terms[1:]]
+        written.append(f"{'=':>7} {line.total:z.2f}")
+    return Working(written)
+
+
+def _pit(policy: Any, **settings: Any) -> float:
+    """The chance of ending in the pit, from the centre."""
+    return planners.grade(BellmanGridEnv("lesson", start=(1, 1), **settings), policy).p_pit or 0.0
+
+
+def _centre_leaves(action: Action, name: str, **settings: Any) -> float:
+    """The first value of a setting, going up, at which the centre gives up an action."""
+    found = planners.breakpoints(*searchable(load_world("lesson", **settings), name))
+    changes = zip(found.values, found.policies, found.policies[1:], strict=False)
+    return next(at for at, old, new in changes if old[CENTRE] == action != new[CENTRE])
+
+
+def purpose() -> Chapter:
+    yield (
+        "Some choices come in a chain: what you do now decides where you choose next. Richard "
+        "Bellman's method, dynamic programming, finds the best chain without trying them all. It "
+        "asks one small question in every place: what is the best that can be had from here?"
+    )
+    yield (
+        "A place where you can be is a state, and something that you can do there is an action. "
+        "On this trip to school each state has its own actions, and the goal has none. Every "
+        "action has a reward; here it is minus the minutes that it takes."
+    )
+    yield Working(
+        [
+            f"{state:<8} {action:<6} leads to {arrival:<8} reward {reward}"
+            for state, actions in TRIP.items()
+            for action, [(_, arrival, reward, _)] in actions.items()
+        ]
+    )
+    solution = planners.solve(TRIP, gamma=1)
+    values, policy = solution.named_values, solution.named_policy
+    yield (
+        f"Work backward. From the station the best total is {values['station']:g}. Knowing that, "
+        "the park and home each need only compare their own two actions."
+    )
+    yield Working(
+        [f"{s:<8} best total {values[s]:>2g}, {f'by {policy[s]}' if TRIP[s] else 'already there'}" for s in TRIP]
+    )
+    yield Command(
+        'python -c "import planners; from planners.app.lesson.chapters import TRIP; '
+        'print(planners.solve(TRIP, gamma=1).named_values)"'
+    )
+
+
+def reward_and_value() -> Chapter:
+    solution, figure = _solved("Every cell is worth the reward that it leads to", "corridor", gamma=1)
+    yield (
+        "A reward is what one step pays. A value is what a state is worth: all the rewards that "
+        "are still to come, if you act well from there."
+    )
+    yield (
+        "In this corridor the agent starts at S, and only the goal G pays. The start's reward is "
+        f"{figure.world.living_reward:g}, yet its value is {solution.start_value:g}."
+    )
+    yield figure
+    yield (
+        "An agent that looked only at the next reward would see nothing to choose between. That "
+        "is why we work out values."
+    )
+    yield Command("bellman-grid solve corridor --gamma 1")
+
+
+def discount() -> Chapter:
+    flat, _ = _solved("", "corridor", gamma=1)
+    sloped, figure = _solved("With a discount the values slope toward the goal", "corridor")
+    yield (
+        f"Counting back from the goal, those values ran {_listed(flat.values[:1:-1])}. They are "
+        "true but no guide: stepping away from the goal looks as good as stepping toward it."
+    )
+    yield (
+        "So let a reward count for less the later it comes. Each step of delay multiplies it by "
+        f"the discount, called gamma. At gamma {sloped.gamma:g} the same cells are worth "
+        f"{_listed(sloped.values[:1:-1])}, and the way to go is uphill."
+    )
+    yield figure
+    yield Command("bellman-grid solve corridor --gamma 0.9")
+
+
+def the_equation() -> Chapter:
+    env = BellmanGridEnv("corridor")
+    solution, gamma = planners.solve(env), env.gamma
+    rewards = planners.rollout(env, solution.policy)[0].rewards
+    terms = [f"{gamma**step:.2f} × {reward:g}" for step, reward in enumerate(rewards)]
+    yield "A value is a sum: each reward on the way, times gamma once for every step before it."
+    yield Working(["V(start) = " + " + ".join(terms), f"{'=':>10} {solution.values[0]:.2f}"])
+    yield (
+        "Everything after the first term is the same kind of sum for the next cell, times gamma. "
+        "So the long sum folds into one step:"
+    )
+    yield Working(
+        [
+            "V(here)  = reward + gamma × V(next)",
+            f"V(start) = {rewards[0]:g} + {gamma:g} × {solution.values[1]:.2f} = {solution.values[0]:.2f}",
+        ]
+    )
+    yield "This is Bellman's equation, for an agent with nothing to decide and no bad luck."
+    yield Command("bellman-grid solve corridor")
+
+
+def optimality() -> Chapter:
+    solution, figure = _solved("Values spread from the goal", "lesson", slip=0)
+    yield (
+        "Now there are choices. This world has a wall (#), a goal (G) that pays 1 and a pit (P) "
+        "that pays -1. The best path has a useful property: what remains of it, from any cell on "
+        "it, is the best path from that cell. So each cell takes its best action:"
+    )
+    yield Working(["V(here) = max over actions of (reward + gamma × V(next))"])
+    spread = np.unique(solution.values.round(9))[::-1][1:5]
+    yield (
+        "Start with every value at 0 and apply this to all the cells, again and again. Each pass "
+        f"is a sweep, and carries the news of the goal one cell further: {_listed(spread)}."
+    )
+    yield figure
+    yield (
+        "The max gives the value: how good the best action is. The argmax gives the action: which "
+        "one that was. The arrows are the argmax, and two in a cell are a tie."
+    )
+    yield Command("bellman-grid solve lesson --slip 0")
+
+
+def plan_and_policy() -> Chapter:
+    def by_rote(env: BellmanGridEnv) -> tuple[str, float]:
+        plan = planners.plan(BellmanGridEnv(env.world.without_slip()))
+        steps = np.repeat(np.array(plan)[:, None], env.world.size, axis=1)
+        names = ", ".join(Action(action).name.lower() for action in steps[:-1, 0])
+        return names, planners.grade(env, steps).p_goal or 0.0
+
+    def by_sight(env: BellmanGridEnv) -> float:
+        return planners.grade(env, planners.solve(env).policy).p_goal or 0.0
+
+    robot, icy = BellmanGridEnv("corridor", slip={"stay": 0.2}), BellmanGridEnv("lesson")
+    plan, chance = by_rote(robot)
+    yield (
+        "So far the world was deterministic: an action always did the same thing. A plan, a fixed "
+        f"list of actions, was enough. In the corridor it is: {plan}."
+    )
+    yield (
+        "Now take a robot that falls one time in five, and gets up where it was. That world is "
+        f"stochastic. The plan reaches the goal with a chance of only {chance:.2f}. What works is "
+        "a policy: an action for every state, so that the robot looks where it is before it moves. "
+        f"Its chance is {by_sight(robot):.2f}."
+    )
+    plan, chance = by_rote(icy)
+    yield (
+        "From here on the floor is slippery: a move goes as meant 80% of the time, and to each "
+        f"side 10%. A move into a wall or the edge stays put. The plan ({plan}) now arrives with "
+        f"a chance of {chance:.2f}, and the best policy with {by_sight(icy):.2f}."
+    )
+    yield Figure("A policy has an answer wherever a slip may lead", icy.world, {"policy": planners.solve(icy).optimal_actions})
+    yield Command("bellman-grid rollout lesson --seed 3")
+
+
+def backups() -> Chapter:
+    env = BellmanGridEnv("lesson")
+    first, second, third = islice(planners.value_sweeps(env), 3)
+    yield (
+        "With slips, an action is worth the average of its outcomes, each weighted by its chance. "
+        "That average is called Q, and working it out is a backup."
+    )
+    yield Working(["Q(here, action) = sum of chance × (reward + gamma × V(next))", "V(here)         = max over actions of Q(here, action)"])
+    yield "Sweep 1 gives the goal and the pit their values. Sweep 2 reaches the cell left of the goal:"
+    yield _working(BESIDE_GOAL, first, Action.RIGHT)
+    yield "Sweep 3 reaches the centre. Going up may slip into the pit; going left bumps the wall, and cannot."
+    yield _working(CENTRE, second, Action.UP, Action.LEFT)
+    yield Figure("After three sweeps", env.world, {"values": third})
+    q = planners.backup(env, second, gamma=1)[CENTRE]
+    yield (
+        f"A common mistake is to forget the discount in this step, which gives {q[Action.UP]:.2f} "
+        f"and {q[Action.LEFT]:.2f}."
+    )
+    yield Command("bellman-grid solve lesson --sweeps 3 --show q")
+
+
+def greedy_and_optimal() -> Chapter:
+    solution, figure = _solved("", "lesson")
+    q = solution.q[CENTRE]
+    yield (
+        "Keep sweeping, and the values settle. The greedy move from the centre is straight up, "
+        "past the pit. The careful move is left into the wall, until a slip carries the agent "
+        f"clear. Up is worth {q[Action.UP]:.2f} and left {q[Action.LEFT]:.2f}: at gamma "
+        f"{solution.gamma:g}, waiting costs more than the risk does."
+    )
+    yield Figure("The settled Q of each action", figure.world, {"q": solution.q, "policy": solution.optimal_actions})
+    patient, figure = _solved("At gamma 0.99 the centre bumps the wall", "lesson", gamma=0.99)
+    hasty, q = _solved("", "lesson", slip=0)[0].policy, patient.q[CENTRE]
+    yield (
+        f"A more patient agent decides otherwise. Above gamma {_centre_leaves(Action.UP, 'gamma'):.3f} "
+        f"bumping the wall wins; at {patient.gamma:g}, left has {q[Action.LEFT]:.2f} and up "
+        f"{q[Action.UP]:.2f}."
+    )
+    yield figure
+    yield (
+        f"From the centre, the greedy policy ends in the pit with a chance of {_pit(hasty):.2f}, and "
+        f"this one with {_pit(patient.policy):.2f}. Optimal does not mean shortest, or safest: it "
+        "means the most reward on average."
+    )
+    yield Command("bellman-grid solve lesson --breakpoints gamma")
+
+
+def living_penalty() -> Chapter:
+    penalty = load_world("intro").living_reward
+    yield (
+        "Make every step cost something, and waiting gets dearer. This is the living penalty, or "
+        f"lifespan penalty. Try {penalty:g}. As a rough first look, put that number in the centre "
+        "and the cell below it, keep the value that sweep 2 gave the cell above, and back up the "
+        "careful move once:"
+    )
+    _, values = islice(planners.value_sweeps(BellmanGridEnv("lesson")), 2)
+    values[[CENTRE, CENTRE + 3]] = penalty
+    yield _working(CENTRE, values, Action.LEFT)
+    solution, figure = _solved("The risky move is back", "lesson", gamma=0.99, living_reward=penalty)
+    q = solution.q[CENTRE]
+    yield (
+        "That is one backup from values set by hand, not a settled value, but it points the right "
+        f"way. Solved in full with the penalty, even the patient agent at gamma {solution.gamma:g} "
+        f"goes up again: the risky move's return is {q[Action.UP]:.2f}, against {q[Action.LEFT]:.2f}."
+    )
+    yield figure
+    yield (
+        "Push further and life gets worse than the pit. At gamma 0.9, below a living reward of "
+        f"{_centre_leaves(Action.RIGHT, 'living_reward'):.2f}, the agent in the centre steps into "
+        "the pit on purpose. An agent does what the rewards say, not what you meant by them."
+    )
+    yield Command("bellman-grid solve lesson --breakpoints living-reward")
+
+
+def beyond() -> Chapter:
+    env, steps = env_of(load_world("lesson")), 20_000
+    grade = planners.grade(env, planners.q_learning(env, steps, seed=0).policy)
+    yield (
+        "All of this used the chances of slipping. If nobody tells the agent those, it can learn "
+        "by trying: after each step it nudges Q toward reward + gamma × V(next), and over many "
+        f"steps the slips average themselves. That is Q-learning. After {steps:,} steps here, its "
+        f"policy earns {grade.expected_return:.2f} of a possible {grade.optimal_return:.2f}. The gap "
+        "is called regret, and because this world's right answer is known, it is exact."
+    )
+    yield (
+        "Size is the other obstacle. The same equation solves a map of millions of cells (try "
+        "the world rooms:1000). When states are too many to list, as in chess, a neural network "
+        "stands in for the table, and is trained on this same equation."
+    )
+    yield Command("bellman-grid learn lesson --steps 20000")
+
+
+CHAPTERS = [
+    ("What dynamic programming is for", purpose),
+    ("Reward is not value", reward_and_value),
+    ("The discount", discount),
+    ("The equation", the_equation),
+    ("Optimality", optimality),
+    ("A plan and a policy", plan_and_policy),
+    ("Backups with probabilities", backups),
+    ("Greedy against optimal", greedy_and_optimal),
+    ("The living penalty", living_penalty),
+    ("Beyond", beyond),
+]

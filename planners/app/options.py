@@ -1,0 +1,85 @@
+"""The env's keywords as options, and the other options that commands share."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from gridworld_env.checks import shown
+from gridworld_env.files import check_output
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def number(text: str) -> float:
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        raise ValueError(f"{shown(text)} is not a number; write one such as 0.9") from None
+
+
+def position(text: str) -> tuple[int, int] | str:
+    if text == "random":
+        return text
+    if match := re.fullmatch(r"[(\[ ]*(-?\d{1,18}) *, *(-?\d{1,18})[)\] ]*", text):
+        return int(match[1]), int(match[2])
+    raise ValueError(f"{shown(text)} is not a cell; write ROW,COL, such as 2,0")
+
+
+def slip(text: str) -> Any:
+    if text.lstrip().startswith("{"):
+        return json.loads(text)
+    if "=" not in text:
+        return number(text)
+    ways = (part.partition("=") for part in text.split(","))
+    return {way.strip(): number(chance) for way, _, chance in ways}
+
+
+def output(text: str) -> Path:
+    """A file to write, refused before the work if it cannot be."""
+    check_output(text)
+    return Path(text)
+
+
+def keep_inputs(inputs: list[Any], outputs: list[Path | None]) -> None:
+    """Refuse to write two results to one file, or any over a file that is being read."""
+    taken = {Path(path).resolve() for path in inputs if path and len(str(path)) < 4096}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise ValueError(f"{path} is named twice, and would be overwritten; pick another name")
+        taken.add(path.resolve())
+
+
+PLACES = [
+    click.option("--start", type=position, metavar="ROW,COL", help="Where to begin; or random."),
+    click.option("--goal", type=position, metavar="ROW,COL", help="The goal, if the map has none."),
+]
+SETTINGS = [
+    click.option("--gamma", type=number, help="The discount, from 0 to 1."),
+    click.option("--slip", type=slip, help="A chance such as 0.2, or left=0.1,back=0.05,stay=0.1."),
+    click.option("--living-reward", type=number, help="The reward of an ordinary cell."),
+    click.option("--bump-reward", type=number, help="Added when a move is blocked."),
+    click.option("--reward-on", metavar="entry|exit", help="When a cell takes effect."),
+]
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+setting_options = stacked(*SETTINGS, *PLACES)
+world_options = stacked(click.argument("spec", metavar="[WORLD]", required=False), setting_options)
+size_option = click.option("--size", type=int, help="Pixels along the picture's longer side.")
+png_option = click.option("--png", type=output, metavar="FILE", help="Save a picture.")
+WORLD_HELP = (
+    "WORLD is a built-in name (see `bellman-grid worlds`), a generator such as maze:64, "
+    "a map file, or rows such as ..G/#.P/S.."
+)

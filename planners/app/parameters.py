@@ -1,0 +1,39 @@
+"""The three settings that one can slide, or search for changes of policy."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from gridworld_env import BellmanGridEnv, World, load_world
+
+NAMES = ("gamma", "slip", "living_reward")
+
+
+def value_of(world: World, name: str) -> float:
+    return world.slip.total if name == "slip" else float(getattr(world, name))
+
+
+def with_value(world: World, name: str, value: float, like: World | None = None) -> World:
+    """A slip keeps the proportions that it has in the world `like`, by default this one."""
+    slip = (like or world).slip
+    if name == "slip" and slip.total:
+        return load_world(world, slip={w: c / slip.total * value for w, c in asdict(slip).items()})
+    return load_world(world, **{name: value})
+
+
+def span(world: World, name: str) -> tuple[float, float]:
+    """The range of interest. For the living reward it goes with the size of the other rewards."""
+    if name != "living_reward":
+        return 0.0, 1.0
+    rewards = [abs(cell.reward) for cell in world.legend if cell.reward is not None]
+    scale = max(*rewards, abs(world.living_reward), 0) or 1.0
+    return -2 * scale, max(scale / 2, world.living_reward)
+
+
+def searchable(world: World, name: str) -> tuple[Callable[[float], BellmanGridEnv], float, float]:
+    """The arguments of `breakpoints`, over the part of the span that has an answer."""
+    low, high = span(world, name)
+    if world.gamma == 1 and name == "living_reward":
+        high = 0.0
+    if world.gamma == 1 and name == "slip":  # toward the ends, waiting for a slip takes for ever
+        low, high = 0.01, 0.99
+    return lambda value: BellmanGridEnv(with_value(world, name, value)), low, high

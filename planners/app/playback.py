@@ -1,0 +1,79 @@
+"""Showing an episode that has been played: in a window, as a GIF, or in the terminal."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from gridworld_env import World
+from gridworld_env.files import writing
+from gridworld_env.render.layers import Move
+from planners import Episode, discounted_return, progress
+
+if TYPE_CHECKING:
+    from gridworld_env.render.picture import Picture
+    from gridworld_env.render.window import Window
+
+MOST_LINES = 20
+MOST_MOVES = 150  # that are animated; a longer episode skips some
+MOST_FRAMES = 240
+
+
+class Recording(NamedTuple):
+    episode: Episode
+    moves: list[Move]
+
+    def stops(self, most: int) -> Iterator[tuple[int, Move | None]]:
+        """The start and then each state with the move into it, evenly thinned to about `most`."""
+        yield self.episode.states[0], None
+        for move in self.moves[:: -(len(self.moves) // most + 1)][::-1]:
+            yield move.arrival, move
+
+
+def narrate(world: World, recording: Recording) -> str:
+    episode, cols = recording.episode, world.shape[1]
+    lines = [
+        f"{step:>5}  {divmod(move.state, cols)!s:<12}{move!s:<40}{reward:>+z8.3g}"
+        for step, (move, reward) in enumerate(zip(recording.moves, episode.rewards, strict=True), 1)
+    ]
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES - 5 : -4] = [f"{'...':>5}"]
+    ending = world.cell(episode.states[-1]).ending if episode.terminated else None
+    outcome = f"Reached the {ending}" if ending else "Ran out of time"
+    total = discounted_return(episode.rewards, world.gamma)
+    head = f"{'step':>5}  {'from':<12}{'move':<40}{'reward':>8}"
+    return "\n".join([head, *lines, f"{outcome} after {len(recording.moves)} steps: return {total:z.3f}"])
+
+
+def show(window: "Window", picture: "Picture", recording: Recording) -> None:
+    seconds = min(0.45, 20 / min(len(recording.moves), MOST_MOVES))
+    for state, move in recording.stops(MOST_MOVES):
+        window.glide(picture, state, move, seconds)
+    window.glide(picture, state, None, 0.8)
+
+
+def save_gif(path: Path, picture: "Picture", recordings: list[Recording]) -> None:
+    from PIL import Image
+
+    share = max(MOST_FRAMES // len(recordings), 2)
+    poses = []
+    for recording in recordings:
+        glide = max(min(share // len(recording.moves), 5), 1)
+        for state, move in recording.stops(share):
+            steps = glide if move else 1
+            poses += [(state, move, (step + 1) / steps, 50) for step in range(steps)]
+            poses[-1] = (state, move, 1.0, 250 if glide > 1 else 60)
+        poses[-1] = (*poses[-1][:3], 1200)
+    # One palette for all frames keeps the colours still, and lets the file hold only changes.
+    palette = Image.fromarray(picture.frame(*poses[1][:2])).quantize(255, Image.Quantize.MAXCOVERAGE)
+
+    def frames() -> Iterator[Image.Image]:
+        for index, (state, move, along, _) in enumerate(poses):
+            progress.report("recording", index, len(poses))
+            image = Image.fromarray(picture.frame(state, move, along))
+            yield image.quantize(palette=palette, dither=Image.Dither.NONE)
+
+    images, durations = frames(), [pose[3] for pose in poses]
+    with writing(path) as file:
+        next(images).save(
+            file, "GIF", save_all=True, append_images=images, duration=durations, loop=0, optimize=False
+        )

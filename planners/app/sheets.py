@@ -1,0 +1,102 @@
+"""Tables that people type for a world, a cell for each of its cells: values, or a policy."""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gridworld_env import World, WorldError
+from gridworld_env.checks import shown
+from gridworld_env.files import read_text
+from gridworld_env.maps.grids import MINUS_SIGNS, plain_number, split_lines
+from planners.mdp import Floats
+
+MOVES = {
+    mark: action
+    for action, marks in enumerate(("← < l left 0", "↓ v d down 1", "→ > r right 2", "↑ ^ u up 3"))
+    for mark in marks.split()
+}
+UNSTATED = {"", "#", "-", ".", "x", "w", "wall", "nan", "none", "null"}
+BRACKETS = str.maketrans("", "", "[]")  # as NumPy and lists print
+
+
+class Values(NamedTuple):
+    numbers: Floats  # NaN where none is given
+    places: Floats  # of decimals in each
+
+
+def read_values(path: Path, world: World) -> Values:
+    symbols = {cell.symbol.lower() for cell in world.legend if not cell.enterable}
+
+    def parse(text: str, separator: str) -> tuple[float, float]:
+        if digits := plain_number(text, separator, whole=False):
+            return float(digits), -float(Decimal(digits).as_tuple().exponent)
+        if text.translate(MINUS_SIGNS) in ("-inf", "-∞"):
+            return -np.inf, 0
+        if text in UNSTATED or text in symbols:
+            return np.nan, 0
+        raise WorldError(f"{shown(text)} is not a number; write one, or # for a wall")
+
+    return Values(*np.array(_read(path, world, parse)).T)
+
+
+def read_policy(path: Path, world: World) -> Floats:
+    """(states, actions) probabilities. Several arrows in a cell share it equally."""
+
+    def parse(text: str, _: str) -> list[bool]:
+        marks = [text] if text in MOVES else list(text)
+        actions = {MOVES[mark] for mark in marks} if set(marks) <= set(MOVES) else set()
+        return [action in actions for action in range(4)]
+
+    chosen = np.array(_read(path, world, parse))
+    missing = ~chosen.any(axis=1)
+    if (wrong := missing & world.per_state(lambda cell: cell.enterable)).any():
+        raise WorldError(
+            "{}: row {}, column {} has no action; write one of ← ↓ → ↑, < v > ^, L D R U "
+            "or 0 1 2 3".format(path, *divmod(int(wrong.argmax()), world.shape[1]))
+        )
+    chosen[missing, 0] = True
+    shares: Floats = chosen / chosen.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _read(path: Path, world: World, parse: Callable[[str, str], Any]) -> list[Any]:
+    """Every cell, parsed, in state order. A title and the labels that we print are skipped."""
+    (height, width), place = world.shape, ""
+    try:
+        text = re.sub(r"\],?", "", read_text(path)).translate(BRACKETS)
+        lines = text.split("\n")
+        while len(lines) > 1 and _is_title(lines[0]):
+            lines.pop(0)
+        split, separator, _ = split_lines(lines)
+        rows = [[cell.strip().lower() for cell in row] for row in split]
+        if width == 1 and not separator:
+            rows = [["".join(row)] for row in rows]
+        if len(rows) == height + 1 and rows[0][-width:] == [str(col) for col in range(width)]:
+            rows = [row[1:] if len(row) > width else row for row in rows[1:]]
+        if len(rows) == 1 and len(rows[0]) == world.size:
+            rows = [rows[0][row * width : (row + 1) * width] for row in range(height)]
+        if len(rows) != height:
+            raise WorldError(f"it has {len(rows)} rows and the world has {height}; match them")
+        cells = []
+        for index, row in enumerate(rows):
+            if len(row) != width:
+                raise WorldError(
+                    f"row {index} has {len(row)} cells and the world has {width}; write one for "
+                    "each, with # for a wall, and semicolons between any with decimal commas"
+                )
+            for col, cell in enumerate(row):
+                place = f"row {index}, column {col}: "
+                cells.append(parse(cell, separator))
+            place = ""
+        return cells
+    except WorldError as error:
+        raise WorldError(f"{path}: {place}{error}") from None
+
+
+def _is_title(line: str) -> bool:
+    words = set(re.findall(r"[^\W\d_]{3,}", line.lower())) - UNSTATED - set(MOVES) - {"inf"}
+    return any(set(word) - set("lrudvgpsfh") for word in words) or not line.strip(" ")
