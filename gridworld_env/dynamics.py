@@ -102,7 +102,7 @@ def _moves(
 def _blown(
     world: World, wall: NDArray[np.bool_], states: NDArray[np.intp], push: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """Carry `states` along a straight line by `push`, clipped to the grid, unless a wall bars it."""
+    """Carry `states` in a straight line by `push`, clipped to the grid, unless a wall bars it."""
     walls = wall.reshape(world.shape)
     origin = at = np.array(np.divmod(states, world.shape[1]))
     way = np.clip(origin + push[:, None], 0, np.subtract(world.shape, 1)[:, None]) - origin

@@ -11,6 +11,8 @@ from gridworld_env.cells import Action
 from gridworld_env.maps import WorldSpec
 from gridworld_env.render.layers import Move
 
+DRAWN_AHEAD = 64  # one call to the generator costs as much as a third of a step
+
 
 class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
     """A grid world with slips, walls, goals and pits, whose transition model is public.
@@ -36,17 +38,21 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         self.action_space = spaces.Discrete(len(Action))
         self.s: int | None = None
         self._last: tuple[int, int, int] | None = None
+        self._draws: list[float] = []
+        self._drawn_from: object = None
 
     def _attach(self) -> None:
         super()._attach()
         # A memoryview yields plain Python numbers, several times faster than indexing an array.
         self._views: tuple[Any, ...] = tuple(array.data for array in self.model)
+        self._outcomes = self.model.prob.shape[2]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         state = self._start_option(options) if options else None
-        super().reset(seed=seed)
+        if seed is not None:
+            super().reset(seed=seed)
         rng = self.np_random
         if state is None:
             starts = self.world.starts
@@ -68,10 +74,13 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
             raise bad_action(action)
 
         prob, next_state, reward, terminated, goal = self._views
-        draw, outcome = rng.random(), (state, move, 0)
+        if not self._draws or rng is not self._drawn_from:
+            self._draws, self._drawn_from = rng.random(DRAWN_AHEAD).tolist(), rng
+        draw, outcome, k = self._draws.pop(), (state, move, 0), 0
         while draw >= (chance := prob[outcome]):
             draw -= chance
-            outcome = (state, move, (outcome[2] + 1) % prob.shape[2])  # wraps only by rounding
+            k = (k + 1) % self._outcomes  # wraps only by rounding
+            outcome = (state, move, k)
         self._last = outcome
         self.s = state = next_state[outcome]
         ended = terminated[outcome]

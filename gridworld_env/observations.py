@@ -100,7 +100,7 @@ class Image(Index):
         squares = np.lib.stride_tricks.sliding_window_view(
             images.reshape(*images.shape[:2], self.background.shape[1] * 3),
             window,
-            axis=(1, 2),  # type: ignore[call-overload]
+            axis=(1, 2),
             writeable=True,
         )
         squares[np.arange(len(states)), row * window[0], col * window[1]] = 255
@@ -117,7 +117,9 @@ KINDS: dict[str, type[Index]] = {
 
 def checked_states(states: ArrayLike, world: World) -> NDArray[np.int64]:
     array = np.asarray(states)
-    if array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= world.size):
+    if array.size and (
+        array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= world.size
+    ):
         raise WorldError(f"state is {shown(states)}; give whole numbers from 0 to {world.size - 1}")
     return array.astype(np.int64)
 

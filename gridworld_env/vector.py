@@ -60,6 +60,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         self._states: NDArray[np.int64] | None = None
         self._clock = 0
         self._deadline = np.zeros(num_envs, np.int64)  # the clock at which each is truncated
+        self._soonest = 0  # no deadline is before this
         self._ended = NOBODY
         self._last = np.full(num_envs, -1)  # the outcome that each took, as an index into _flat
         self._drawn: list[tuple[NDArray[np.intp], NDArray[np.float64]]] = []
@@ -67,7 +68,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
 
     def _attach(self) -> None:
         super()._attach()
-        self._flat = tuple(array.reshape(-1) for array in self.model[1:])
+        self._flat: tuple[Any, ...] = tuple(array.reshape(-1) for array in self.model[1:])
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
@@ -92,26 +93,31 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         states, ended, mode = self._states, self._ended, self.autoreset_mode
         if states is None:
             raise ResetNeeded("step() was called before reset(); call envs.reset() first")
-        if mode is AutoresetMode.DISABLED and len(ended):
+        if len(ended) and mode is AutoresetMode.DISABLED:
             raise ResetNeeded(
                 f"env {ended[0]} has ended; call reset(options={{'reset_mask': ...}}) first"
             )
-        taken, prob = self._sample(states, self._checked(actions))
+        taken, prob = self._sample(states, actions)
         self._last = taken
         next_state, reward, terminated, goal = self._flat
-        self._states = states = next_state.take(taken).astype(np.int64)
-        rewards, terminations = reward.take(taken), terminated.take(taken)
+        self._states = states = next_state[taken].astype(np.int64)
+        rewards, terminations = reward[taken], terminated[taken]
         self._clock += 1
         if len(ended):  # NEXT_STEP: their action is ignored
             self._restart(states, ended)
             rewards[ended], terminations[ended], prob[ended] = 0.0, False, 1.0
-        truncations = self._deadline == self._clock
-        over = terminations | truncations
+        if self._clock < self._soonest:
+            truncations, over = np.zeros(self.num_envs, bool), terminations
+        else:
+            truncations = self._deadline == self._clock
+            over = terminations | truncations
+            self._soonest = self._deadline.item(self._deadline.argmin())
         self._ended = ended = over.nonzero()[0]
-        info = self._info(states, prob, terminations & goal.take(states), self._everyone)
+        success = terminations & goal[states] if len(ended) else terminations.copy()
+        info = self._info(states, prob, success, self._everyone)
         if self.render_mode == "human":
             self.render()
-        if mode is AutoresetMode.SAME_STEP and len(ended):
+        if len(ended) and mode is AutoresetMode.SAME_STEP:
             info = self._restart_at_once(states, over, info)
         return self._observer.many(states), rewards, terminations, truncations, info
 
@@ -132,42 +138,38 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
     def _seed(self, seed: int | Sequence[int | None]) -> None:
         if not isinstance(seed, int | np.integer):
             if len(seed) != self.num_envs:
-                raise ValueError(f"there are {len(seed)} seeds for {self.num_envs} envs; match them")
+                raise ValueError(
+                    f"there are {len(seed)} seeds for {self.num_envs} envs; match them"
+                )
             if not (given := [each for each in seed if each is not None]):
                 return
             seed = int(np.random.SeedSequence(given).generate_state(1, np.uint64)[0])
         VectorEnv.reset(self, seed=int(seed))
         self._drawn = []
 
-    def _checked(self, given: Any) -> NDArray[np.intp]:
-        actions: NDArray[Any] = np.asarray(given)
-        if actions.shape != (self.num_envs,):
-            raise ValueError(f"actions have shape {actions.shape}; give ({self.num_envs},)")
-        # Any number outside 0 to 3, negative ones too, has a higher bit set.
-        if actions.dtype.kind not in "iu" or not 0 <= np.bitwise_or.reduce(actions) <= 3:
-            env = int(np.isin(actions, list(Action)).argmin())
-            raise bad_action(actions[env], f"the action of env {env}")
-        return actions.astype(np.intp, copy=False)
-
     def _sample(
-        self, states: NDArray[np.int64], actions: NDArray[np.intp]
+        self, states: NDArray[np.int64], given: Any
     ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """The outcome that befalls each agent, as an index into `_flat`, and its chance."""
-        prob = self.model.prob
-        if prob.strides[0]:
-            chances = prob[states, actions]
-            outcome = self._pick(chances, (self.num_envs,))
-            chance = chances[np.arange(self.num_envs), outcome]
-        else:  # the same chances everywhere, so outcomes can be drawn before the states are known
-            if not self._drawn:
-                outcomes = self._pick(prob[0, 0], (DRAWN_AHEAD // self.num_envs + 1, self.num_envs))
-                self._drawn = list(zip(outcomes, prob[0, 0].take(outcomes), strict=True))
-            outcome, chance = self._drawn.pop()
-        taken = states * 4
-        taken += actions
-        taken *= prob.shape[2]
-        taken += outcome
-        return taken, chance
+        prob, actions = self.model.prob, np.asarray(given)
+        if actions.shape != states.shape:
+            raise ValueError(f"actions have shape {actions.shape}; give {states.shape}")
+        try:
+            if prob.strides[0]:
+                chances = prob[states, actions]
+                outcome = self._pick(chances, states.shape)
+                chance = chances[np.arange(self.num_envs), outcome]
+            else:  # the same chances everywhere, so outcomes can be drawn before states are known
+                if not self._drawn:
+                    ahead = self._pick(
+                        prob[0, 0], (DRAWN_AHEAD // self.num_envs + 1, self.num_envs)
+                    )
+                    self._drawn = list(zip(ahead, prob[0, 0][ahead], strict=True))
+                outcome, chance = self._drawn.pop()
+            return np.ravel_multi_index((states, actions, outcome), prob.shape), chance
+        except (IndexError, TypeError, ValueError):  # that call checks the actions too
+            env = int(np.isin(actions, list(Action)).argmin())
+            raise bad_action(actions[env], f"the action of env {env}") from None
 
     def _pick(self, chances: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.intp]:
         draws, outcomes = self.np_random.random(shape), np.zeros(shape, np.uint8)
@@ -199,7 +201,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         prob = np.where(over, 1.0, info["prob"])
         return self._info(states, prob, np.zeros(self.num_envs, bool), self._everyone) | {
             "final_obs": final_obs,
-            "_final_obs": over,
+            "_final_obs": over.copy(),
             "final_info": final,
             "_final_info": over.copy(),
         }

@@ -75,7 +75,10 @@ class World:
 
     def per_state(self, trait: Callable[[Cell], object], dtype: DTypeLike = bool) -> NDArray[Any]:
         """One trait of every cell, in state order."""
-        return np.array([trait(cell) for cell in self.legend], dtype)[self.layout.ravel()]
+        traits: NDArray[Any] = np.array([trait(cell) for cell in self.legend], dtype)[
+            self.layout.ravel()
+        ]
+        return traits
 
     def reward_of(self, cell: Cell) -> float:
         return self.living_reward if cell.reward is None else cell.reward
@@ -138,8 +141,8 @@ class World:
         from gridworld_env.dynamics import longest_way
 
         slips = [self.slip, *(cell.slip for cell in self.legend if cell.slip)]
-        pace = max(min(slip.chances[0] - slip.back for slip in slips), 0.05)
-        return 100 * math.ceil(3 * longest_way(self) / pace**1.5 / 100)
+        pace: float = max(min(slip.chances[0] - slip.back for slip in slips), 0.05)
+        return 100 * math.ceil(3 * longest_way(self) / math.pow(pace, 1.5) / 100)
 
     def settings(self) -> dict[str, Any]:
         """The settings in their JSON form; each is a keyword of the env."""

@@ -55,7 +55,9 @@ def _tabulated(bare: Any, layers: list[Any], mdp: MDP, form: str, agent: Callabl
             return np.asarray(given, float).reshape(table.shape[1])
         except (TypeError, ValueError):
             wanted = "one action" if form == "policy" else f"{mdp.n_actions} numbers"
-            raise ValueError(f"the {form} function returned {shown(given)}; return {wanted}") from None
+            raise ValueError(
+                f"the {form} function returned {shown(given)}; return {wanted}"
+            ) from None
 
     for done, (state, seen) in enumerate(_seen(bare, layers, states)):
         progress.report("asking the agent", done, len(states))
@@ -63,7 +65,9 @@ def _tabulated(bare: Any, layers: list[Any], mdp: MDP, form: str, agent: Callabl
     sample = list(_seen(bare, layers, states[:: len(states) // 100 + 1]))
     for state, seen in islice(cycle(sample), REPEATS[form]):
         again = answer(copy.copy(seen))
-        if again[0] != table[state, 0] and not np.allclose(again, table[state], 1e-4, equal_nan=True):
+        if again[0] != table[state, 0] and not np.allclose(
+            again, table[state], 1e-4, equal_nan=True
+        ):
             raise ValueError(
                 f"the {form} function gave two answers for {mdp.place(state)}, so it samples; "
                 "pass its action probabilities as probs=, or make it deterministic"
@@ -107,8 +111,11 @@ def _apply(wrapper: Any, seen: Any) -> Any:
     from gymnasium.vector import utils
 
     space, count = wrapper.env.single_observation_space, wrapper.num_envs
-    batch = utils.concatenate(space, [seen] * count, utils.create_empty_array(space, count))
-    return copy.deepcopy(next(utils.iterate(wrapper.observation_space, wrapper.observations(batch))))
+    empty: Any = utils.create_empty_array(space, count)
+    batch = utils.concatenate(space, [seen] * count, empty)
+    return copy.deepcopy(
+        next(utils.iterate(wrapper.observation_space, wrapper.observations(batch)))
+    )
 
 
 def _has_memory(wrapper: Any) -> ModelError:

@@ -79,7 +79,9 @@ def _floats(given: Any, name: str) -> Floats:
     try:
         return np.asarray(given, float)
     except (TypeError, ValueError):
-        raise ModelError(f"{name} are {shown(given)}; give a rectangular array of numbers") from None
+        raise ModelError(
+            f"{name} are {shown(given)}; give a rectangular array of numbers"
+        ) from None
 
 
 def _is_sparse(transitions: Any) -> bool:
@@ -91,6 +93,7 @@ def _rows(transitions: Any, layout: str, states: int, actions: int) -> Any:
     """A new CSR array with a row for each state and action."""
     cube = (states, actions, states) if layout == "sas" else (actions, states, states)
     flat = (states * actions, states)
+    given: Any
     if _is_sparse(transitions) and not sparse.issparse(transitions):
         parts = [sparse.csr_array(part) for part in transitions]
         shape = next((s for p in parts if (s := (len(parts), *p.shape)) != cube), cube)

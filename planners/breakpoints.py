@@ -36,7 +36,7 @@ def breakpoints(
     samples: int = 32,
     most: int = 500,
 ) -> Breakpoints:
-    """The values between `low` and `high` at which the optimal policy of `source_at(value)` changes.
+    """The values from `low` to `high` at which the optimal policy of `source_at(value)` changes.
 
     Each policy is tried at `samples` evenly spaced values and followed to where it fails, so the
     search can miss a change that is undone before the next sample. That cannot happen when the

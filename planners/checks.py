@@ -13,7 +13,9 @@ class NotConverged(ValueError, RuntimeError):
 
 def shown(value: object) -> str:
     """A value as it should stand in a message."""
-    text = repr(value.item() if isinstance(value, numbers.Number) and hasattr(value, "item") else value)
+    text = repr(
+        value.item() if isinstance(value, numbers.Number) and hasattr(value, "item") else value
+    )
     return text if len(text) <= 60 else text[:57] + "..."
 
 

@@ -84,7 +84,7 @@ def occupancy(
 
 def start_chances(mdp: MDP, start: object = None) -> Floats:
     if start is not None:
-        return (np.arange(mdp.n_states) == mdp.state_number(start)).astype(float)
+        return np.eye(1, mdp.n_states, mdp.state_number(start))[0, :]
     if mdp.starts is None:
         raise ValueError("this model has no start of its own; pass start=, a state")
     return np.asarray(mdp.starts, float)

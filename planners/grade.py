@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -48,7 +49,11 @@ class Grade:
     def worst_states(self, count: int = 5) -> list[tuple[int, float]]:
         """The states in which the agent loses most, weighted by how often it is there."""
         states = np.argsort(-self.losses, kind="stable")[:count]
-        return [(int(state), float(self.losses[state])) for state in states if self.losses[state] > 1e-9]
+        return [
+            (int(state), float(self.losses[state]))
+            for state in states
+            if self.losses[state] > 1e-3 * self.regret + 1e-9 or self.losses[state] == np.inf
+        ]
 
     @property
     def layers(self) -> dict[str, Any]:
@@ -103,15 +108,21 @@ def grade(
     forms = {"policy": policy, "probs": probs, "q": q}
     given = [form for form, agent in forms.items() if agent is not None]
     if len(given) != 1:
-        raise ValueError(f"grade was given {given or 'no agent'}; pass one of policy, probs= and q=")
+        raise ValueError(
+            f"grade was given {given or 'no agent'}; pass one of policy, probs= and q="
+        )
     if not hasattr(env, "unwrapped"):
-        raise ValueError(f"grade needs an env, not {checks.shown(env)}; use evaluate on a bare model")
+        raise ValueError(
+            f"grade needs an env, not {checks.shown(env)}; use evaluate on a bare model"
+        )
     mdp = as_mdp(env)
     starts = start_chances(mdp)
     envs = [env, member_of(env.unwrapped)] if hasattr(env.unwrapped, "env_fns") else [env]
     rules = agent_policy(envs, mdp, given[0], forms[given[0]])
     gamma = mdp.discount(1.0 if gamma is None and mdp.gamma is None else gamma)
-    horizon = rules.horizon(time_limit(envs[-1]) if horizon is None else checks.count(horizon, "horizon"))
+    horizon = rules.horizon(
+        time_limit(envs[-1]) if horizon is None else checks.count(horizon, "horizon")
+    )
 
     endings = [mdp.ending, mdp.winning]
     if horizon is None:
@@ -144,8 +155,9 @@ def grade(
 def _within_limit(
     mdp: MDP, rules: Policy, gamma: float, starts: Floats, endings: list[Floats], horizon: int
 ) -> _Tally:
-    """The regret is the sum, over steps and states, of the chance of being there times the slip."""
+    """The regret is the sum, over steps and states, of the chance of being there times the gap."""
     optimum, left = stages(mdp, gamma, horizon), 0
+    latest: deque[tuple[Floats, Floats]] = deque(maxlen=1)
     visits, losses, discounted = np.zeros((3, mdp.n_states))
     totals, tables = np.zeros(4), [mdp.rewards, mdp.rewards, *endings]
 
@@ -156,8 +168,8 @@ def _within_limit(
 
     counted = np.zeros(mdp.n_states)
     for step, here in _backward(mdp, rules, starts, horizon):
-        for q, values in islice(optimum, horizon - step - left):  # noqa: B007  the last is wanted
-            pass
+        latest.extend(islice(optimum, horizon - step - left))
+        q, values = latest[0]
         left, weighted = horizon - step, gamma**step * here
         visits += here
         discounted += weighted
@@ -168,10 +180,13 @@ def _within_limit(
     return _Tally(expected, mean_over(starts, values), undiscounted, chances, visits, losses, q)
 
 
-def _backward(mdp: MDP, rules: Policy, starts: Floats, horizon: int) -> Iterator[tuple[int, Floats]]:
+def _backward(
+    mdp: MDP, rules: Policy, starts: Floats, horizon: int
+) -> Iterator[tuple[int, Floats]]:
     """The agent's whereabouts, last step first, with only a stretch of them in memory at once."""
     stretch = max(KEPT_NUMBERS // mdp.n_states, math.isqrt(horizon))
-    marks, last = [], []
+    marks: list[tuple[int, Floats]] = []
+    last: list[tuple[int, Floats]] = []
     for step, here in enumerate(islice(whereabouts(mdp, rules, starts), horizon)):
         progress.report("following the agent", step, horizon)
         if step % stretch == 0:
@@ -191,9 +206,9 @@ def _without_limit(
     visits = occupancy(mdp, rule)
     expected, undiscounted = (mean_over(starts, evaluate(mdp, rule, g)) for g in (gamma, 1))
     with np.errstate(invalid="ignore"):
-        slips = np.nan_to_num(best.values - mean_under(rule, best.q), posinf=np.inf)
+        gaps = np.nan_to_num(best.values - mean_under(rule, best.q), posinf=np.inf)
         weights = visits if gamma == 1 else occupancy(mdp, rule, gamma)
-        losses = np.where((slips > 2 * best.error_bound) & (weights > 0), weights * slips, 0.0)
+        losses = np.where((gaps > 2 * best.error_bound) & (weights > 0), weights * gaps, 0.0)
     chances = [mean_over(mean_under(rule, table), visits) for table in endings]
     optimal = mean_over(starts, best.values)
     return _Tally(expected, optimal, undiscounted, chances, visits, losses, best.q)

@@ -116,7 +116,9 @@ def _replan(training: "_Training", counts: Counter[Any], paid: dict[Any, float])
     table: dict[int, list[list[Any]]] = {s: [[] for _ in range(training.shape[1])] for s in known}
     for key, count in counts.items():
         state, action, arrival, ended = key
-        table[state][action].append((count / tries[state, action], arrival, paid[key] / count, ended))
+        table[state][action].append(
+            (count / tries[state, action], arrival, paid[key] / count, ended)
+        )
     for state, rows in table.items():
         table[state] = [row or [(1.0, state, hope, True)] for row in rows]
     # Noisy counts can make a cycle seem to earn for ever, which has no answer at gamma 1.
@@ -193,7 +195,9 @@ def _numbering(space: Any) -> tuple[int, Callable[[Any], int]]:
         space = spaces.Tuple(space[index] for index in range(len(space)))
     if isinstance(space, spaces.Tuple) and all(isinstance(s, spaces.Discrete) for s in space):
         sizes, starts = [int(part.n) for part in space], [part.start for part in space]
-        return math.prod(sizes), lambda seen: int(np.ravel_multi_index(np.subtract(seen, starts), sizes))
+        return math.prod(sizes), lambda seen: int(
+            np.ravel_multi_index(np.subtract(seen, starts), sizes)
+        )
     raise ValueError(
         f"the observations are {checks.shown(space)}, but a table needs discrete ones; "
         "make the env with observation='index'"

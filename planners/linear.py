@@ -7,6 +7,7 @@ from planners.mdp import ROUNDING, Floats, Ints, Mask, Matrix
 
 MOST_DENSE = 120  # states for which a dense solve beats setting up anything cleverer
 MOST_BANDS = 100
+LONG_ELIMINATION = 200_000  # states
 
 
 def solve_linear(
@@ -75,12 +76,19 @@ def _solve_banded(moves: Matrix, rewards: Floats, below: Ints, lower: int, upper
 
 
 def _eliminate(moves: Matrix, rewards: Floats) -> Floats:
+    from multiprocessing.pool import ThreadPool
+
     from scipy.sparse.linalg import splu
 
     system = sparse.csr_array(sparse.eye_array(len(rewards), format="csr") - moves)
     system.indices, system.indptr = system.indices.astype(np.int32), system.indptr.astype(np.int32)
     # The diagonal dominates, so no pivoting is needed, which keeps the factors sparse.
-    factors = splu(system.T, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1)
+    options: Any = "MMD_AT_PLUS_A", 0, 1, 1  # ordering, pivot threshold, supernode and panel sizes
+    if len(rewards) < LONG_ELIMINATION:
+        factors = splu(system.T, *options)
+    else:
+        with ThreadPool(1) as pool:  # its threads are daemons, so Ctrl-C need not wait for it
+            factors = pool.apply(splu, (system.T, *options))
     return np.asarray(factors.solve(rewards, "T"), float)
 
 

@@ -16,7 +16,8 @@ from planners.mdp import MDP
 
 LARGE_STATES, LARGE_OUTCOMES = 2000, 500_000
 WORTH_A_THREAD = 200_000  # outcomes
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 def is_large(mdp: MDP) -> bool:

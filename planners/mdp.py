@@ -126,7 +126,7 @@ class MDP:
 
     @cached_property
     def transitions(self) -> Matrix:
-        """(states * actions, states): the chance of going on in each state. Endings are left out."""
+        """(states * actions, states): the chance of going on in each state, without ending."""
         going = np.flatnonzero(~self.terminated)
         rows = self.lengths.size
         if rows * self.n_states <= max(30_000, 2 * len(going)):
@@ -177,7 +177,9 @@ class MDP:
         words = f"state {shown(self.state_name(state))}"
         if self.columns:
             words += " (row {}, column {})".format(*divmod(int(state), self.columns))
-        return words if action is None else f"{words}, action {shown(self.action_name(state, action))}"
+        return (
+            words if action is None else f"{words}, action {shown(self.action_name(state, action))}"
+        )
 
     def fault(self, outcome: int, what: str) -> ModelError:
         row = int(np.searchsorted(self.first, outcome, side="right")) - 1
@@ -241,7 +243,9 @@ class MDP:
         if not suspects.any():
             return suspects
         owner = np.repeat(here, np.diff(begins, append=len(self.reward)))
-        still: Mask = np.logical_and.reduceat((self.next_state == owner) & (self.reward == 0), begins)
+        still: Mask = np.logical_and.reduceat(
+            (self.next_state == owner) & (self.reward == 0), begins
+        )
         return still
 
     def __repr__(self) -> str:

@@ -100,7 +100,7 @@ class Policy:
         chances: Floats = table / sums[..., None]
         return chances
 
-    def _refuse_missing(self, wrong: NDArray[np.bool_], actions: NDArray[Any]) -> None:
+    def _refuse_missing(self, wrong: Any, actions: NDArray[Any]) -> None:
         if wrong.any():
             step, state = np.argwhere(wrong)[0]
             raise ValueError(

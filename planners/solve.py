@@ -1,4 +1,4 @@
-"""`solve` picks the method that suits the model. Whichever it is, the certificate has the last word."""
+"""`solve` picks the method that suits the model, and the certificate has the last word."""
 
 from collections.abc import Hashable
 
@@ -73,7 +73,9 @@ def _iterate_policies(certificate: Certificate, values: Floats | None) -> Soluti
         moves, rewards = moves_under(policy, mdp), mean_under(policy, mdp.rewards)
         if gamma < 1:
             moves *= gamma
-            values = solve_linear(moves, rewards, certificate.best, certificate.next_residual(exact))
+            values = solve_linear(
+                moves, rewards, certificate.best, certificate.next_residual(exact)
+            )
         else:
             live = np.flatnonzero(~certificate.sure[0].cut_off)
             values = np.full(mdp.n_states, -np.inf)
@@ -83,7 +85,7 @@ def _iterate_policies(certificate: Certificate, values: Floats | None) -> Soluti
     return None
 
 
-def plan(source: Source, gamma: float | None = None, start: object = None) -> list[Hashable]:
+def plan(source: Source, gamma: float | None = None, start: object = None) -> list[Any]:
     """The optimal actions from the start to the end. Only a deterministic model has such a list."""
     mdp = with_absorbing_ended(as_mdp(source))
     arrival = np.where(mdp.terminated, -1, mdp.next_state.astype(np.int64))

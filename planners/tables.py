@@ -26,7 +26,7 @@ class Arrays(Protocol):
 
 @runtime_checkable
 class BackedByArrays(Protocol):
-    """A `P` that is only a view of arrays, which can be read without a copy. Its rewards are finite."""
+    """A `P` that only views arrays, which can be read without a copy. Its rewards are finite."""
 
     model: Arrays
 
@@ -59,7 +59,9 @@ def from_table(table: Any) -> MDP:
             index_of = {name: index for index, name in enumerate(states)}
             fields[1::4] = map(index_of.__getitem__, fields[1::4])
         prob, target, reward, ended = np.fromiter(fields, float, len(fields)).reshape(-1, 4).T
-        if not ((target == np.floor(target)) & (np.abs(target) < 2**31) & (ended == (ended > 0))).all():
+        if not (
+            (target == np.floor(target)) & (np.abs(target) < 2**31) & (ended == (ended > 0))
+        ).all():
             raise TypeError
     except (TypeError, ValueError, KeyError, OverflowError):
         raise _malformed(dict(zip(states, menus, strict=True))) from None
@@ -136,7 +138,10 @@ def _malformed(table: dict[Hashable, Mapping[Any, Any]]) -> ModelError:
             place = f"state {shown(state)}, action {shown(action)}"
             for outcome in row if isinstance(row, list | tuple) else [row]:
                 match outcome:
-                    case (numbers.Real(), Hashable() as target, numbers.Real(), ended) if ended in (0, 1):
+                    case (numbers.Real(), Hashable() as target, numbers.Real(), ended) if ended in (
+                        0,
+                        1,
+                    ):
                         if target not in table:
                             return ModelError(
                                 f"{place}: a successor is {shown(target)}, which is not a state; "
@@ -147,4 +152,6 @@ def _malformed(table: dict[Hashable, Mapping[Any, Any]]) -> ModelError:
                             f"{place}: {shown(outcome)} is not an outcome; "
                             "give a list of (prob, next_state, reward, terminated)"
                         )
-    return ModelError("the model is not P[state][action] = [(prob, next_state, reward, terminated)]")
+    return ModelError(
+        "the model is not P[state][action] = [(prob, next_state, reward, terminated)]"
+    )

@@ -27,11 +27,13 @@ def suits(mdp: MDP) -> bool:
     """Judged from a sample. A narrow band with no endings is left to the linear solver."""
     if not loops.is_large(mdp) or len(mdp.reward) > 8 * WIDTHS[-1] * mdp.n_states:
         return False
-    sample = np.arange(0, len(mdp.reward), len(mdp.reward) // 999 | 1, np.uint32)
+    sample = np.arange(0, len(mdp.reward), len(mdp.reward) // 999 | 1, dtype=np.uint32)
     owners = (np.searchsorted(mdp.first, sample, side="right") - 1) // mdp.n_actions
     jumps = mdp.next_state[sample] - owners
     regular = is_local(jumps, mdp.n_states) or 10 * len(np.unique(jumps)) < len(jumps)
-    return regular and bool(np.ptp(jumps) > MOST_BANDS or with_absorbing_ended(mdp).terminated.any())
+    return regular and bool(
+        np.ptp(jumps) > MOST_BANDS or with_absorbing_ended(mdp).terminated.any()
+    )
 
 
 def solve_wavefront(source: MDP, gamma: float, tol: float | None) -> Solution | Floats | None:
@@ -39,7 +41,9 @@ def solve_wavefront(source: MDP, gamma: float, tol: float | None) -> Solution | 
     from planners.fast.sweep import CHUNK, sweep
 
     mdp = with_absorbing_ended(source)
-    routes, (kind, examples) = loops.together(mdp, partial(_routes, mdp, gamma), partial(_kinds, mdp))
+    routes, (kind, examples) = loops.together(
+        mdp, partial(_routes, mdp, gamma), partial(_kinds, mdp)
+    )
     distinct = _only_states(mdp, examples)
     certificate = Certificate(source, gamma, tol, (mdp, distinct))
     if not certificate.waiting_costs or not (blocks := _blocks(mdp, examples, gamma)):
@@ -60,7 +64,9 @@ def solve_wavefront(source: MDP, gamma: float, tol: float | None) -> Solution | 
         enough = max(certificate.enough(lowest), 2 * ROUNDING * abs(lowest))
         while cursor[0] * CHUNK < size and spent < MOST_BACKUPS * size:
             progress.report("sweeping", cursor[0] * CHUNK, size)
-            cursor, backups = sweep(packed, shape, ordered, unrest, cursor, guesses, enough, BACKUPS_A_CALL)
+            cursor, backups = sweep(
+                packed, shape, ordered, unrest, cursor, guesses, enough, BACKUPS_A_CALL
+            )
             spent += backups
         if cursor[1] * CHUNK < size:
             return None

@@ -10,6 +10,7 @@ HARMLESS = {
         *("Wrapper", "VectorWrapper", "TimeLimit", "OrderEnforcing", "PassiveEnvChecker"),
         *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
         *("ObservationWrapper", "VectorObservationWrapper", "DictInfoToList"),
+        *("TransformObservation", "VectorizeTransformObservation", "DelayObservation"),
         *("FrameStackObservation", "TimeAwareObservation", "NormalizeObservation"),
     },
     "stable_baselines3": {"Monitor"},
@@ -25,7 +26,9 @@ def wrappers_of(env: Any) -> list[Any]:
     found = []
     while env is not env.unwrapped:
         if not hasattr(env, "env"):
-            raise ModelError(f"{type(env).__name__} is no Gymnasium wrapper; pass the env inside it")
+            raise ModelError(
+                f"{type(env).__name__} is no Gymnasium wrapper; pass the env inside it"
+            )
         found.append(env)
         env = env.env
     return found

@@ -1,4 +1,34 @@
-from bench import solving
+"""Time Bellman Grid beside its peers: python scripts/benchmark.py [SECTION ...]
+
+It prints Markdown tables. docs/speed.md says how to install the peers.
+"""
+
 import sys
-if __name__=="__main__":
-    for n in sys.argv[1:]: getattr(solving,n)()
+
+from bench import agents, commands, corners, solving
+
+SECTIONS = {
+    "grids": solving.grids,
+    "others": solving.others,
+    "small": solving.small,
+    "first-call": solving.first_call,
+    "hard": solving.hard,
+    "stepping": agents.stepping,
+    "observations": agents.observations,
+    "learning": agents.learning,
+    "start": commands.start,
+    "maps": commands.maps,
+    "explorer": commands.explorer,
+    "sweep": commands.sweep,
+    "scale": corners.scale,
+    "corners": corners.corners,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SECTIONS):
+        sys.exit(f"there is no section {unknown.pop()!r}; use {', '.join(SECTIONS)}")
+    for name in sys.argv[1:] or SECTIONS:
+        try:
+            SECTIONS[name]()
+        except ImportError as error:
+            print(f"\nThe rest of {name!r} needs {error.name}; see docs/speed.md.")

@@ -73,7 +73,7 @@ def from_spec(spec: str) -> World:
     if not match:
         raise WorldError(f"cannot read {shown(spec)}; write {kind}:64, {kind}:40x60 or {kind}:64:7")
     rows, cols, seed = match.groups()
-    return KINDS[kind]((int(rows), int(cols or rows)), int(seed or 0))  # type: ignore[operator,no-any-return]
+    return KINDS[kind]((int(rows), int(cols or rows)), int(seed or 0))
 
 
 def _prepare(size: Size, seed: int) -> tuple[tuple[int, int], np.random.Generator]:

@@ -49,7 +49,9 @@ def split_lines(
     while titled and top < len(lines) - 1 and (_is_prose(lines[top]) or _is_blank(lines[top])):
         top += 1
     separator = _separator(lines[top:], legend)
-    filled = [i for i in range(top, len(lines)) if lines[i].strip() or separator == "\t" in lines[i]]
+    filled = [
+        i for i in range(top, len(lines)) if lines[i].strip() or separator == "\t" in lines[i]
+    ]
     if not filled:
         titles = [line for line in lines[:top] if line.strip()]
         found = f", only {shown(titles[0])}" if titles else ""

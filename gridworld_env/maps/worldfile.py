@@ -15,7 +15,9 @@ from gridworld_env.maps import grids
 from gridworld_env.world import NOTES, SETTINGS, World
 
 VERSION = 1
-TRAITS = {field.name: field.default for field in fields(Cell) if field.name != "symbol"}
+TRAITS: dict[str, Any] = {
+    field.name: field.default for field in fields(Cell) if field.name != "symbol"
+}
 
 
 def read(text: str) -> dict[str, Any]:
@@ -58,7 +60,9 @@ def _cell(symbol: str, traits: object) -> Cell:
 def traits_of(cell: Cell) -> dict[str, Any]:
     """What sets a cell apart from floor."""
     traits = {key: getattr(cell, key) for key in TRAITS if getattr(cell, key) != TRAITS[key]}
-    return {key: value.plain() if isinstance(value, Slip) else value for key, value in traits.items()}
+    return {
+        key: value.plain() if isinstance(value, Slip) else value for key, value in traits.items()
+    }
 
 
 def dumps(world: World) -> str:
@@ -70,16 +74,19 @@ def dumps(world: World) -> str:
     for cell in world.legend:
         implied = STANDARD.get(grids.ALIASES.get(cell.symbol, cell.symbol))
         if cell != implied and not (cell.reward is not None and cell == Cell.terminal(cell.reward)):
-            legend[cell.symbol] = dict.fromkeys(traits_of(implied or Cell(".")), False) | traits_of(cell)
+            legend[cell.symbol] = dict.fromkeys(traits_of(implied or Cell(".")), False) | traits_of(
+                cell
+            )
     notes = {key: getattr(world, key) for key in NOTES if getattr(world, key)}
     settings = {key: value for key, value in world.settings().items() if value is not None}
-    return "\n".join(
-        [
-            tomli_w.dumps({"version": VERSION, **notes, **settings}),
-            tomli_w.dumps({"map": _drawn(world)}, multiline_strings=True),
-            *([tomli_w.dumps({"legend": legend})] if legend else []),
-        ]
+    # In TOML every key after a table belongs to it, so the tables go last.
+    tables = {"slip": settings.pop("slip")} if isinstance(settings["slip"], dict) else {}
+    parts = (
+        tomli_w.dumps({"version": VERSION, **notes, **settings}),
+        tomli_w.dumps({"map": _drawn(world)}, multiline_strings=True),
+        tomli_w.dumps(tables | ({"legend": legend} if legend else {})),
     )
+    return "\n".join(filter(None, parts))
 
 
 def _drawn(world: World) -> str | list[list[str]]:

@@ -103,4 +103,4 @@ def _arrows(world: World, policy: ArrayLike) -> NDArray[np.uint8]:
         raise WorldError(
             f"policy is {actions[wrong][0]:g} in state {wrong.argmax()}; use actions 0 to 3"
         )
-    return ACTION_BITS[actions.astype(int)]
+    return np.asarray(ACTION_BITS[actions.astype(int)])

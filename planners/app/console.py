@@ -77,7 +77,9 @@ def working(label: str, total: int | None = None) -> Iterator[progress.Listener]
         from rich.progress import Progress, TimeElapsedColumn
 
         columns = *Progress.get_default_columns()[:3], TimeElapsedColumn()
-        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        with Progress(
+            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+        ) as bar:
             task = bar.add_task(**latest)
             while not finished.wait(0.1):
                 bar.tasks[0].total = latest["total"]

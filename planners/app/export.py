@@ -14,7 +14,9 @@ from planners import progress
 
 def as_json(world: World, facts: dict[str, Any], tables: dict[str, NDArray[Any]]) -> Iterator[str]:
     """Strict JSON: null stands for a wall, and for a number that is not finite."""
-    facts = {k: None if isinstance(v, float) and not np.isfinite(v) else v for k, v in facts.items()}
+    facts = {
+        k: None if isinstance(v, float) and not np.isfinite(v) else v for k, v in facts.items()
+    }
     head = {"world": world.name, "shape": world.shape, "settings": world.settings(), **facts}
     yield json.dumps(head, allow_nan=False)[:-1]
     for name, table in tables.items():
@@ -43,7 +45,7 @@ def _rows(world: World, name: str, table: NDArray[Any], wall: str | None) -> Ite
     for index, row in enumerate(table.reshape(*world.shape, *table.shape[1:])):
         progress.report(f"writing {name}", index, world.shape[0])
         if wall is None and row.dtype.kind == "f" and not np.isfinite(row).all():
-            row = np.where(np.isfinite(row), row, None)  # type: ignore[call-overload]
+            row = np.where(np.isfinite(row), row, None)
         cells = row.tolist()
         for col in np.flatnonzero(walls[index]).tolist():
             cells[col] = wall

@@ -24,7 +24,7 @@ def mark(world: World, table: Values) -> tuple[bool, list[str]]:
     if (missing := ~given & world.per_state(lambda cell: cell.enterable)).all():
         raise ValueError("the table has no values; write a number for each open cell")
     # A spreadsheet drops final zeros, so 0.5 among 0.67 and 0.91 stands for 0.50.
-    most = min(table.places[given].max(initial=0), MOST_PLACES)
+    most = min(int(table.places[given].max(initial=0)), MOST_PLACES)
     allowed = 0.5 * 10.0 ** -table.places.clip(min(most, 2), most) + 2 * solution.error_bound
     walls = world.per_state(lambda cell: cell.wall)
     labels = world.per_state(lambda c: world.reward_of(c) if c.ending else np.nan, float)
@@ -37,7 +37,7 @@ def mark(world: World, table: Values) -> tuple[bool, list[str]]:
             off = np.abs(numbers - values)
         return np.where((off > allowed[order]) & ~walls & (numbers != labels), off, 0.0)
 
-    precision = f"{most:z.0f} decimal place{'s' * (most != 1)}"
+    precision = f"{most} decimal place{'s' * (most != 1)}"
     wrong = errors(solution.values)
     if not wrong.any() and not missing.any():
         return True, [f"Right: every value agrees to {precision}."]
@@ -49,9 +49,9 @@ def mark(world: World, table: Values) -> tuple[bool, list[str]]:
             f"Wrong: {np.count_nonzero(wrong)} of {np.count_nonzero(given & ~walls)} values are "
             f"off at {precision}.",
             "Worst at row {}, column {}: ".format(*divmod(worst, world.shape[1]))
-            + f"{table.numbers[worst]:g} should be {solution.values[worst]:z.{max(int(most), 2)}f}.",
+            + f"{table.numbers[worst]:g} should be {solution.values[worst]:z.{max(most, 2)}f}.",
         ]
-    if not errors(solution.values, flipped=True).any() and wrong.any() | missing.any():
+    if not errors(solution.values, flipped=True).any() and wrong.any():
         causes = ["the rows are upside down; row 0 is the top one"]
     elif wrong.any():
         causes = list(_causes(world, lambda values: not errors(values).any()))
@@ -80,7 +80,9 @@ def _causes(world: World, fits: Callable[[Floats], bool]) -> Iterator[str]:
                 yield cause
     for in_place in (False, True):
         before = None
-        for count, values in enumerate(islice(value_sweeps(mdp, in_place=in_place), MOST_SWEEPS), 1):
+        for count, values in enumerate(
+            islice(value_sweeps(mdp, in_place=in_place), MOST_SWEEPS), 1
+        ):
             progress.report("trying sweeps", count, MOST_SWEEPS)
             if fits(values):
                 kind = " in place" * in_place

@@ -41,7 +41,9 @@ def narrate(world: World, recording: Recording) -> str:
     outcome = f"Reached the {ending}" if ending else "Ran out of time"
     total = discounted_return(episode.rewards, world.gamma)
     head = f"{'step':>5}  {'from':<12}{'move':<40}{'reward':>8}"
-    return "\n".join([head, *lines, f"{outcome} after {len(recording.moves)} steps: return {total:z.3f}"])
+    return "\n".join(
+        [head, *lines, f"{outcome} after {len(recording.moves)} steps: return {total:z.3f}"]
+    )
 
 
 def show(window: "Window", picture: "Picture", recording: Recording) -> None:
@@ -64,7 +66,9 @@ def save_gif(path: Path, picture: "Picture", recordings: list[Recording]) -> Non
             poses[-1] = (state, move, 1.0, 250 if glide > 1 else 60)
         poses[-1] = (*poses[-1][:3], 1200)
     # One palette for all frames keeps the colours still, and lets the file hold only changes.
-    palette = Image.fromarray(picture.frame(*poses[1][:2])).quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = Image.fromarray(picture.frame(*poses[1][:2])).quantize(
+        255, Image.Quantize.MAXCOVERAGE
+    )
 
     def frames() -> Iterator[Image.Image]:
         for index, (state, move, along, _) in enumerate(poses):
@@ -75,5 +79,11 @@ def save_gif(path: Path, picture: "Picture", recordings: list[Recording]) -> Non
     images, durations = frames(), [pose[3] for pose in poses]
     with writing(path) as file:
         next(images).save(
-            file, "GIF", save_all=True, append_images=images, duration=durations, loop=0, optimize=False
+            file,
+            "GIF",
+            save_all=True,
+            append_images=images,
+            duration=durations,
+            loop=0,
+            optimize=False,
         )

@@ -38,7 +38,10 @@ def save_plot(path: Path, curves: Curves, title: str, across: str, up: str) -> N
         lines, tops = [], [0.0]
         for xs, repeats in curves.values():
             columns = np.ma.masked_invalid(np.array(repeats, float)).T
-            spreads = [np.quantile(c.compressed(), (0.25, 0.5, 0.75)) if c.count() else [np.nan] * 3 for c in columns]
+            spreads: Any = [
+                np.quantile(c.compressed(), (0.25, 0.5, 0.75)) if c.count() else [np.nan] * 3
+                for c in columns
+            ]
             low, middle, high = np.transpose(spreads)
             lines += axes.plot(xs, middle, marker="o" if len(xs) < 30 else None)
             axes.fill_between(xs, low, high, alpha=0.2, color=lines[-1].get_color())

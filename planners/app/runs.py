@@ -10,6 +10,7 @@ import gymnasium as gym
 
 import planners
 from gridworld_env import World, load_world
+from planners.learners import STEPS
 
 LEARNERS = {
     "q_learning": planners.q_learning,
@@ -41,7 +42,7 @@ def perform(run: Run) -> dict[str, Any]:
     results = {"start_value": solution.start_value, "error_bound": solution.error_bound}
     if run.learner in LEARNERS:
         env = env_of(world)
-        learned = LEARNERS[run.learner](env, run.steps, seed=run.seed)  # type: ignore[operator]
+        learned = LEARNERS[run.learner](env, run.steps or STEPS, seed=run.seed)
         with warnings.catch_warnings(action="ignore"):
             grade = planners.grade(env, learned.policy)
         results |= {name: getattr(grade, name) for name in GRADED}
@@ -57,6 +58,11 @@ def sweep(executor: Executor, runs: Iterable[Run]) -> Iterator[tuple[int, dict[s
             pending[executor.submit(perform, run)] = number
         if not pending:
             return
-        for future in sorted(wait(pending, return_when=FIRST_COMPLETED).done, key=pending.__getitem__):
+        for future in sorted(
+            wait(pending, return_when=FIRST_COMPLETED).done, key=pending.__getitem__
+        ):
             error = future.exception()
-            yield pending.pop(future), {"error": str(error) or repr(error)} if error else future.result()
+            yield (
+                pending.pop(future),
+                {"error": str(error) or repr(error)} if error else future.result(),
+            )

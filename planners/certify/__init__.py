@@ -1,4 +1,4 @@
-"""The proof that an answer is right, shared by every solver. docs/guarantees.md argues each part."""
+"""The proof that an answer is right, shared by every solver and argued in docs/guarantees.md."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -78,11 +78,15 @@ class Certificate:
             self.bound = self.undiscounted.error_bound(values)
         return self.bound <= self._allowed
 
-    def solution(self, values: Floats, q: Floats, iterations: int, method: str, routes: Routes | None = None) -> Solution:
+    def solution(
+        self, values: Floats, q: Floats, iterations: int, method: str, routes: Routes | None = None
+    ) -> Solution:
         """For the values that were last accepted. `routes` may save a search."""
         if self.waiting_costs:
             # An action counts as tied only if taking such actions for ever loses too little.
-            loss = min(self.cost / 2, self._residual + 2 * self.bound) if self.gamma == 1 else np.inf
+            loss = (
+                min(self.cost / 2, self._residual + 2 * self.bound) if self.gamma == 1 else np.inf
+            )
             steps = self.steps(self._lowest, max(loss, self._residual))
             slack = min(2 * self._allowed / steps, loss) - self._residual
             tied = near_best(self.mdp, q, self.best, min(max(slack, 0), 2 * self.bound))
@@ -96,7 +100,9 @@ class Certificate:
         found = self.undiscounted
         q = action_values(self.mdp, found.values, self.gamma)
         bound, method = found.error_bound(found.values), "bracketed policy iteration"
-        return Solution(found.values, q, found.policy, bound, self.gamma, found.rounds, method, self.source)
+        return Solution(
+            found.values, q, found.policy, bound, self.gamma, found.rounds, method, self.source
+        )
 
     def enough(self, lowest: float) -> float:
         """A residual that is small enough for values that go down to `lowest`."""

@@ -13,7 +13,7 @@ from planners.mdp import ROUNDING, Floats, Ints
 from planners.solution import largest
 
 LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate
-PLATEAUS = (1e-13, 1e-11, 1e-9, 1e-8, 1e-7)
+PLATEAUS = (1e-13, -1, 1e-11, 1e-9, 1e-8, 1e-7)  # how level is level; with -1, nothing is
 
 
 class Bracket(NamedTuple):
@@ -54,7 +54,7 @@ def _ceiling(model: Choices, values: Floats, closeness: float, tol: float) -> Fl
     """
     owners, targets = model.entries[1], model.moves.indices
     level = np.abs(values[owners] - values[targets]) <= closeness
-    labels = model.components(owners[level], targets[level], "weak")
+    labels = model.components(owners[level], targets[level])
     merged = model.merged(labels)
     labels = merged.end_components(merged.reward == 0)[0][labels]
     tops = np.full(labels.max() + 1, -np.inf)

@@ -55,7 +55,7 @@ class Choices:
 
     def only(self, rows: Ints | Mask) -> Self:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        fields = self.owner, self.moves, self.ending, self.reward, self.origin
+        fields: Any = self.owner, self.moves, self.ending, self.reward, self.origin
         return type(self)(*(field[rows] for field in fields))
 
     def with_stops(self, states: Ints) -> Self:
@@ -94,20 +94,20 @@ class Choices:
         while True:
             kept = inside[rows]
             rows, owners, targets = rows[kept], owners[kept], targets[kept]
-            labels = self.components(owners, targets, "strong")
+            labels = self.components(owners, targets)
             leaving = labels[owners] != labels[targets]
             if not leaving.any():
                 return labels, inside
             inside[rows[leaving]] = False
             progress.report("finding loops", len(self.owner) - int(inside.sum()))
 
-    def components(self, owners: Ints, targets: Ints, connection: str) -> Ints:
-        """The connected components of these edges, which are sorted by owner."""
+    def components(self, owners: Ints, targets: Ints) -> Ints:
+        """The strongly connected components of these edges, which are sorted by owner."""
         first = np.r_[0, np.cumsum(np.bincount(owners, minlength=self.size))].astype(np.int32)
         edges = np.ones(len(targets)), targets.astype(np.int32), first
         graph = sparse.csr_array(edges, shape=(self.size, self.size))
         graph.sum_duplicates()
-        labels: Ints = csgraph.connected_components(graph, connection=connection)[1]  # type: ignore[call-overload]
+        labels: Ints = csgraph.connected_components(graph, connection="strong")[1]
         # Number them in the order of their states, which keeps neighbours near each other.
         leaders = np.unique(labels, return_index=True)[1]
         return np.argsort(np.argsort(leaders))[labels]

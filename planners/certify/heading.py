@@ -54,7 +54,7 @@ class Routes(NamedTuple):
 
     @property
     def cut_off(self) -> Mask:
-        return self.level == len(self.level)
+        return np.equal(self.level, len(self.level))
 
     def followed(self, mdp: MDP, allowed: Mask) -> tuple[Ints, int]:
         """The policy along these routes, and the number of states that it leaves stuck."""
@@ -71,7 +71,7 @@ def heading(
     `known` routes, by any actions, save a search if the allowed ones can follow them.
     """
     if np.count_nonzero(allowed) == mdp.n_states or (resting is None and not mdp.terminated.any()):
-        return allowed.argmax(axis=1)
+        return np.asarray(allowed.argmax(axis=1))
     if known is not None and known.ranked:
         policy, stuck = known.followed(mdp, allowed)
         if not stuck:

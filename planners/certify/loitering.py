@@ -57,7 +57,7 @@ class Loops(NamedTuple):
     @property
     def resting(self) -> Mask:
         """The states in which an agent can loiter for free."""
-        return np.any(self.free, axis=1)
+        return np.asarray(self.free.any(axis=1))
 
     def collapsed(self, choices: Choices, allowed: Mask, stranded: Mask) -> Choices:
         """One state for each set, valued from the potential, with loitering as a way to stop."""

@@ -47,7 +47,7 @@ class Undiscounted:
 
     @cached_property
     def policy(self) -> Ints:
-        """One that heads for the best ending among tied actions, if it provably earns the values."""
+        """One that heads for the best ending among ties, if that provably earns the values."""
         values = np.where(self.stranded, 0.0, self.values)
         gain = np.full(self.mdp.shape, -np.inf)
         gain.flat[self.choices.origin] = self.choices.advantage(values)[0]
@@ -80,7 +80,7 @@ class Undiscounted:
         return bool(shortfall(chain, values, self.tol).max() <= margin)
 
     def _rows_of(self, policy: Ints) -> Ints:
-        """A policy for the collapsed model: stop if one can, else act as the state nearest the end."""
+        """For the collapsed model: stop if one can, else act as the state nearest the end."""
         origin, actions = self.model.origin, self.mdp.n_actions
         state = origin // actions
         rank = np.where(origin % actions == policy[state], self.sure[0].level[state], np.inf)

@@ -15,8 +15,10 @@ PACE = 2  # levels that the front gains in a pass
 MOST_LEVELS = 100  # that it may be ahead of an unsettled state, whose news would sweep over them
 
 
-@intrinsic
-def best_action(_: Any, blocks: Any, at: Any, values: Any, packed: Any, row: Any, slots: Any) -> Any:
+@intrinsic  # type: ignore[untyped-decorator]
+def best_action(
+    _: Any, blocks: Any, at: Any, values: Any, packed: Any, row: Any, slots: Any
+) -> Any:
     """The best of one block's four actions, computed side by side in vector registers.
 
     The block starts at `blocks[at]`, and `packed[row:]` lists its `len(slots)` successors.
@@ -26,7 +28,9 @@ def best_action(_: Any, blocks: Any, at: Any, values: Any, packed: Any, row: Any
         vector, lanes = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
         def element(argument: int, index: Any, plus: int = 0) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, arguments[argument])
+            array = context.make_array(signature.args[argument])(
+                context, builder, arguments[argument]
+            )
             return builder.gep(array.data, [builder.add(index, index.type(plus))])
 
         def line(number: int) -> Any:
@@ -39,7 +43,9 @@ def best_action(_: Any, blocks: Any, at: Any, values: Any, packed: Any, row: Any
             value = builder.load(element(2, successor))
             spread = builder.insert_element(vector(None), value, ir.IntType(32)(0))
             spread = builder.shuffle_vector(spread, spread, lanes([0] * LANES))
-            total = builder.fadd(total, builder.fmul(line(slot), spread, flags=["contract"]), flags=["contract"])
+            total = builder.fadd(
+                total, builder.fmul(line(slot), spread, flags=["contract"]), flags=["contract"]
+            )
         for swap in ([2, 3, 0, 1], [1, 0, 3, 2]):
             other = builder.shuffle_vector(total, total, lanes(swap))
             total = builder.select(builder.fcmp_ordered(">", total, other), total, other)
@@ -49,7 +55,16 @@ def best_action(_: Any, blocks: Any, at: Any, values: Any, packed: Any, row: Any
 
 
 @compiled
-def sweep(model: Any, shape: Any, values: Any, unrest: Any, cursor: tuple[int, int], guesses: Any, enough: float, budget: int) -> tuple[tuple[int, int], int]:
+def sweep(
+    model: Any,
+    shape: Any,
+    values: Any,
+    unrest: Any,
+    cursor: tuple[int, int],
+    guesses: Any,
+    enough: float,
+    budget: int,
+) -> tuple[tuple[int, int], int]:
     """Sweep until no value can move by more than `enough`, or `budget` backups are spent.
 
     Each pass takes in a few more levels at the front and revisits the chunks behind it whose
@@ -110,6 +125,6 @@ def sweep(model: Any, shape: Any, values: Any, unrest: Any, cursor: tuple[int, i
                 reader, at = links[at], links[at + 1]
                 unrest[reader] += moved
                 if reader <= chunk and unrest[reader] > enough:
-                    lowest = min(lowest, np.int64(reader))
+                    lowest = min(lowest, int(reader))
         low = lowest
     return (low, front), spent

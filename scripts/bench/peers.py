@@ -1,4 +1,4 @@
-"""The other solvers. Each builds its own model untimed, and runs in a process that can be killed."""
+"""The other solvers. Each builds its model untimed, and runs in a process that can be killed."""
 
 import multiprocessing
 import warnings
@@ -27,10 +27,10 @@ def quantecon(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[st
     if gamma == 1:
         return
     indices = np.divmod(np.arange(rewards.size), rewards.shape[1])
-    if sparse.issparse(transitions):
-        model = DiscreteDP(rewards.ravel(), sparse.csr_matrix(transitions), gamma, *indices)
-    else:
+    if isinstance(transitions, np.ndarray):
         model = DiscreteDP(rewards, transitions, gamma)
+    else:
+        model = DiscreteDP(rewards.ravel(), sparse.csr_matrix(transitions), gamma, *indices)
     model.solve("mpi", max_iter=1)  # compile
 
     def solve(method: str) -> Any:  # its values are within half of epsilon
@@ -49,7 +49,9 @@ def storm(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, P
     groups = list(range(0, states * actions, actions))
     builder.add_next_values(matrix.row.tolist(), matrix.col.tolist(), matrix.data.tolist(), groups)
     labels = stormpy.StateLabeling(states)
-    staying = np.bincount(matrix.row // actions, matrix.data * (matrix.row // actions == matrix.col))
+    staying = np.bincount(
+        matrix.row // actions, matrix.data * (matrix.row // actions == matrix.col)
+    )
     ends = np.flatnonzero(np.isclose(staying, actions) & ~rewards.any(axis=1)).tolist()
     for label, members in (("init", [0]), ("end", ends)):
         labels.add_label(label)
@@ -59,7 +61,9 @@ def storm(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, P
     model = stormpy.SparseMdp(parts)
     text = 'Rmin=? [F "end"]' if gamma == 1 else f"Rmax=? [Cdiscount={gamma}]"
     if gamma == 1:  # as a least cost, so that a state that cannot end is infinitely bad
-        paid = stormpy.SparseRewardModel(optional_state_action_reward_vector=(-rewards).ravel().tolist())
+        paid = stormpy.SparseRewardModel(
+            optional_state_action_reward_vector=(-rewards).ravel().tolist()
+        )
         parts.reward_models = {"": paid}
         model = stormpy.SparseMdp(parts)
     formula = stormpy.parse_properties(text)[0]
@@ -109,7 +113,9 @@ def mdpsolver(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[st
 PEERS = {"QuantEcon": quantecon, "Storm": storm, "mdpsolver": mdpsolver}
 
 
-def best_result(peer: str, model: tuple[Any, Any, float], right: Any, limit: float) -> Result | None:
+def best_result(
+    peer: str, model: tuple[Any, Any, float], right: Any, limit: float
+) -> Result | None:
     """The peer's fastest method that finishes within `limit` seconds with a fair answer."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["quantecon", "stormpy", "bench.peers"])

@@ -6,7 +6,9 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from itertools import product
 from statistics import geometric_mean
 from typing import Any
 
@@ -24,7 +26,7 @@ GAMMAS = (0.9, 0.99, 0.999, 1.0)
 
 def _compare(name: str, make: Callable[[], Any], gamma: float) -> float:
     seconds, solution = fastest_of(lambda: partial(planners.solve, make(), gamma, peers.TOL), 7)
-    model = (*solution.mdp.to_arrays(layout="sas"), gamma)
+    model: Any = (*solution.mdp.to_arrays(layout="sas"), gamma)
     cells, best = [], float(LIMIT)
     for peer in peers.PEERS:
         result = peers.best_result(peer, model, solution.values, min(LIMIT, 4 * best + 1))
@@ -33,7 +35,13 @@ def _compare(name: str, make: Callable[[], Any], gamma: float) -> float:
             best = min(best, result.seconds)
         else:
             cells.append("refuses" if gamma == 1 and peer != "Storm" else "no answer in time")
-    row(name, gamma, duration(seconds), *cells, (">" if best == LIMIT else "") + ratio(best / seconds))
+    row(
+        name,
+        gamma,
+        duration(seconds),
+        *cells,
+        (">" if best == LIMIT else "") + ratio(best / seconds),
+    )
     return best / seconds
 
 
@@ -117,3 +125,28 @@ def first_call() -> None:
             settings = os.environ | {"NUMBA_CACHE_DIR": cache}
             seconds = subprocess.check_output([sys.executable, "-c", program], env=settings)
             row(state, duration(float(seconds)))
+
+
+def hard() -> None:
+    from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
+    header("Models in which waiting is free", "Maps", "gamma", "Certified", "Slowest")
+
+    def lake(size: int, share: float, seed: int) -> Any:
+        return gym.make("FrozenLake-v1", desc=generate_random_map(size, 1 - share, seed))
+
+    def pitted(size: int, share: float, seed: int) -> Any:
+        rows = np.where(np.random.default_rng(seed).random((size, size)) < share, "P", ".")
+        rows[0, 0], rows[-1, -1] = "S", "G"
+        return gym.make("BellmanGrid-v0", world=rows, living_reward=0)
+
+    for title, make, shares, gamma in (
+        ("FrozenLake, 5% to 20% holes", lake, (0.05, 0.07, 0.1, 0.15, 0.2), 1.0),
+        ("FrozenLake, 5% to 20% holes", lake, (0.05, 0.07, 0.1, 0.15, 0.2), 0.999999),
+        ("ours, 5% to 30% pits, no living reward", pitted, (0.05, 0.1, 0.15, 0.2, 0.3), 1.0),
+    ):
+        times, cases = [], list(product((24, 40, 64), shares, range(100, 108)))
+        for case in cases:
+            with suppress(planners.NotConverged):
+                times.append(fastest(partial(planners.solve, make(*case), gamma), 1)[0])
+        row(title, gamma, f"{len(times)} of {len(cases)}", duration(max(times)))

@@ -13,20 +13,35 @@ from planners.app import options, plots
 from planners.app.console import heading, print_table, working
 from planners.app.runs import LEARNERS, env_of
 from planners.evaluation import start_chances
-from planners.learners import STEPS
+from planners.learners import CHECKPOINTS, STEPS, Checkpoint
 from planners.solution import mean_over
+
+GRADING_EFFORT = 3_000_000  # cells times steps; past this only some checkpoints are graded
 
 
 @click.command("learn", epilog=options.WORLD_HELP)
 @options.world_options
-@click.option("--learner", "names", multiple=True, type=click.Choice(list(LEARNERS)), help="May be repeated; all three by default.")
+@click.option(
+    "--learner",
+    "names",
+    multiple=True,
+    type=click.Choice(list(LEARNERS)),
+    help="May be repeated; all three by default.",
+)
 @click.option("--steps", type=click.IntRange(1), default=STEPS, help="Of experience, in each run.")
 @click.option("--seeds", type=click.IntRange(1), default=5, help="Runs of each learner.")
-@click.option("--epsilon", type=options.number, default="0.1", help="The final share of random moves.")
+@click.option(
+    "--epsilon", type=options.number, default="0.1", help="The final share of random moves."
+)
 @click.option("--plot", "--png", type=plots.plot_file, metavar="FILE", help="Save the plot.")
 def command(
-    spec: str | None, names: tuple[str, ...], steps: int, seeds: int, epsilon: float,
-    plot: Path | None, **settings: Any,
+    spec: str | None,
+    names: tuple[str, ...],
+    steps: int,
+    seeds: int,
+    epsilon: float,
+    plot: Path | None,
+    **settings: Any,
 ) -> None:
     """Learn from experience alone, and plot the exact regret against steps."""
     world = load_world(spec or "intro", **settings)
@@ -36,14 +51,16 @@ def command(
     with working("learning", total=len(names) * seeds) as report:
         env = env_of(world)
         optimal = planners.grade(env, np.zeros(world.size, int)).optimal_return
+        stride = min(world.size * world.time_limit // GRADING_EFFORT + 1, CHECKPOINTS // 3)
         for index, name in enumerate(names):
             runs, regrets = [], []
             for seed in range(seeds):
                 report(f"{name}, seed {seed}", index * seeds + seed, len(names) * seeds)
-                learned = LEARNERS[name](env, steps, seed=seed, epsilon=epsilon)  # type: ignore[operator]
+                learned = LEARNERS[name](env, steps, seed=seed, epsilon=epsilon)
                 runs.append(learned.policy)
-                regrets.append([max(optimal - r, 0) for r in _returns(env, learned)])
-            curves[name] = [checkpoint.steps for checkpoint in learned.history], np.array(regrets)
+                graded = learned.history[::-stride][::-1]
+                regrets.append([max(optimal - r, 0) for r in _returns(env, graded)])
+            curves[name] = [checkpoint.steps for checkpoint in graded], np.array(regrets)
             typical[name] = runs[np.argsort(curves[name][1][:, -1])[seeds // 2]]
         if plot:
             plots.save_plot(plot, curves, heading(world), "steps", "exact regret")
@@ -57,16 +74,21 @@ def command(
     print_table(
         ("learner", f"median, from 0 to {steps:,} steps", "final", "worst"),
         [
-            (name, plots.sparkline(median, top), f"{median[-1]:.4f}", f"{curves[name][1][:, -1].max():.4f}")
+            (
+                name,
+                plots.sparkline(median, top),
+                f"{median[-1]:.4f}",
+                f"{curves[name][1][:, -1].max():.4f}",
+            )
             for name, median in medians.items()
         ],
     )
 
 
-def _returns(env: Any, learned: planners.Learned) -> Iterator[float]:
+def _returns(env: Any, history: list[Checkpoint]) -> Iterator[float]:
     """What each checkpoint's policy earns within the time limit."""
     mdp, before = planners.as_mdp(env), None
-    for _, policy in learned.history:
+    for _, policy in history:
         if before is None or not np.array_equal(policy, before):
             values = planners.evaluate(mdp, policy, horizon=env.spec.max_episode_steps)
         before = policy

@@ -25,13 +25,22 @@ from planners.rollout import play
 @click.option("--episodes", type=click.IntRange(1), default=100, help="How many to average.")
 @click.option("--watch", type=click.IntRange(0, 100), default=1, help="How many of them to show.")
 @click.option("--seed", type=click.IntRange(0), help="Makes the episodes repeatable.")
-@click.option("--max-episode-steps", type=click.IntRange(1), help="The time limit; ample by default.")
+@click.option(
+    "--max-episode-steps", type=click.IntRange(1), help="The time limit; ample by default."
+)
 @click.option("--terminal", is_flag=True, help="Open no window.")
 @click.option("--gif", type=options.output, metavar="FILE", help="Record, in place of a window.")
 @options.size_option
 def command(
-    spec: str | None, episodes: int, watch: int, seed: int | None, max_episode_steps: int | None,
-    terminal: bool, gif: Path | None, size: int | None, **settings: Any,
+    spec: str | None,
+    episodes: int,
+    watch: int,
+    seed: int | None,
+    max_episode_steps: int | None,
+    terminal: bool,
+    gif: Path | None,
+    size: int | None,
+    **settings: Any,
 ) -> None:
     """Play the optimal policy, and compare its mean return with the exact one."""
     options.keep_inputs([spec], [gif])
@@ -40,7 +49,8 @@ def command(
         limit = max_episode_steps or world.time_limit
         env = env_of(world, limit)
         solution = planners.solve(env)
-        returns, shown = [], []
+        returns: list[float] = []
+        shown: list[Recording] = []
         for recording in _recordings(env, solution, episodes, seed):
             returns.append(planners.discounted_return(recording.episode.rewards, world.gamma))
             if len(shown) < max(watch, bool(gif)):
@@ -55,7 +65,9 @@ def command(
             print(playback.narrate(world, recording), end="\n\n")
     error = np.std(returns, ddof=1) / math.sqrt(episodes) if episodes > 1 else None
     spread = "(no standard error from one)" if error is None else f"± {error:.4f} (standard error)"
-    print(f"Mean return of {episodes} episode{'s' * (episodes > 1)}: {np.mean(returns):z.4f} {spread}")
+    print(
+        f"Mean return of {episodes} episode{'s' * (episodes > 1)}: {np.mean(returns):z.4f} {spread}"
+    )
     print(exact, flush=True)
     if windowed:
         _play(_picture(world, solution, size), iter(shown))

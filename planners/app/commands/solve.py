@@ -33,27 +33,69 @@ class Answer(NamedTuple):
 
 @click.command("solve", epilog=options.WORLD_HELP)
 @options.world_options
-@click.option("--show", multiple=True, type=click.Choice(["values", "q", "policy", "visits"]), help="What to print and draw; may be repeated. Values and policy by default.")
+@click.option(
+    "--show",
+    multiple=True,
+    type=click.Choice(["values", "q", "policy", "visits"]),
+    help="What to print and draw; may be repeated. Values and policy by default.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option("--csv", is_flag=False, flag_value="-", metavar="[FILE]", help="Print or save the first table as CSV.")
+@click.option(
+    "--csv",
+    is_flag=False,
+    flag_value="-",
+    metavar="[FILE]",
+    help="Print or save the first table as CSV.",
+)
 @options.png_option
 @options.size_option
 @click.option("--tol", type=options.number, help="The largest error allowed; 1e-6 by default.")
-@click.option("--horizon", type=click.IntRange(1), metavar="N", help="The optimum with N steps left.")
-@click.option("--sweeps", type=click.IntRange(0), metavar="K", help="The values after K sweeps from zero.")
+@click.option(
+    "--horizon", type=click.IntRange(1), metavar="N", help="The optimum with N steps left."
+)
+@click.option(
+    "--sweeps", type=click.IntRange(0), metavar="K", help="The values after K sweeps from zero."
+)
 @click.option("--policy", type=Path, metavar="FILE", help="Evaluate this grid of arrows instead.")
-@click.option("--check", type=Path, metavar="FILE", help="Mark a table of values; exits with 1 if it is wrong.")
-@click.option("--breakpoints", type=click.Choice(["living-reward", "gamma", "slip"]), help="List the values of a setting at which the optimal policy changes.")
-@click.option("--between", type=options.number, nargs=2, metavar="LOW HIGH", help="The range for --breakpoints.")
+@click.option(
+    "--check",
+    type=Path,
+    metavar="FILE",
+    help="Mark a table of values; exits with 1 if it is wrong.",
+)
+@click.option(
+    "--breakpoints",
+    type=click.Choice(["living-reward", "gamma", "slip"]),
+    help="List the values of a setting at which the optimal policy changes.",
+)
+@click.option(
+    "--between",
+    type=options.number,
+    nargs=2,
+    metavar="LOW HIGH",
+    help="The range for --breakpoints.",
+)
 def command(
-    spec: str | None, show: tuple[str, ...], as_json: bool, csv: str | None, png: Path | None,
-    size: int | None, tol: float | None, horizon: int | None, sweeps: int | None,
-    policy: Path | None, check: Path | None, breakpoints: str | None,
-    between: tuple[float, float] | None, **settings: Any,
+    spec: str | None,
+    show: tuple[str, ...],
+    as_json: bool,
+    csv: str | None,
+    png: Path | None,
+    size: int | None,
+    tol: float | None,
+    horizon: int | None,
+    sweeps: int | None,
+    policy: Path | None,
+    check: Path | None,
+    breakpoints: str | None,
+    between: tuple[float, float] | None,
+    **settings: Any,
 ) -> int:
     """Print a world's optimal values and policy."""
     spec, csv = _untangled(spec, csv)
-    _at_most_one(horizon=horizon, sweeps=sweeps, policy=policy, check=check, breakpoints=breakpoints)
+    _at_most_one(
+        horizon=horizon, sweeps=sweeps, policy=policy, check=check, breakpoints=breakpoints
+    )
     _at_most_one(json=as_json or None, csv=csv, check=check)
     _at_most_one(png=png, check=check, breakpoints=breakpoints)
     _at_most_one(csv=csv, breakpoints=breakpoints)
@@ -93,7 +135,9 @@ def command(
         first = next(iter(layers))
         if sheet:
             with writing(sheet) as file:
-                file.writelines(line.encode() for line in export.as_csv(world, first, tables[first]))
+                file.writelines(
+                    line.encode() for line in export.as_csv(world, first, tables[first])
+                )
         elif csv:
             _stream(export.as_csv(world, first, tables[first]))
         elif as_json:
@@ -111,7 +155,9 @@ def optimum(world: World, solution: planners.Solution) -> Answer:
         f"Every value is proven to within {solution.error_bound:.1e}."
     )
     arrows = arrows_of(world, solution)
-    return Answer(solution.values, solution.q, solution.policy, arrows, solution.error_bound, summary)
+    return Answer(
+        solution.values, solution.q, solution.policy, arrows, solution.error_bound, summary
+    )
 
 
 def print_answer(world: World, summary: str, layers: dict[str, Any]) -> None:
@@ -183,7 +229,9 @@ def _check(world: World, path: Path) -> int:
     return 0 if right else 1
 
 
-def _breakpoints(world: World, name: str, between: tuple[float, float] | None, as_json: bool) -> int:
+def _breakpoints(
+    world: World, name: str, between: tuple[float, float] | None, as_json: bool
+) -> int:
     source_at, *ends = parameters.searchable(world, name)
     low, high = between or ends
     with working("searching"):

@@ -68,17 +68,50 @@ def conventions(text: str) -> list[str]:
 @click.option("--bump-reward", type=numbers, metavar="LIST")
 @click.option("--reward-on", type=conventions, metavar="LIST", help="Of entry and exit.")
 @options.stacked(*options.PLACES)
-@click.option("--learner", type=learners, default="solve", metavar="LIST", help=f"Of solve, {', '.join(LEARNERS)}.")
+@click.option(
+    "--learner",
+    type=learners,
+    default="solve",
+    metavar="LIST",
+    help=f"Of solve, {', '.join(LEARNERS)}.",
+)
 @click.option("--steps", type=counts, default=str(STEPS), metavar="LIST", help="For the learners.")
-@click.option("--seed", "--seeds", type=counts, default="0", metavar="LIST", help="For the learners; 0:9 is ten seeds.")
-@click.option("--csv", "--out", "out", type=options.output, metavar="FILE", help="Write the rows here, not to the terminal.")
-@click.option("--plot", type=plots.plot_file, metavar="FILE", help="Plot against the setting with the most values.")
+@click.option(
+    "--seed",
+    "--seeds",
+    type=counts,
+    default="0",
+    metavar="LIST",
+    help="For the learners; 0:9 is ten seeds.",
+)
+@click.option(
+    "--csv",
+    "--out",
+    "out",
+    type=options.output,
+    metavar="FILE",
+    help="Write the rows here, not to the terminal.",
+)
+@click.option(
+    "--plot",
+    type=plots.plot_file,
+    metavar="FILE",
+    help="Plot against the setting with the most values.",
+)
 @click.option("--workers", type=click.IntRange(1), help="Local processes; one a core by default.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster instead.")
 def command(
-    specs: tuple[str, ...], start: Any, goal: Any, learner: list[str], steps: list[int],
-    seed: list[int], out: Path | None, plot: Path | None, workers: int | None,
-    scheduler: str | None, **lists: list[Any] | None,
+    specs: tuple[str, ...],
+    start: Any,
+    goal: Any,
+    learner: list[str],
+    steps: list[int],
+    seed: list[int],
+    out: Path | None,
+    plot: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    **lists: list[Any] | None,
 ) -> None:
     """Solve or learn every combination of worlds and settings, with a CSV row for each."""
     options.keep_inputs(list(specs), [out, plot])
@@ -100,7 +133,13 @@ def command(
         values = [own[name] if v is None else v for name, v in zip(SWEPT, values, strict=True)]
         rows.append(dict(zip(KEYS, (spec, *values, *method), strict=True)))
     runs = (
-        Run(worlds[r["world"]], {name: r[name] for name in SWEPT}, r["learner"], r["seed"], r["steps"])
+        Run(
+            worlds[r["world"]],
+            {name: r[name] for name in SWEPT},
+            r["learner"],
+            r["seed"],
+            r["steps"],
+        )
         for r in rows
     )
 
@@ -143,7 +182,9 @@ def _executor(scheduler: str | None, workers: int | None, runs: int) -> Iterator
         try:
             client = Client(scheduler, timeout=10)
         except OSError:
-            raise ValueError(f"no Dask scheduler answers at {scheduler}; check the address") from None
+            raise ValueError(
+                f"no Dask scheduler answers at {scheduler}; check the address"
+            ) from None
         with client:
             yield client.get_executor(pure=False)
         return
@@ -169,9 +210,13 @@ def _plot(path: Path, rows: list[dict[str, Any]]) -> None:
     across = max(numeric or ["world", "learner"], key=variety.__getitem__)
     groups: defaultdict[str, defaultdict[Any, list[float]]] = defaultdict(lambda: defaultdict(list))
     # Settings that merely come with the world are not worth a place in the label.
-    swept = [k for k in variety if k != across and (k == "world" or _varies_within_a_world(rows, k))]
+    swept = [
+        k for k in variety if k != across and (k == "world" or _varies_within_a_world(rows, k))
+    ]
     for row in rows:
-        label = ", ".join(f"{row[k]}" if isinstance(row[k], str) else f"{k} {row[k]}" for k in swept)
+        label = ", ".join(
+            f"{row[k]}" if isinstance(row[k], str) else f"{k} {row[k]}" for k in swept
+        )
         groups[printable(label)[:70] or up][row[across]].append(row[up])
     curves: plots.Curves = {}
     for label, points in groups.items():
@@ -181,4 +226,6 @@ def _plot(path: Path, rows: list[dict[str, Any]]) -> None:
 
 
 def _varies_within_a_world(rows: list[dict[str, Any]], key: str) -> bool:
-    return len({(row["world"], str(row[key])) for row in rows}) > len({row["world"] for row in rows})
+    return len({(row["world"], str(row[key])) for row in rows}) > len(
+        {row["world"] for row in rows}
+    )

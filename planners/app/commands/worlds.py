@@ -44,7 +44,9 @@ def command(
         print(printable(note[:1000]))
     print("", describe(world), "", sep="\n")
     for cell in world.legend[:MOST_KINDS]:
-        traits = [key if value is True else f"{key} {value}" for key, value in traits_of(cell).items()]
+        traits = [
+            key if value is True else f"{key} {value}" for key, value in traits_of(cell).items()
+        ]
         print(printable(f"{cell.symbol}  {', '.join(traits) or 'floor'}"))
     if save:
         print(f"\nSaved as {printable(str(save))}")

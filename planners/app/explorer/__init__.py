@@ -1,1 +1,1 @@
-"""The explorer. `session` is its state and knows nothing of pygame; the rest draw it and drive it."""
+"""The explorer. `session` is its state and knows no pygame; the rest draw it and drive it."""

@@ -37,7 +37,9 @@ class Canvas:
         view = View.fit(self.session.world.shape, *self.grid.size, 150)
         self._least = min(view.cell_width, view.cell_height)
         width, height = view.extent
-        self.view = view._replace(left=self.grid.centerx - width // 2, top=self.grid.centery - height // 2)
+        self.view = view._replace(
+            left=self.grid.centerx - width // 2, top=self.grid.centery - height // 2
+        )
 
     def zoom(self, steps: float, around: tuple[int, int] | None = None) -> None:
         view, (x, y) = self.view, around or self.grid.center
@@ -71,17 +73,21 @@ class Canvas:
 
         surface.set_clip(self.grid)
         outline = Rect(0, 0, max(self.view.cell, 8), max(self.view.cell, 8))
-        outline.center = tuple(map(round, self.view.centre(session.selected)))  # type: ignore[assignment]
+        outline.center = self.view.centre(session.selected)
         pygame.draw.rect(surface, palette.AGENT, outline, 3 if self.view.cell > 20 else 2)
         if session.agent is not None:
             draw_agent(surface, self.view, session.agent, session.move, session.glide)
         surface.set_clip(None)
 
         left, width = self.area.left + 16, self.area.width - 32
-        lines = [caption, session.notice] if stage else textwrap.wrap(caption, len(caption) // 2 + 12)
+        lines = (
+            [caption, session.notice] if stage else textwrap.wrap(caption, len(caption) // 2 + 12)
+        )
         colours = (palette.INK, palette.FAINT) if stage else (palette.PIT, palette.PIT)
         for index, (line, colour) in enumerate(zip(lines, colours, strict=False)):
-            _write(surface, line, (left, 22 + 24 * index), width, 17 - 2 * index * bool(stage), colour)
+            _write(
+                surface, line, (left, 22 + 24 * index), width, 17 - 2 * index * bool(stage), colour
+            )
         strip = Rect(self.area.left, self.area.bottom - EQUATION, self.area.width, EQUATION)
         surface.fill(BACKDROP, strip)
         if stage:
@@ -96,12 +102,19 @@ class Canvas:
         still.set_clip(None)
         draw_axes(still, self.view, self.grid, 13)
         if scale is not None:
-            draw_scale(still, scale, Rect(self.grid.left, self.grid.bottom + 8, self.grid.width, 13))
+            draw_scale(
+                still, scale, Rect(self.grid.left, self.grid.bottom + 8, self.grid.width, 13)
+            )
         self._painted = layers, self.view
 
 
 def _write(
-    surface: Surface, words: str, at: tuple[float, float], width: float, size: int, colour: Colour = palette.INK
+    surface: Surface,
+    words: str,
+    at: tuple[float, float],
+    width: float,
+    size: int,
+    colour: Colour = palette.INK,
 ) -> int:
     """From its left middle, and no wider than `width`. Returns the width that it took."""
     label = sprites.text(words or " ", size, colour, int(width))
@@ -115,10 +128,22 @@ def _draw_equation(surface: Surface, session: Session, stage: Stage, area: Rect)
     pitch = area.height / 7
     top = area.left, area.top + pitch / 2
     if world.cell(state).wall:
-        _write(surface, f"{cell} is a wall: nothing enters it. Click another cell.", top, area.width, 15)
+        _write(
+            surface,
+            f"{cell} is a wall: nothing enters it. Click another cell.",
+            top,
+            area.width,
+            15,
+        )
         return
     if (session.mode, session.step) == ("value", 0):
-        _write(surface, f"{cell} starts at 0. Step forward to see its first backup.", top, area.width, 15)
+        _write(
+            surface,
+            f"{cell} starts at 0. Step forward to see its first backup.",
+            top,
+            area.width,
+            15,
+        )
         return
     when = ", from the sweep before" * (session.mode == "value")
     title = f"{cell}:  Q = sum of  chance × (reward + gamma × value of where it leads{when})"
@@ -141,8 +166,9 @@ def _draw_equation(surface: Surface, session: Session, stage: Stage, area: Rect)
         x = area.left + 56 + column * len(line.terms)
         _write(surface, f"= {line.total:{style}}", (x, y), 94, 15)
     totals = ", ".join(format(line.total, style) for line in lines)
-    verdict = f"V = max({totals}) = {best:{style}}"
+    own = ""
     if session.mode in ("plan", "policy"):
         taken = lines[stage.policy[state]]
-        verdict = f"V = Q({taken.action}) = {taken.total:{style}} under this policy;  max({totals}) = {best:{style}}"
+        own = f"Q({taken.action}) = {taken.total:{style}} under this policy;  "
+    verdict = f"V = {own}max({totals}) = {best:{style}}"
     _write(surface, verdict, (area.left, area.top + pitch * 6.3), area.width, 15)

@@ -105,7 +105,9 @@ class Explorer:
             # A quick drag skips pixels, and a wall must not come out with gaps.
             steps = max(map(abs, event.rel)) // max(self.canvas.view.cell // 2, 1) + 1
             for back in range(steps - 1, -1, -1):
-                self._brush(tuple(p - r * back // steps for p, r in zip(event.pos, event.rel, strict=True)))
+                self._brush(
+                    tuple(p - r * back // steps for p, r in zip(event.pos, event.rel, strict=True))
+                )
 
     def _brush(self, point: Any) -> None:
         if self._stroke is not None and (state := self.canvas.state_at(point)) is not None:
@@ -127,12 +129,16 @@ class Explorer:
 
     # Questions
 
-    def _ask(self, words: str, answers: dict[str, Callable[[], Any]], entry: str | None = None) -> None:
+    def _ask(
+        self, words: str, answers: dict[str, Callable[[], Any]], entry: str | None = None
+    ) -> None:
         self.question = Question(self.manager, words, answers | {"Cancel": lambda: None}, entry)
 
     def _answer(self, question: Question, event: Event) -> None:
         key = event.key if event.type == pygame.KEYDOWN else None
-        action = {pygame.K_RETURN: question.answers[0], pygame.K_ESCAPE: question.answers[-1]}.get(key or 0)
+        action = {pygame.K_RETURN: question.answers[0], pygame.K_ESCAPE: question.answers[-1]}.get(
+            key or 0
+        )
         if event.type == pygame_gui.UI_BUTTON_PRESSED:
             action = question.actions.get(event.ui_element)
         if action:
@@ -155,7 +161,10 @@ class Explorer:
         def named() -> None:
             path = Path(self._typed.removesuffix(".toml") + ".toml").expanduser()
             if path != self.path and path.is_file():
-                self._ask(f"{path} exists. Replace it?", {"Rename": lambda: self.ask_name(then), "Replace": lambda: save(path)})
+                self._ask(
+                    f"{path} exists. Replace it?",
+                    {"Rename": lambda: self.ask_name(then), "Replace": lambda: save(path)},
+                )
             else:
                 save(path)
 

@@ -24,12 +24,21 @@ HELP = (
     "Drag with the right button to pan",
 )
 _COLOURS = {
-    "normal_bg": "#ffffff", "hovered_bg": "#dbe6f7", "active_bg": "#b9cdee", "selected_bg": "#344ea0",
-    "dark_bg": "#cfd4de", "normal_border": "#b4bbc9", "hovered_border": "#344ea0",
-    "selected_border": "#344ea0", "active_border": "#344ea0", "normal_text": "#181c26",
-    "hovered_text": "#181c26", "active_text": "#181c26", "selected_text": "#ffffff",
+    "normal_bg": "#ffffff",
+    "hovered_bg": "#dbe6f7",
+    "active_bg": "#b9cdee",
+    "selected_bg": "#344ea0",
+    "dark_bg": "#cfd4de",
+    "normal_border": "#b4bbc9",
+    "hovered_border": "#344ea0",
+    "selected_border": "#344ea0",
+    "active_border": "#344ea0",
+    "normal_text": "#181c26",
+    "hovered_text": "#181c26",
+    "active_text": "#181c26",
+    "selected_text": "#ffffff",
     "text_cursor": "#181c26",
-}  # fmt: skip
+}
 _FLAT = {"shadow_width": "0", "border_width": "1"}
 THEME = {
     "defaults": {"colours": _COLOURS},
@@ -39,7 +48,10 @@ THEME = {
     "horizontal_slider": {
         "misc": {**_FLAT, "enable_arrow_buttons": "0", "sliding_button_width": str(KNOB)}
     },
-    "horizontal_slider.#sliding_button": {"misc": _FLAT, "colours": {"normal_bg": "#344ea0", "hovered_bg": "#4a68c8", "active_bg": "#4a68c8"}},
+    "horizontal_slider.#sliding_button": {
+        "misc": _FLAT,
+        "colours": {"normal_bg": "#344ea0", "hovered_bg": "#4a68c8", "active_bg": "#4a68c8"},
+    },
 }
 
 
@@ -56,19 +68,32 @@ class Panel:
         self._top = 2
 
         self._choices("Solve by", "mode", MODES, "onvi", 2, session.set_mode)
-        self._buttons([("Back", ",", partial(session.advance, -1)), ("Play", "space", session.toggle_play), ("Next", ".", partial(session.advance, 1))], 3)
+        self._buttons(
+            [
+                ("Back", ",", partial(session.advance, -1)),
+                ("Play", "space", session.toggle_play),
+                ("Next", ".", partial(session.advance, 1)),
+            ],
+            3,
+        )
         self._lit[self.keys["space"]] = lambda: session.playing
         self._choices("Show", "view", VIEWS, "1234", 2)
         self._top += 6
         for name in parameters.NAMES:
             place = Rect(MARGIN, self._top + 19, WIDTH - 2 * MARGIN, 16)
             notch = self._notch(name, parameters.value_of(session.world, name))
-            self.sliders[name] = UIHorizontalSlider(place, notch, (0, NOTCHES), manager, click_increment=0)
+            self.sliders[name] = UIHorizontalSlider(
+                place, notch, (0, NOTCHES), manager, click_increment=0
+            )
             self._top += 44
         self._choices("A click on a cell", "tool", TOOLS, "cfwgps", 3)
-        self._buttons([("Undo", "z", session.undo), ("Redo", "y", session.redo), ("Save", "ctrl+s", save)], 3)
+        self._buttons(
+            [("Undo", "z", session.undo), ("Redo", "y", session.redo), ("Save", "ctrl+s", save)], 3
+        )
         self._title("Agent")
-        self._buttons([("Watch", "a", self._toggle_watch), ("Remove", "r", session.dismiss_agent)], 2)
+        self._buttons(
+            [("Watch", "a", self._toggle_watch), ("Remove", "r", session.dismiss_agent)], 2
+        )
         self._lit[self.keys["a"]] = lambda: session.watching
 
     def _toggle_watch(self) -> None:
@@ -89,7 +114,12 @@ class Panel:
         self._top += -(-len(buttons) // across) * ROW
 
     def _choices(
-        self, title: str, field: str, choices: dict[str, str], keys: str, across: int,
+        self,
+        title: str,
+        field: str,
+        choices: dict[str, str],
+        keys: str,
+        across: int,
         choose: Callable[[str], None] | None = None,
     ) -> None:
         self._title(title)
@@ -106,7 +136,9 @@ class Panel:
     def slid(self, slider: UIHorizontalSlider) -> None:
         name = next(name for name, own in self.sliders.items() if own is slider)
         low, high = parameters.span(self.session.original, name)
-        self.session.slide(name, round(low + (high - low) * slider.get_current_value() / NOTCHES, 9))
+        self.session.slide(
+            name, round(low + (high - low) * slider.get_current_value() / NOTCHES, 9)
+        )
 
     def nudge(self, point: tuple[int, int], notches: int) -> None:
         """The wheel over a slider moves it finely."""
@@ -135,14 +167,22 @@ class Panel:
             surface.blit(sprites.text(words, 14), (MARGIN, top))
         for name, slider in self.sliders.items():
             track = _track(slider)
-            words = f"{name.replace('_', ' ')}  {parameters.value_of(self.session.world, name):z.6g}"
+            words = (
+                f"{name.replace('_', ' ')}  {parameters.value_of(self.session.world, name):z.6g}"
+            )
             surface.blit(sprites.text(words, 14), (MARGIN, track.top - 17))
             for value in self.session.ticks.found[name]:
                 x = track.left + track.width * self._notch(name, value) // NOTCHES
                 pygame.draw.line(surface, palette.PIT, (x, track.bottom), (x, track.bottom + 6), 2)
-        ticks = "Red ticks: the policy changes" if self.session.ticks.applies else "Too large a world for ticks"
+        ticks = (
+            "Red ticks: the policy changes"
+            if self.session.ticks.applies
+            else "Too large a world for ticks"
+        )
         for index, words in enumerate((ticks, "The wheel fine-tunes a slider", *HELP)):
-            surface.blit(sprites.text(words, 13, palette.FAINT), (MARGIN, self._top + 8 + 17 * index))
+            surface.blit(
+                sprites.text(words, 13, palette.FAINT), (MARGIN, self._top + 8 + 17 * index)
+            )
 
 
 def _track(slider: UIHorizontalSlider) -> Rect:
@@ -154,14 +194,20 @@ class Question:
     """A box that waits for one of its answers. The first is Enter's, and the last is Esc's."""
 
     def __init__(
-        self, manager: UIManager, words: str, answers: dict[str, Callable[[], Any]], entry: str | None = None
+        self,
+        manager: UIManager,
+        words: str,
+        answers: dict[str, Callable[[], Any]],
+        entry: str | None = None,
     ) -> None:
         self.words, self.answers = words, list(answers.values())
         place = Rect(0, 0, 560, 140)
         self.box = UIPanel(place, 10, manager, anchors={"center": "center"})
         self.entry = None
         if entry is not None:
-            self.entry = UITextEntryLine(Rect(18, 48, 520, 30), manager, self.box, initial_text=entry)
+            self.entry = UITextEntryLine(
+                Rect(18, 48, 520, 30), manager, self.box, initial_text=entry
+            )
             self.entry.focus()
             self.entry.edit_position, self.entry.select_range = len(entry), [0, len(entry)]
         self.actions = {
@@ -170,4 +216,6 @@ class Question:
         }
 
     def draw(self, surface: Surface) -> None:
-        surface.blit(sprites.text(self.words, 16, fit=520), (self.box.rect.left + 20, self.box.rect.top + 20))
+        surface.blit(
+            sprites.text(self.words, 16, fit=520), (self.box.rect.left + 20, self.box.rect.top + 20)
+        )

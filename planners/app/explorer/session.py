@@ -11,7 +11,12 @@ from planners.app import parameters
 from planners.app.explorer.stages import Stage, Stages
 from planners.app.explorer.ticks import Ticks
 
-MODES = {"optimal": "Optimal", "plan": "No-slip plan", "value": "Value iteration", "policy": "Policy iteration"}
+MODES = {
+    "optimal": "Optimal",
+    "plan": "No-slip plan",
+    "value": "Value iteration",
+    "policy": "Policy iteration",
+}
 VIEWS = {"values": "Values", "q": "Q", "arrows": "Arrows", "visits": "Visits"}
 TOOLS = {"": "Inspect", ".": "Floor", "#": "Wall", "G": "Goal", "P": "Pit", "S": "Start"}
 BEAT = 0.4  # seconds for a step of an algorithm or of the agent
@@ -27,6 +32,7 @@ class Session:
         self.undone: list[World] = []
         self.history: list[World] = []
         self.watching, self.clock = False, 0.0
+        self.glide = 1.0  # how far the agent is through its move
         self.ticks = Ticks()
         self._adopt(world)
 

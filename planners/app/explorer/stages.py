@@ -54,7 +54,10 @@ class Stages:
         self.world, self.env = world, BellmanGridEnv(world)
         self.mdp = planners.as_mdp(self.env)
         most_kept = max(KEPT_BYTES // (64 * world.size), 2)
-        self.replays = {"value": Replay(self._sweeps, most_kept), "policy": Replay(self._rounds, most_kept)}
+        self.replays = {
+            "value": Replay(self._sweeps, most_kept),
+            "policy": Replay(self._rounds, most_kept),
+        }
 
     @cached_property
     def optimal(self) -> Stage:

@@ -81,7 +81,7 @@ def purpose() -> Chapter:
         "the park and home each need only compare their own two actions."
     )
     yield Working(
-        [f"{s:<8} best total {values[s]:>2g}, {f'by {policy[s]}' if TRIP[s] else 'already there'}" for s in TRIP]
+        [f"{s:<8} best total {values[s]:>2g}" + f", by {policy[s]}" * bool(TRIP[s]) for s in TRIP]
     )
     yield Command(
         'python -c "import planners; from planners.app.lesson.chapters import TRIP; '
@@ -90,7 +90,9 @@ def purpose() -> Chapter:
 
 
 def reward_and_value() -> Chapter:
-    solution, figure = _solved("Every cell is worth the reward that it leads to", "corridor", gamma=1)
+    solution, figure = _solved(
+        "Every cell is worth the reward that it leads to", "corridor", gamma=1
+    )
     yield (
         "A reward is what one step pays. A value is what a state is worth: all the rewards that "
         "are still to come, if you act well from there."
@@ -137,7 +139,8 @@ def the_equation() -> Chapter:
     yield Working(
         [
             "V(here)  = reward + gamma × V(next)",
-            f"V(start) = {rewards[0]:g} + {gamma:g} × {solution.values[1]:.2f} = {solution.values[0]:.2f}",
+            f"V(start) = {rewards[0]:g} + {gamma:g} × {solution.values[1]:.2f} "
+            f"= {solution.values[0]:.2f}",
         ]
     )
     yield "This is Bellman's equation, for an agent with nothing to decide and no bad luck."
@@ -193,7 +196,11 @@ def plan_and_policy() -> Chapter:
         f"side 10%. A move into a wall or the edge stays put. The plan ({plan}) now arrives with "
         f"a chance of {chance:.2f}, and the best policy with {by_sight(icy):.2f}."
     )
-    yield Figure("A policy has an answer wherever a slip may lead", icy.world, {"policy": planners.solve(icy).optimal_actions})
+    yield Figure(
+        "A policy has an answer wherever a slip may lead",
+        icy.world,
+        {"policy": planners.solve(icy).optimal_actions},
+    )
     yield Command("bellman-grid rollout lesson --seed 3")
 
 
@@ -204,10 +211,21 @@ def backups() -> Chapter:
         "With slips, an action is worth the average of its outcomes, each weighted by its chance. "
         "That average is called Q, and working it out is a backup."
     )
-    yield Working(["Q(here, action) = sum of chance × (reward + gamma × V(next))", "V(here)         = max over actions of Q(here, action)"])
-    yield "Sweep 1 gives the goal and the pit their values. Sweep 2 reaches the cell left of the goal:"
+    yield Working(
+        [
+            "Q(here, action) = sum of chance × (reward + gamma × V(next))",
+            "V(here)         = max over actions of Q(here, action)",
+        ]
+    )
+    yield (
+        "Sweep 1 gives the goal and the pit their values. "
+        "Sweep 2 reaches the cell left of the goal:"
+    )
     yield _working(BESIDE_GOAL, first, Action.RIGHT)
-    yield "Sweep 3 reaches the centre. Going up may slip into the pit; going left bumps the wall, and cannot."
+    yield (
+        "Sweep 3 reaches the centre. Going up may slip into the pit; "
+        "going left bumps the wall, and cannot."
+    )
     yield _working(CENTRE, second, Action.UP, Action.LEFT)
     yield Figure("After three sweeps", env.world, {"values": third})
     q = planners.backup(env, second, gamma=1)[CENTRE]
@@ -227,18 +245,23 @@ def greedy_and_optimal() -> Chapter:
         f"clear. Up is worth {q[Action.UP]:.2f} and left {q[Action.LEFT]:.2f}: at gamma "
         f"{solution.gamma:g}, waiting costs more than the risk does."
     )
-    yield Figure("The settled Q of each action", figure.world, {"q": solution.q, "policy": solution.optimal_actions})
+    yield Figure(
+        "The settled Q of each action",
+        figure.world,
+        {"q": solution.q, "policy": solution.optimal_actions},
+    )
     patient, figure = _solved("At gamma 0.99 the centre bumps the wall", "lesson", gamma=0.99)
     hasty, q = _solved("", "lesson", slip=0)[0].policy, patient.q[CENTRE]
     yield (
-        f"A more patient agent decides otherwise. Above gamma {_centre_leaves(Action.UP, 'gamma'):.3f} "
+        f"A more patient agent decides otherwise. Above gamma "
+        f"{_centre_leaves(Action.UP, 'gamma'):.3f} "
         f"bumping the wall wins; at {patient.gamma:g}, left has {q[Action.LEFT]:.2f} and up "
         f"{q[Action.UP]:.2f}."
     )
     yield figure
     yield (
-        f"From the centre, the greedy policy ends in the pit with a chance of {_pit(hasty):.2f}, and "
-        f"this one with {_pit(patient.policy):.2f}. Optimal does not mean shortest, or safest: it "
+        f"From the centre, the greedy policy ends in the pit with a chance of {_pit(hasty):.2f}, "
+        f"and this one with {_pit(patient.policy):.2f}. Optimal does not mean shortest, or safest: it "
         "means the most reward on average."
     )
     yield Command("bellman-grid solve lesson --breakpoints gamma")
@@ -255,12 +278,15 @@ def living_penalty() -> Chapter:
     _, values = islice(planners.value_sweeps(BellmanGridEnv("lesson")), 2)
     values[[CENTRE, CENTRE + 3]] = penalty
     yield _working(CENTRE, values, Action.LEFT)
-    solution, figure = _solved("The risky move is back", "lesson", gamma=0.99, living_reward=penalty)
+    solution, figure = _solved(
+        "The risky move is back", "lesson", gamma=0.99, living_reward=penalty
+    )
     q = solution.q[CENTRE]
     yield (
         "That is one backup from values set by hand, not a settled value, but it points the right "
         f"way. Solved in full with the penalty, even the patient agent at gamma {solution.gamma:g} "
-        f"goes up again: the risky move's return is {q[Action.UP]:.2f}, against {q[Action.LEFT]:.2f}."
+        f"goes up again: the risky move's return is {q[Action.UP]:.2f}, "
+        f"against {q[Action.LEFT]:.2f}."
     )
     yield figure
     yield (
@@ -278,8 +304,8 @@ def beyond() -> Chapter:
         "All of this used the chances of slipping. If nobody tells the agent those, it can learn "
         "by trying: after each step it nudges Q toward reward + gamma × V(next), and over many "
         f"steps the slips average themselves. That is Q-learning. After {steps:,} steps here, its "
-        f"policy earns {grade.expected_return:.2f} of a possible {grade.optimal_return:.2f}. The gap "
-        "is called regret, and because this world's right answer is known, it is exact."
+        f"policy earns {grade.expected_return:.2f} of a possible {grade.optimal_return:.2f}. The "
+        "gap is called regret, and because this world's right answer is known, it is exact."
     )
     yield (
         "Size is the other obstacle. The same equation solves a map of millions of cells (try "

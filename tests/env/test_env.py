@@ -1,0 +1,148 @@
+import copy
+import pickle
+import tracemalloc
+import warnings
+from collections import Counter
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from helpers import make
+
+import gridworld_env
+from gridworld_env.observations import KINDS
+
+
+def trajectory(env, steps=60):
+    record = []
+    for step in range(steps):
+        record.append(env.step(step * 7 % 4)[:4])
+        if any(record[-1][2:]):
+            record.append(env.reset()[0])
+    return record
+
+
+@pytest.mark.parametrize("observation", KINDS)
+def test_gymnasiums_checker_has_no_complaint(observation):
+    with warnings.catch_warnings(action="error"):
+        check_env(make(observation=observation, render_mode="rgb_array").unwrapped)
+
+
+@pytest.mark.parametrize("name", gridworld_env.builtin_names())
+def test_every_built_in_world_is_a_sound_env(name):
+    env = make(name).unwrapped
+    with warnings.catch_warnings(action="error"):
+        check_env(env, skip_render_check=True)
+    np.testing.assert_allclose(env.model.prob.sum(axis=2), 1)
+    assert env.world.source
+
+
+@pytest.mark.parametrize("reward_on", ["entry", "exit"])
+def test_steps_are_samples_of_the_model(reward_on):
+    env = make(reward_on=reward_on, slip={"left": 0.1, "right": 0.2, "back": 0.05, "stay": 0.15})
+    env.reset(seed=0)
+    for action in range(4):
+        seen, expected = Counter(), Counter()
+        for _ in range(3000):
+            env.reset(options={"start": (1, 1)})
+            seen[env.step(action)[:3]] += 1 / 3000
+        for prob, *outcome in env.unwrapped.P[4][action]:
+            expected[tuple(outcome)] += prob
+        assert seen == pytest.approx(expected, abs=0.03)
+
+
+def test_the_model_in_the_centre_of_intro():
+    env = make().unwrapped
+    assert env.P[4][gridworld_env.Action.UP] == [
+        (0.8, 1, -0.1, False),
+        (0.1, 4, -0.1, False),
+        (0.1, 5, -1.0, True),
+    ]
+    assert {outcome[1:] for outcome in env.P[2][0]} == {(2, 0.0, True)}
+    assert env.action_mask([4, 2, 6]).tolist() == [[0, 1, 1, 1], [0, 0, 0, 0], [0, 0, 1, 0]]
+    assert not any(array.flags.writeable for array in env.model)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_continues_identically_after_rendering(clone):
+    env = make(render_mode="rgb_array", start="random")
+    env.reset(seed=3)
+    env.step(0)
+    frame = env.render()
+    twin = clone(env)
+    assert np.array_equal(twin.render(), frame)
+    assert trajectory(twin) == trajectory(env)
+
+
+def test_one_seed_gives_one_trajectory():
+    envs = [make() for _ in range(3)]
+    for env, seed in zip(envs, (5, 5, 6), strict=True):
+        env.reset(seed=seed)
+    first, again, other = map(trajectory, envs)
+    assert first == again != other
+
+
+def test_keywords_survive_json():
+    env = make(["S..", "..."], slip={"back": 0.1}, start=(1, 0), goal=(0, 2))
+    twin = gym.make(gym.envs.registration.EnvSpec.from_json(env.spec.to_json()))
+    assert twin.unwrapped.world == env.unwrapped.world
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"world": ["S..", ".G"]}, "row 1, column 2: this row has 2 cells"),
+        ({"world": ["S..", ".?G"]}, r"row 1, column 1: unknown symbol '\?'"),
+        ({"world": ["..G"]}, "no start"),
+        ({"world": "clasic"}, "did you mean 'classic'"),
+        ({"world": "absent.txt"}, "absent.txt: cannot read"),
+        ({"slip": 1.5}, "slip is 1.5"),
+        ({"slip": {"left": 0.6, "right": 0.6}}, "add up to 1.2"),
+        ({"living_reward": np.nan}, "living_reward is nan"),
+        ({"start": (3, 0)}, r"\(3, 0\) is off the 3x3 grid"),
+        ({"start": (1, 0)}, "is a wall"),
+        ({"goal": (0, 0)}, "has a goal already"),
+        ({"living_rewad": 0}, "did you mean 'living_reward'"),
+        ({"world": "rooms:300", "observation": "onehot"}, "observation='position'"),
+    ],
+)
+def test_bad_keywords(keywords, words):
+    with pytest.raises(ValueError, match=words):
+        make(**keywords)
+
+
+@pytest.mark.parametrize("action", [4, -1, 1.5, None, "up"])
+def test_bad_actions(action):
+    env = make()
+    env.reset()
+    with pytest.raises(ValueError, match=f"action is {action!r}"):
+        env.step(action)
+    assert env.unwrapped.s == 6
+
+
+def test_calls_out_of_order():
+    with pytest.raises(ValueError, match="before reset"):
+        make().step(0)
+    with pytest.raises(ValueError, match="reset option 'strat'"):
+        make().reset(options={"strat": (0, 0)})
+
+
+@pytest.mark.parametrize("observation", KINDS)
+def test_observations_tell_the_states_apart(observation):
+    env = make("classic", observation=observation)
+    batch = env.unwrapped.observation_of(np.arange(12))
+    assert len({seen.tobytes() for seen in batch}) == 12
+    assert np.array_equal(env.reset()[0], batch[8])
+    assert np.array_equal((step := env.step(np.array(3)))[0], batch[step[4]["state"]])
+
+
+def test_a_large_map_is_lean():
+    world = gridworld_env.rooms(512)
+    tracemalloc.start()
+    env = make(world)
+    env.reset(seed=0)
+    trajectory(env, 1000)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 170 * world.size

@@ -1,0 +1,204 @@
+"""Reading models: P tables, arrays and wrapped envs."""
+
+import tracemalloc
+from itertools import islice
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import wrappers
+from helpers import TAXI, make
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import planners
+from planners import MDP
+
+FINE = [(1.0, 0, 0.0, False)]
+
+
+def test_the_oddities_of_toy_text():
+    P = {
+        np.int64(1): {1: [(0.5, np.int32(0), 2, True), (0.5, 0, 4, np.True_), (0.0, 1, 99, False)]},
+        0: {0: [(1.0, 1, 1.0, False)], 1: []},
+    }
+    solution = planners.solve(P, 0.5)
+    assert_allclose(solution.q, [[2.5, -np.inf], [-np.inf, 3]])
+    assert solution.start_value is None
+
+
+def test_a_named_graph_is_read_by_name():
+    P = {
+        "pub": {
+            "stay": [(1, "pub", -1, False)],
+            "walk": [(0.5, "home", 4, True), (0.5, "pub", 0, False)],
+        },
+        "home": {},
+    }
+    solution = planners.solve(P, 1)
+    assert solution.named_values == pytest.approx({"pub": 4, "home": 0})
+    assert solution.named_policy == {"pub": "walk", "home": None}
+    assert solution.named_q == {"pub": pytest.approx({"stay": 3, "walk": 4}), "home": {}}
+    assert planners.evaluate(P, {"pub": "stay"}, 0.5)[0] == -2
+    assert planners.occupancy(P, solution.named_policy, start="pub")[0] == pytest.approx(2)
+
+
+def test_a_graph_whose_edges_all_have_their_own_names_stays_narrow():
+    P = {f"n{i}": {f"to n{i + 1}": [(1, f"n{i + 1}", -1, i == 499)]} for i in range(500)} | {
+        "n500": {}
+    }
+    solution = planners.solve(P, 1)
+    assert solution.q.shape == (501, 1)
+    assert (solution.named_values["n0"], solution.named_policy["n7"]) == (-500, "to n8")
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ([(0.5, 0, 0, False), (0.575, 1, 0, False)], "sum to 1.075"),
+        ([(1.5, 0, 0, False), (-0.5, 1, 0, False)], "probability is -0.5"),
+        ([(np.nan, 0, 0, False)], "probability is nan"),
+        ([(1, 0, np.nan, False)], "reward is nan"),
+        ([(1, 0, np.inf, False)], "reward is inf"),
+        ([(1, 2, 0, False)], "successor is 2"),
+        ([(1, -1, 0, False)], "successor is -1"),
+        ([(1, 0.5, 0, False)], "successor is 0.5"),
+        ([(1, "home", 0, False)], "successor is 'home'"),
+        ([(1, 0, 0)], "not an outcome"),
+        ([(1, 0, 0, None)], "not an outcome"),
+        ((1, 0, 0, False), "not an outcome"),
+    ],
+)
+def test_a_bad_row_is_named(row, words):
+    with pytest.raises(ValueError, match=f"state 1, action 1: .*{words}"):
+        planners.as_mdp({0: {0: FINE}, 1: {0: FINE, 1: row}})
+
+
+@pytest.mark.parametrize("menu", [{}, {0: []}])
+@pytest.mark.parametrize("entered", [0, 1])
+def test_a_state_with_no_action_is_named(menu, entered):
+    with pytest.raises(ValueError, match="state 1 has no action"):
+        planners.as_mdp({0: {0: [(1, entered, 0, False)]}, 1: menu})
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({}, "pass gamma="),
+        ({"gamma": 1.5}, "gamma is 1.5"),
+        ({"gamma": np.nan}, "gamma is nan"),
+        ({"gamma": 1, "tol": 0}, "tol is 0"),
+        ({"gamma": 1, "horizon": 2.5}, "horizon is 2.5"),
+    ],
+)
+def test_bad_arguments(keywords, words):
+    with pytest.raises(ValueError, match=words):
+        planners.solve({0: {0: FINE}}, **keywords)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize("layout", ["sas", "ass"])
+@pytest.mark.parametrize(
+    "env", [make("classic", reward_on="exit"), make("classic"), gym.make(TAXI)]
+)
+def test_arrays_there_and_back(env, layout, dense):
+    arrays = planners.as_mdp(env).to_arrays(layout=layout, dense=dense)
+    mdp, expected = MDP.from_arrays(*arrays, layout=layout), planners.solve(env, 1).values
+    assert_allclose(planners.solve(mdp, 1).values[: len(expected)], expected, atol=2e-6)
+    again = mdp.to_arrays(layout=layout)
+    assert type(again[0]) is type(arrays[0])
+    assert np.array_equal(again[1], arrays[1])
+
+
+def test_an_unavailable_action_may_have_any_row():
+    transitions = np.array([[[1, 0], [np.nan, 7]], [[0, 0], [0, 1]]])
+    mdp = MDP.from_arrays(transitions, [[1, -np.inf], [-np.inf, 2]], layout="sas")
+    assert_allclose(planners.solve(mdp, 0.5).values, [2, 4])
+    assert np.isnan(transitions[0, 1, 0])
+    with pytest.raises(ValueError, match=r"state 0, action 1: .*lacks it"):
+        planners.evaluate(mdp, [1, 1], 0.5)
+
+
+def test_probabilities_that_were_float32():
+    transitions = np.full((3, 1, 3), 1 / 3, np.float32)
+    solution = planners.solve(MDP.from_arrays(transitions, np.ones((3, 1)), layout="sas"), 0.999)
+    assert_allclose(solution.values, 1000, rtol=1e-9)
+
+
+def test_arrays_in_the_wrong_layout_are_refused():
+    with pytest.raises(ValueError, match=r"shape \(2, 3, 3\).*check the layout"):
+        MDP.from_arrays(np.full((2, 3, 3), 1 / 3), np.ones((3, 2)), layout="sas")
+    with pytest.raises(ValueError, match=r"state 0, action 0: .*sum to 0"):
+        MDP.from_arrays(np.zeros((1, 1, 1)), [[0]], layout="sas")
+
+
+def test_sparse_stays_sparse():
+    size = 1_000_000
+    ring = sparse.csr_array((np.ones(size), np.roll(np.arange(size), 1), np.arange(size + 1)))
+    tracemalloc.start()
+    mdp = MDP.from_arrays([ring, ring.T], np.ones((size, 2)), layout="ass")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150 * 2 * size
+    assert sparse.issparse(mdp.to_arrays(layout="sas")[0])
+
+
+class Doubled(wrappers.TimeLimit):
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, 2 * reward, *rest
+
+
+class Moved(gym.Wrapper):
+    def reset(self, **keywords):
+        return self.env.reset(options={"start": (0, 0)})
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda env: wrappers.TransformReward(env, abs),
+        lambda env: wrappers.TransformAction(env, lambda a: 3 - a, None),
+        lambda env: Doubled(env, 5),
+        Moved,
+    ],
+)
+def test_a_wrapper_that_may_change_the_task_is_refused_by_name(wrap):
+    wrapped = wrap(make())
+    with pytest.raises(ValueError, match=rf"{type(wrapped).__name__}.*env\.unwrapped"):
+        planners.solve(wrappers.RecordEpisodeStatistics(wrapped))
+
+
+def test_harmless_wrappers_pass():
+    env = wrappers.FrameStackObservation(wrappers.FlattenObservation(make()), 2)
+    solution = planners.solve(wrappers.RecordEpisodeStatistics(env))
+    assert solution.start_value == pytest.approx(0.122816, abs=1e-6)
+
+
+def test_envs_whose_p_would_mislead_are_refused():
+    with pytest.raises(ValueError, match="no transition model"):
+        planners.solve(gym.make("CartPole-v1"), 0.9)
+    with pytest.raises(ValueError, match="differs"):
+        planners.solve(gym.vector.SyncVectorEnv([make, lambda: make(slip=0)]))
+    taxi = gym.make(TAXI)
+    taxi.unwrapped.fickle_passenger = True
+    with pytest.raises(ValueError, match="fickle_passenger"):
+        planners.solve(taxi, 0.9)
+
+
+def test_sweeps_in_place_see_the_states_before_them():
+    env = make("G..S", slip=0, living_reward=0)
+    assert_allclose(next(planners.value_sweeps(env)), [0, 1, 0, 0])
+    assert_allclose(next(planners.value_sweeps(env, in_place=True)), [0, 1, 0.9, 0.81])
+    first, second = islice(planners.value_sweeps(env, initial=[0, 0, 0, 10], in_place=True), 2)
+    assert (first[3], second[3]) == pytest.approx((9, 8.1))
+
+
+def test_only_a_deterministic_source_has_a_plan():
+    assert planners.plan(make(slip=0)) == [2, 3, 3, 2]
+    with pytest.raises(ValueError, match="matter of chance"):
+        planners.plan(make())
+    with pytest.raises(ValueError, match="start="):
+        planners.plan(gym.make(TAXI), 1)
+    with pytest.raises(ValueError, match="for ever"):
+        planners.plan(make("teleports", start=(0, 0)))

@@ -1,0 +1,284 @@
+"""What a Solution promises, on models of the kinds that break other tools."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from helpers import by_linear_programming, by_sweeping, every_policy, make, total_reward
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import gridworld_env
+import planners
+from planners import loops
+
+SOLVERS = [planners.solve, planners.value_iteration, planners.policy_iteration]
+every_solver = pytest.mark.parametrize("solver", SOLVERS)
+FOREST = np.array([[[0.5, 0.5], [0.8, 0.2]], [[0, 1], [0.1, 0.9]]]), np.array([[5, 10], [-1, 2]])
+
+
+@st.composite
+def small_models(draw):
+    size = draw(st.integers(1, 4))
+    rewards = draw(
+        st.sampled_from([(0, 0, 0, 1, -1), (0, -1, -1, -2), (0, 0, -3, 1, 2, -1), (-1, -2, -2, 1)])
+    )
+    outcome = st.tuples(
+        st.integers(0, size - 1), st.sampled_from(rewards), st.sampled_from([False] * 3 + [True])
+    )
+    chances = st.sampled_from([[1.0], [1.0], [0.5, 0.5], [0.75, 0.25], [0.5, 0.25, 0.25]])
+    return {
+        state: {
+            action: [(chance, *draw(outcome)) for chance in draw(chances)]
+            for action in sorted(draw(st.sets(st.integers(0, 2), min_size=1)))
+        }
+        for state in range(size)
+    }
+
+
+@given(small_models(), st.sampled_from([0, 0.5, 0.95, 1, 1, 1, 1]))
+def test_against_every_policy(P, gamma):
+    all_values = every_policy(P, gamma)
+    for solver in SOLVERS:
+        if np.isposinf(all_values).any():
+            with pytest.raises(planners.ModelError, match=r"state \d is on a cycle that earns"):
+                solver(P, gamma)
+            continue
+        best = np.fmax.reduce(all_values)
+        try:
+            solution = solver(P, gamma)
+        except planners.ModelError as error:
+            assert "cancel" in str(error)
+            assert (np.isnan(all_values).any(axis=0) & ~(best > 1e-9)).any()
+            continue
+        assert solution.error_bound <= 1e-6
+        assert_allclose(solution.values, best, rtol=0, atol=solution.error_bound + 1e-12)
+        earned = total_reward(P, solution.policy, gamma)
+        assert_allclose(earned, best, rtol=0, atol=2e-6)
+        assert solution.optimal_actions[np.arange(len(P)), solution.policy].all()
+
+
+@given(small_models(), st.sampled_from([0.5, 1]), st.randoms(use_true_random=False))
+def test_evaluate_against_dense_algebra(P, gamma, random):
+    policy = [random.choice(list(menu)) for menu in P.values()]
+    expected = total_reward(P, policy, gamma)
+    try:
+        assert_allclose(planners.evaluate(P, policy, gamma), expected, atol=1e-9)
+    except planners.ModelError:
+        assert np.isnan(expected).any() or np.isposinf(expected).any()
+
+
+def random_model(seed, states, actions=3, outcomes=3):
+    rng = np.random.default_rng(seed)
+    prob = rng.dirichlet(np.ones(outcomes), states * actions)
+    entries = (
+        prob.ravel(),
+        rng.integers(states, size=prob.size),
+        np.arange(len(prob) + 1) * outcomes,
+    )
+    return sparse.csr_array(entries, shape=(len(prob), states)), rng.normal(size=(states, actions))
+
+
+@pytest.mark.parametrize(
+    ("seed", "states", "gamma"), [(0, 40, 0.5), (1, 150, 0.99), (2, 600, 0.95)]
+)
+@every_solver
+def test_against_linear_programming(solver, seed, states, gamma):
+    transitions, rewards = random_model(seed, states)
+    mdp = planners.MDP.from_arrays(transitions, rewards, layout="sas")
+    solution, right = solver(mdp, gamma), by_linear_programming(transitions, rewards, gamma)
+    assert_allclose(solution.values, right, rtol=0, atol=solution.error_bound + 1e-8)
+    assert_allclose(planners.evaluate(mdp, solution.policy, gamma), right, rtol=0, atol=2e-6)
+
+
+@every_solver
+def test_the_values_are_bounded_and_not_only_the_policy(solver):
+    solution = solver(planners.MDP.from_arrays(*FOREST, layout="ass"), 0.99)
+    assert_allclose(solution.values, [392.299107, 386.160714], atol=1.5e-6)
+
+
+def test_a_cap_is_never_reached_in_silence():
+    with pytest.raises(ValueError, match=r"max_iterations=100 with an error bound of \d+"):
+        planners.value_iteration(
+            planners.MDP.from_arrays(*FOREST, layout="ass"), 0.99, max_iterations=100
+        )
+    with pytest.raises(ValueError, match=r"planners\.solve"):
+        planners.policy_iteration(make("classic"), max_iterations=1)
+
+
+def test_a_tolerance_finer_than_rounding_is_refused():
+    with pytest.raises(planners.NotConverged):
+        planners.solve(make(), tol=1e-30)
+
+
+@every_solver
+def test_the_policy_arrives_where_every_safe_action_ties(solver):
+    env = gym.make("FrozenLake-v1", is_slippery=False)
+    [episode] = planners.rollout(env, solver(env, 1).policy)
+    assert episode.rewards == [0, 0, 0, 0, 0, 1]
+
+
+@every_solver
+@pytest.mark.parametrize(("length", "living"), [(600, -0.1), (3000, -0.1), (3000, 0)])
+def test_the_agent_walks_on_where_the_discount_has_flattened_the_values(solver, length, living):
+    env = make("S" + "." * length + "G", slip=0, living_reward=living)
+    assert (solver(env).policy[:-1] == gridworld_env.Action.RIGHT).all()
+
+
+@pytest.mark.parametrize("world", ["maze:101", "rooms:120"])
+def test_the_agent_finds_its_way_through_flat_values(world):
+    env = make(world, gamma=0.8, living_reward=-0.04, max_episode_steps=20_000)
+    assert all(e.terminated for e in planners.rollout(env, planners.solve(env).policy, 3, seed=0))
+
+
+def test_ties_go_to_the_best_ending_and_not_the_nearest():
+    world = [["+1", *"." * 400, "S", *"." * 900, "+5"]]
+    env = make(world, slip=0, living_reward=-0.1, gamma=0.5)
+    assert planners.solve(env).policy[401] == gridworld_env.Action.RIGHT
+
+
+def cycle(there, back, leave=None):
+    way_out = {} if leave is None else {"leave": [(1, "a", leave, True)]}
+    return {"a": {"go": [(1, "b", there, False)], **way_out}, "b": {"go": [(1, "a", back, False)]}}
+
+
+@every_solver
+def test_cycles_at_gamma_one(solver):
+    assert solver(cycle(1, -2, 3), 1).named_values == pytest.approx({"a": 3, "b": 1})
+    assert solver(cycle(1, -2), 1).named_values == {"a": -np.inf, "b": -np.inf}
+    assert solver(cycle(0, 0, -1), 1).named_values == {"a": 0, "b": 0}
+    assert solver(cycle(1, -1, 10), 1).named_policy == {"a": "leave", "b": "go"}
+    for leave in (None, -5, 0):
+        with pytest.raises(ValueError, match=r"state '[ab]'.*cancel"):
+            solver(cycle(1, -1, leave), 1)
+    with pytest.raises(ValueError, match=r"state 'a'.*earns without end"):
+        solver(cycle(2, -1, 100), 1)
+    with pytest.raises(ValueError, match=r"state \d+ .*earns without end"):
+        solver(make("classic", living_reward=0.1))
+
+
+@every_solver
+def test_a_cost_cannot_be_put_off_for_ever(solver):
+    P = {
+        0: {0: [(1, 0, 0, False)], 1: [(1, 1, 1, False)]},
+        1: {0: [(1, 1, -2, True)]},
+    }
+    assert_allclose(solver(P, 1).values, [0, -2], atol=1e-6)
+
+
+def assert_earned(env, solution):
+    assert solution.error_bound <= max(
+        1e-6, 1e-9 * np.abs(solution.values[solution.values > -np.inf]).max()
+    )
+    earned = planners.evaluate(env, solution.policy, solution.gamma)
+    assert_allclose(earned, solution.values, rtol=2e-9, atol=2e-6)
+
+
+@pytest.mark.parametrize("gamma", [1, 0.999999, 1 - 1e-11])
+@pytest.mark.parametrize(("size", "frozen"), [(24, 0.9), (40, 0.8), (40, 0.93), (64, 0.9)])
+def test_random_frozen_lakes(size, frozen, gamma):
+    env = gym.make("FrozenLake-v1", desc=generate_random_map(size, frozen, seed=size))
+    solution = planners.solve(env, gamma)
+    assert_earned(env, solution)
+    assert (solution.values >= planners.solve(env, gamma, horizon=300).values - 1e-6).all()
+
+
+@pytest.mark.parametrize("pits", [0.05, 0.2, 0.3])
+def test_many_pits_and_no_penalty(pits):
+    env = make(gridworld_env.scatter(32, 1, pits=pits), living_reward=0, gamma=1)
+    assert_earned(env, planners.solve(env))
+
+
+@pytest.mark.parametrize("gamma", [0, 0.9, 0.999, 1])
+@pytest.mark.parametrize(
+    ("world", "settings"),
+    [
+        ("maze:50", {}),
+        ("rooms:50", {"reward_on": "exit", "bump_reward": -0.5}),
+        ("scatter:50", {"slip": {"left": 0.1, "back": 0.05, "stay": 0.1}}),
+        ("scatter:50:1", {"slip": 0}),
+    ],
+)
+def test_the_compiled_path_agrees_with_plain_sweeps(world, settings, gamma):
+    env = make(world, gamma=gamma, living_reward=-0.04, **settings)
+    solution = planners.solve(env)
+    assert solution.method == "wavefront"
+    live = solution.values > -np.inf
+    swept = by_sweeping(env, 700)
+    settled = live & np.isclose(swept, by_sweeping(env, 699), rtol=0, atol=1e-13)
+    assert settled.sum() > 2000
+    assert_allclose(
+        solution.values[settled], swept[settled], rtol=0, atol=solution.error_bound + 1e-9
+    )
+    assert (swept[~live] < -27).all()
+    assert_earned(env, solution)
+
+
+@given(small_models(), st.sampled_from([0.9, 1]))
+def test_the_compiled_path_takes_any_model(P, gamma):
+    """Many copies of a small model make a large one with the same answer."""
+    try:
+        expected = planners.solve(P, gamma).values
+    except ValueError:
+        return
+    transitions, rewards = planners.as_mdp(P).to_arrays(layout="sas")
+    copies = loops.LARGE_STATES // len(rewards) + 1
+    whole = sparse.kron(sparse.eye(copies), transitions, "csr"), np.tile(rewards, (copies, 1))
+    solution = planners.solve(planners.MDP.from_arrays(*whole, layout="sas"), gamma)
+    assert_allclose(solution.values[-len(rewards) :][: len(P)], expected, rtol=0, atol=2e-6)
+
+
+def test_a_large_model_that_is_no_grid():
+    transitions, rewards = random_model(5, 20_000, outcomes=5)
+    solution = planners.solve(planners.MDP.from_arrays(transitions, rewards, layout="sas"), 0.99)
+    q = rewards + 0.99 * (transitions @ solution.values).reshape(rewards.shape)
+    assert np.abs(q.max(axis=1) - solution.values).max() / 0.01 <= solution.error_bound <= 1e-6
+
+
+def test_a_policy_too_large_to_keep_is_refused_with_its_size():
+    with pytest.raises(ValueError, match=r"9\.3 GiB"):
+        planners.solve(make("rooms:1000"), horizon=10_000)
+
+
+def start_of(spec):
+    return planners.solve(make(spec)).start_value
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_worker_can_solve():
+    expected = start_of("rooms:200")
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    context.Process(target=lambda: results.put(start_of("rooms:200"))).start()
+    assert results.get(timeout=60) == expected
+
+
+def python(program, **variables):
+    return subprocess.check_output(
+        [sys.executable, "-c", program], env=os.environ | variables, text=True
+    )
+
+
+def test_a_small_world_loads_neither_numba_nor_pygame():
+    program = (
+        "import sys, gridworld_env, planners;"
+        "planners.solve(gridworld_env.BellmanGridEnv('maze:40'));"
+        "print({'numba', 'pygame'} & set(sys.modules))"
+    )
+    assert python(program).strip() == "set()"
+
+
+def test_kernels_compile_where_no_cache_can_be_written():
+    program = (
+        "import numba.core.caching as caching; caching.CacheImpl._locator_classes = [];"
+        "from planners import fast, loops; print(fast.compiled(loops.link).stats.cache_path)"
+    )
+    assert python(program).strip() == "None"
