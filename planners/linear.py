@@ -1,5 +1,7 @@
 """Solving  x = b + M x  for the transition matrix of one policy, by the method that suits it."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -84,6 +86,7 @@ def _eliminate(moves: Matrix, rewards: Floats) -> Floats:
     system.indices, system.indptr = system.indices.astype(np.int32), system.indptr.astype(np.int32)
     # The diagonal dominates, so no pivoting is needed, which keeps the factors sparse.
     options: Any = "MMD_AT_PLUS_A", 0, 1, 1  # ordering, pivot threshold, supernode and panel sizes
+    factors: Any
     if len(rewards) < LONG_ELIMINATION:
         factors = splu(system.T, *options)
     else:

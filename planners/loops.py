@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from planners.mdp import MDP
 
 LARGE_STATES, LARGE_OUTCOMES = 2000, 500_000
 WORTH_A_THREAD = 200_000  # outcomes
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 def is_large(mdp: MDP) -> bool:
@@ -43,7 +41,7 @@ def run(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Any:
     return loop(tuple(map(plain, outcomes_of(mdp))), *map(plain, arguments))
 
 
-def together(mdp: MDP, one: Callable[[], A], other: Callable[[], B]) -> tuple[A, B]:
+def together(mdp: MDP, one: Callable[[], Any], other: Callable[[], Any]) -> tuple[Any, Any]:
     """Run two jobs, side by side if that pays. No thread outlives the call, so forking is safe."""
     if len(mdp.reward) < WORTH_A_THREAD or not is_large(mdp):
         return one(), other()

@@ -27,10 +27,6 @@ class Solution:
     mdp: MDP = field(repr=False)
     horizon: int | None = None
 
-    def __post_init__(self) -> None:
-        for array in (self.values, self.q, self.policy):
-            array.flags.writeable = False
-
     @cached_property
     def optimal_actions(self) -> Mask:
         """(states, actions): every action that cannot be told from the best."""

@@ -1,6 +1,7 @@
 """`solve` picks the method that suits the model, and the certificate has the last word."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 

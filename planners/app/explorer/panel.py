@@ -63,7 +63,7 @@ class Panel:
         self.actions: dict[Any, Callable[[], Any]] = {}
         self.keys: dict[str, UIButton] = {}
         self.sliders: dict[str, UIHorizontalSlider] = {}
-        self._lit: dict[UIButton, Callable[[], bool]] = {}
+        self._lit: dict[Any, Callable[[], bool]] = {}
         self._titles: list[tuple[str, int]] = []
         self._top = 2
 

@@ -254,15 +254,14 @@ def greedy_and_optimal() -> Chapter:
     hasty, q = _solved("", "lesson", slip=0)[0].policy, patient.q[CENTRE]
     yield (
         f"A more patient agent decides otherwise. Above gamma "
-        f"{_centre_leaves(Action.UP, 'gamma'):.3f} "
-        f"bumping the wall wins; at {patient.gamma:g}, left has {q[Action.LEFT]:.2f} and up "
-        f"{q[Action.UP]:.2f}."
+        f"{_centre_leaves(Action.UP, 'gamma'):.3f} bumping the wall wins; "
+        f"at {patient.gamma:g}, left has {q[Action.LEFT]:.2f} and up {q[Action.UP]:.2f}."
     )
     yield figure
     yield (
         f"From the centre, the greedy policy ends in the pit with a chance of {_pit(hasty):.2f}, "
-        f"and this one with {_pit(patient.policy):.2f}. Optimal does not mean shortest, or safest: it "
-        "means the most reward on average."
+        f"and this one with {_pit(patient.policy):.2f}. Optimal does not mean shortest, or "
+        "safest: it means the most reward on average."
     )
     yield Command("bellman-grid solve lesson --breakpoints gamma")
 

@@ -1,0 +1,59 @@
+"""Write the pages and pictures of docs/ that the product itself draws."""
+
+import os
+from pathlib import Path
+
+import pygame
+
+import gridworld_env
+import planners
+from planners.app.console import arrows_of, save_png
+from planners.app.explorer.controller import SIZE, Explorer
+from planners.app.lesson.pages import as_markdown
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def solved_picture(name: str, spec: str, size: int) -> gridworld_env.World:
+    env = gridworld_env.BellmanGridEnv(spec)
+    solution = planners.solve(env)
+    layers = {"values": solution.values, "policy": arrows_of(env.world, solution)}
+    save_png(DOCS / "images" / f"{name}.png", env.world, size, **layers)
+    return env.world
+
+
+def gallery() -> None:
+    parts = [
+        "# Gallery",
+        "Each world with its optimal values and actions, as `bellman-grid solve NAME --png FILE` "
+        "draws it. `python scripts/make_docs.py` writes this page.",
+    ]
+    for spec in (*gridworld_env.builtin_names(), "maze:41", "rooms:39", "scatter:40"):
+        name = spec.partition(":")[0]
+        world = solved_picture(name, spec, min(90 * max(gridworld_env.load_world(spec).shape), 720))
+        about = f"{world.description}. Source: {world.source}." if world.source else "Generated."
+        parts += [f"## {spec}", about, f"![{spec}](images/{name}.png)"]
+    (DOCS / "gallery.md").write_text("\n\n".join(parts) + "\n", "utf-8")
+
+
+def lesson() -> None:
+    page, figures = as_markdown()
+    (DOCS / "lesson.md").write_text(page, "utf-8")
+    for name, figure in figures.items():
+        save_png(DOCS / name, figure.world, 110 * max(figure.world.shape), **figure.layers)
+
+
+def explorer() -> None:
+    os.environ["SDL_VIDEODRIVER"] = "dummy"
+    app = Explorer(gridworld_env.load_world("classic"), SIZE)
+    app.session.view, app.session.selected = "q", 6
+    app.session.ticks.work(60)
+    for _ in range(9):  # the widgets redraw one state a frame
+        app.frame([], 0.1)
+    pygame.image.save(app.window.surface, DOCS / "images" / "explorer.png")
+
+
+(DOCS / "images").mkdir(exist_ok=True)
+gallery()
+lesson()
+explorer()
