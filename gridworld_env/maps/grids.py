@@ -138,6 +138,13 @@ def _read_cells(
     symbols, layout = index_cells(rows, place)
     if numbers and len(rows[0]) > 2 and len(rows) > 1:
         _refuse_labels(rows, legend, place)
+    if "" in symbols and "." in symbols and len(rows) > 1:
+        empty = layout == symbols.index("")
+        if empty[:, -1].all() and not empty[:, :-1].any():
+            raise WorldError(
+                f"{place(0, len(rows[0]) - 1)}: every row ends in a separator, which may be "
+                "a stray or a column of floor; delete it, or put . after it"
+            )
     cells = []
     for index, symbol in enumerate(symbols):
         try:

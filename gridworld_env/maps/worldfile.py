@@ -29,7 +29,7 @@ def read(text: str) -> dict[str, Any]:
     if version != VERSION:
         raise WorldError(
             f"version is {shown(version)} and this release reads version {VERSION}; "
-            "upgrade bellman-grid"
+            "upgrade bellman-grid if the file is newer, or write version = 1"
         )
     checks.known_keys(table, "key", ("version", "map", "legend", *SETTINGS, *NOTES))
     if "map" not in table:

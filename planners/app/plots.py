@@ -49,6 +49,7 @@ def save_plot(path: Path, curves: Curves, title: str, across: str, up: str) -> N
         if up.endswith("regret") and max(tops) > 50 * min(tops[1:], default=np.inf):
             axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(tops) / 100)))
             axes.set_ylim(bottom=0)
+            axes.yaxis.set_major_formatter("{x:g}")
         axes.set(xlabel=across, ylabel=up)
         axes.set_title(title, fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)

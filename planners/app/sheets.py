@@ -20,7 +20,6 @@ MOVES = {
     for mark in marks.split()
 }
 UNSTATED = {"", "#", "-", ".", "x", "w", "wall", "nan", "none", "null"}
-BRACKETS = str.maketrans("", "", "[]")  # as NumPy and lists print
 
 
 class Values(NamedTuple):
@@ -64,39 +63,47 @@ def read_policy(path: Path, world: World) -> Floats:
 
 
 def _read(path: Path, world: World, parse: Callable[[str, str], Any]) -> list[Any]:
-    """Every cell, parsed, in state order. A title and the labels that we print are skipped."""
-    (height, width), place = world.shape, ""
+    """Every cell, parsed, in state order."""
+    cells, place = [], ""
     try:
-        text = re.sub(r"\],?", "", read_text(path)).translate(BRACKETS)
-        lines = text.split("\n")
-        while len(lines) > 1 and _is_title(lines[0]):
-            lines.pop(0)
-        split, separator, _ = split_lines(lines)
-        rows = [[cell.strip().lower() for cell in row] for row in split]
-        if width == 1 and not separator:
-            rows = [["".join(row)] for row in rows]
-        if len(rows) == height + 1 and rows[0][-width:] == [str(col) for col in range(width)]:
-            rows = [row[1:] if len(row) > width else row for row in rows[1:]]
-        if len(rows) == 1 and len(rows[0]) == world.size:
-            rows = [rows[0][row * width : (row + 1) * width] for row in range(height)]
-        if len(rows) != height:
-            raise WorldError(f"it has {len(rows)} rows and the world has {height}; match them")
-        cells = []
+        rows, separator = _rows(read_text(path), *world.shape)
         for index, row in enumerate(rows):
-            if len(row) != width:
-                raise WorldError(
-                    f"row {index} has {len(row)} cells and the world has {width}; write one for "
-                    "each, with # for a wall, and semicolons between any with decimal commas"
-                )
             for col, cell in enumerate(row):
                 place = f"row {index}, column {col}: "
                 cells.append(parse(cell, separator))
-            place = ""
-        return cells
     except WorldError as error:
         raise WorldError(f"{path}: {place}{error}") from None
+    return cells
+
+
+def _rows(text: str, height: int, width: int) -> tuple[list[list[str]], str]:
+    """The shape is known, so whatever is empty or a label, and beyond it, can be left out."""
+    lines = [line for line in re.sub(r"\],?|\[", "", text).split("\n") if line.strip(" ")]
+    while len(lines) > height and _is_title(lines[0]):
+        lines.pop(0)
+    if not "".join(lines).strip():
+        raise WorldError(f"it is empty; write {height} rows of {width} cells")
+    split, separator, _ = split_lines(lines)
+    rows = [[cell.strip().lower() for cell in row] for row in split]
+    if width == 1 and not separator:
+        rows = [["".join(row)] for row in rows]
+    if len(rows) > height:
+        rows = [row for row in rows if any(row)]
+    if len(rows) == height + 1 and list(filter(None, rows[0])) == list(map(str, range(width))):
+        rows = [row[1:] if len(row) > width else row for row in rows[1:]]
+    if len(rows) == 1 and len(rows[0]) == height * width:
+        rows = [rows[0][row * width : (row + 1) * width] for row in range(height)]
+    if len(rows) != height:
+        raise WorldError(f"it has {len(rows)} rows and the world has {height}; match them")
+    for index, row in enumerate(rows):
+        if len(row) < width or any(row[width:]):
+            raise WorldError(
+                f"row {index} has {len(row)} cells and the world has {width}; write one for each, "
+                "with # for a wall, and semicolons between any with decimal commas"
+            )
+    return [row[:width] for row in rows], separator
 
 
 def _is_title(line: str) -> bool:
     words = set(re.findall(r"[^\W\d_]{3,}", line.lower())) - UNSTATED - set(MOVES) - {"inf"}
-    return any(set(word) - set("lrudvgpsfh") for word in words) or not line.strip(" ")
+    return any(set(word) - set("lrudvgpsfh") for word in words)

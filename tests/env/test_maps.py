@@ -68,6 +68,7 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.txt", "", "no map"),
         ("a.txt", "S" + "." * 4096, "limit is 4096x4096"),
         ("a.csv", "0,1,0\n0,0,1\n", "grid of 0 and 1"),
+        ("a.csv", "S,.,G,\n.,#,.,\n", "column 3.*stray"),
         ("a.csv", 'S,"1,000"\n', "thousands"),
         ("a.toml", 'map = "S.G"\ngama = 1', "did you mean 'gamma'"),
         ("a.toml", 'map = "SAG"\n[legend]\nA = { rewad = 1 }', "legend 'A'.*did you mean 'reward'"),
