@@ -1,7 +1,7 @@
 """From an agent, as a table or as a function of what it sees, to a rule over states."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import cycle, islice
 from typing import Any
 
@@ -11,7 +11,7 @@ from planners import progress
 from planners.checks import ModelError, shown
 from planners.linear import leading_to
 from planners.mdp import MDP, Ints
-from planners.policies import Policy, moves_under
+from planners.policies import Policy, is_timed_actions, moves_under
 from planners.wrappers import WITH_MEMORY, wrappers_of
 
 REPEATS = {"policy": 1000, "probs": 20, "q": 20}  # calls made again to see if the answers change
@@ -24,19 +24,23 @@ def agent_policy(envs: list[Any], mdp: MDP, form: str, agent: Any) -> Policy:
         if {kind.__name__ for kind in type(wrapper).__mro__} & WITH_MEMORY:
             raise _has_memory(wrapper)
     table = _tabulated(envs[-1].unwrapped, layers, mdp, form, agent) if callable(agent) else agent
+    if isinstance(table, Mapping) and form != "policy":
+        table = [table.get(state, [0.0] * mdp.n_actions) for state in range(mdp.n_states)]
     if form == "policy":
-        policy = Policy(table, mdp.shape, mdp) if np.shape(table) != mdp.shape else None
-        if policy is None or policy.rules.ndim == 3:
+        if np.shape(table) == mdp.shape and not is_timed_actions(np.asarray(table), mdp.shape):
             raise ValueError(
                 f"the policy has shape {np.shape(table)}, a number for each action; pass it as "
                 "probs= if those are probabilities, or as q= if they are values"
             )
-        return policy
-    numbers = np.asarray(table, float)
-    if numbers.shape != mdp.shape:
-        raise ValueError(f"{form} has shape {numbers.shape}; give {mdp.shape}, states by actions")
+        return Policy(table, mdp.shape, mdp)
+    numbers = np.asarray(table)
+    shape = numbers.shape[-2:] if form == "probs" else numbers.shape
+    if shape != mdp.shape or numbers.dtype.kind not in "iufb":
+        raise ValueError(
+            f"{form} has shape {numbers.shape}; give {mdp.shape} numbers, states by actions"
+        )
     if form == "probs":
-        return Policy(numbers, mdp.shape, mdp)
+        return Policy(numbers if numbers.dtype == bool else numbers.astype(float), mdp.shape, mdp)
     if (broken := np.isnan(numbers)).any():
         raise ValueError(f"q is nan for {mdp.place(*np.argwhere(broken)[0])}; give a number")
     return Policy(np.where(mdp.available, numbers, -np.inf).argmax(axis=1), mdp.shape, mdp)
@@ -65,9 +69,8 @@ def _tabulated(bare: Any, layers: list[Any], mdp: MDP, form: str, agent: Callabl
     sample = list(_seen(bare, layers, states[:: len(states) // 100 + 1]))
     for state, seen in islice(cycle(sample), REPEATS[form]):
         again = answer(copy.copy(seen))
-        if again[0] != table[state, 0] and not np.allclose(
-            again, table[state], 1e-4, equal_nan=True
-        ):
+        same = np.array_equal(again, table[state])  # the quick test first
+        if not (same or np.allclose(again, table[state], 1e-4, equal_nan=True)):
             raise ValueError(
                 f"the {form} function gave two answers for {mdp.place(state)}, so it samples; "
                 "pass its action probabilities as probs=, or make it deterministic"

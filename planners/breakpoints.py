@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 
 from planners import checks, progress
 from planners.bellman import action_values
+from planners.checks import NotConverged
 from planners.evaluation import evaluate
 from planners.mdp import MDP, Floats, Ints
 from planners.policy_iteration import policy_rounds
@@ -60,9 +62,8 @@ def stretches(
     """Each policy with the value at which it ends, and None now and then to let a caller pause."""
     search = _Search(source_at, gamma)
     step = STEP * (high - low)
-    left = low + step
-    policy = search.optimal(left)
-    for sample in np.linspace(left, high - step, checks.count(samples, "samples") + 1)[1:].tolist():
+    (left, policy), (last, _) = search.inside(low, step), search.inside(high, -step)
+    for sample in np.linspace(left, last, checks.count(samples, "samples") + 1)[1:].tolist():
         while left < sample and (gain := search.advantages(policy, sample)).max() > 1:
             progress.report("searching", left - low, high - low)
             right = sample
@@ -99,6 +100,14 @@ class _Search:
         """Optimal to the last digit, which the tolerance of `solve` does not promise."""
         mdp, gamma = self.model(value)
         return deque(islice(policy_rounds(mdp, gamma, solve(mdp, gamma).policy), 50), 1)[0][0]
+
+    def inside(self, end: float, step: float) -> tuple[float, Ints]:
+        """A value next to an end, with its policy. Right at a slip of 0, say, waiting for a slip
+        takes too long to work out, so it may have to be a little further in."""
+        for value in (end + step, end + 1e2 * step, end + 1e4 * step):
+            with suppress(NotConverged):
+                return value, self.optimal(value)
+        return end + 1e6 * step, self.optimal(end + 1e6 * step)
 
     def advantages(self, policy: Ints, value: float) -> Floats:
         """What each action would gain on the policy, in units of noise."""

@@ -1,6 +1,7 @@
 """What a given policy earns, and where it spends its time. Both are exact, not sampled."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import sparse
 from planners import checks, progress
 from planners.checks import ModelError, NotConverged
 from planners.linear import entry_rows, leading_to, solve_linear
-from planners.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix
+from planners.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix, net_of
 from planners.policies import Policy, mean_under, moves_under
 from planners.sources import Source, as_mdp
 
@@ -30,7 +31,7 @@ def evaluate(
     if (steps := _steps(rules, horizon)) is not None:
         return _evaluate_steps(mdp, rules, gamma, steps)
     rule = rules.rule(0)
-    moves, rewards = moves_under(rule, mdp), mean_under(rule, mdp.rewards)
+    moves, rewards = moves_under(rule, mdp), net_of(partial(mean_under, rule), mdp.rewards)
     if gamma < 1:
         return solve_linear(gamma * moves, rewards)
 
@@ -158,6 +159,6 @@ def _solve_passing(mdp: MDP, moves: Matrix, states: Mask, paid: Floats) -> Float
     if not (sound := (steps > 0.5) & (steps < MOST_STEPS * len(index) ** 0.5)).all():
         raise NotConverged(
             f"the policy lingers so long around {mdp.place(index[sound.argmin()])} that rounding "
-            "hides what it earns; use a gamma under 1, or horizon="
+            "hides its undiscounted total; pass horizon=, or ask at a gamma under 1"
         )
     return np.asarray(totals)

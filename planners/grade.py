@@ -15,7 +15,7 @@ from planners.agents import agent_policy
 from planners.certify.heading import Routes
 from planners.evaluation import evaluate, occupancy, start_chances, whereabouts
 from planners.horizon import stages
-from planners.mdp import MDP, Floats
+from planners.mdp import MDP, ROUNDING, Floats
 from planners.policies import Policy, Rule, mean_under
 from planners.solution import mean_over
 from planners.solve import solve
@@ -126,7 +126,14 @@ def grade(
 
     endings = [mdp.ending, mdp.winning]
     if horizon is None:
-        tally, note = _without_limit(mdp, rules, gamma, starts, endings), ""
+        try:
+            tally, note = _without_limit(mdp, rules, gamma, starts, endings), ""
+        except ValueError:  # how the agent ends may be beyond reach; what it earns is not
+            if gamma == 1:
+                raise
+            horizon = math.ceil(math.log(ROUNDING) / math.log(gamma or 0.5))
+            tally = _within_limit(mdp, rules, gamma, starts, endings, horizon)
+            note = "the agent may never end, so it was followed until the discount left nothing"
     else:
         tally = _within_limit(mdp, rules, gamma, starts, endings, horizon)
         if note := _out_of_reach(mdp, starts, horizon):

@@ -23,22 +23,27 @@ def is_large(mdp: MDP) -> bool:
 
 
 def outcomes_of(mdp: MDP) -> tuple[Any, ...]:
-    """The first argument of every loop."""
     return mdp.n_actions, mdp.first, mdp.chances, mdp.next_state, mdp.reward, mdp.terminated
 
 
 def run(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Any:
-    if is_large(mdp):
+    """Call a loop whose first argument is the model's outcomes."""
+    return call(loop, is_large(mdp), outcomes_of(mdp), *arguments)
+
+
+def call(loop: Callable[..., Any], large: bool, *arguments: Any) -> Any:
+    if large:
         from planners.fast import compiled
 
-        return compiled(loop)(outcomes_of(mdp), *arguments)
+        return compiled(loop)(*arguments)
+    return loop(*map(_plain, arguments))
 
-    def plain(item: Any) -> Any:  # views and lists yield plain numbers, which is much faster
-        if not isinstance(item, np.ndarray):
-            return item
+
+def _plain(item: Any) -> Any:
+    """Views and lists yield plain numbers, which the interpreter handles much faster."""
+    if isinstance(item, np.ndarray):
         return item.data if item.ndim == 1 else item.tolist()
-
-    return loop(tuple(map(plain, outcomes_of(mdp))), *map(plain, arguments))
+    return tuple(map(_plain, item)) if isinstance(item, tuple) else item
 
 
 def together(mdp: MDP, one: Callable[[], Any], other: Callable[[], Any]) -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """A finite Markov decision process, held as one flat list of outcomes."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,6 +20,13 @@ Matrix = Any  # a NumPy array or a SciPy CSR array
 ROUNDING = 2.0**-53
 SUM_TOLERANCE = 1e-6  # wide enough for probabilities that were float32 once
 MAX_REWARD = 1e150
+
+
+def net_of(total: Callable[[Floats], Floats], terms: Floats) -> Floats:
+    """Sums that are 0 where terms cancel: 0.8 x 1 - 0.1 x 8 is free, whatever rounding says."""
+    sums = total(terms)
+    sums[np.abs(sums) < 8 * ROUNDING * total(np.abs(terms))] = 0.0
+    return sums
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,10 +107,7 @@ class MDP:
     @cached_property
     def rewards(self) -> Floats:
         """The expected reward of each action; -inf where the state lacks it."""
-        terms = self.prob * self.reward
-        rewards = self.row_sums(terms)
-        # 0.8 x 1 - 0.1 x 8 is a free move, whatever rounding makes of it.
-        rewards[np.abs(rewards) < 8 * ROUNDING * self.row_sums(np.abs(terms))] = 0.0
+        rewards = net_of(self.row_sums, self.prob * self.reward)
         rewards[~self.available] = -np.inf
         return rewards
 

@@ -26,7 +26,7 @@ class Policy:
         except ValueError:
             table = np.asarray(None)
         kind = table.dtype.kind
-        timed_actions = table.ndim == 2 and table.shape[1] == shape[0] and kind in "iu"
+        timed_actions = is_timed_actions(table, shape)
         if kind in "iuf" and (table.shape == shape[:1] or timed_actions):
             self.rules = self._actions(table.reshape(-1, shape[0]))
             self.timed = timed_actions
@@ -107,6 +107,10 @@ class Policy:
                 f"{self._place(state, actions[step, state])}: the policy takes this action, "
                 "but the state lacks it; pick another"
             )
+
+
+def is_timed_actions(table: NDArray[Any], shape: tuple[int, int]) -> bool:
+    return table.ndim == 2 and table.shape[1] == shape[0] and table.dtype.kind in "iu"
 
 
 def mean_under(rule: Rule, table: Floats) -> Floats:

@@ -23,6 +23,11 @@ class Bracket(NamedTuple):
     lower: Floats  # the policy earns at least this
     upper: Floats  # no policy earns more
 
+    @property
+    def width(self) -> float:
+        gap = np.maximum(self.upper - self.values, self.values - self.lower).max()
+        return float(np.nan_to_num(gap, nan=np.inf, posinf=np.inf))
+
 
 def bracket(model: Choices, policy: Ints, tol: float, relative: float) -> Bracket:
     """From a policy that ends, in a model whose every cycle loses."""
@@ -33,10 +38,21 @@ def bracket(model: Choices, policy: Ints, tol: float, relative: float) -> Bracke
         policy, values, done, _ = model.optimised(policy, LEAST_GAIN * max(scale, largest(values)))
         scale, rounds = largest(values) or 1.0, rounds + done
     tol = max(tol, relative * largest(values))
+    first = _around(model, policy, rounds, values, tol)
+    if first.width <= tol:
+        return first
+    # Gains too small to chase may add up after all. Measured from these values, they show.
+    rest = replace(model, reward=model.advantage(values)[0])
+    policy, rise, done, _ = rest.optimised(policy, LEAST_GAIN * tol)
+    second = _around(model, policy, rounds + done, values + rise, tol)
+    return second if second.width < first.width else first
+
+
+def _around(model: Choices, policy: Ints, rounds: int, values: Floats, tol: float) -> Bracket:
     lower = values - shortfall(model.only(policy), values, tol)
     upper = np.full(model.size, np.inf)
-    for closeness in PLATEAUS:
-        upper = np.minimum(upper, _ceiling(model, values, closeness * scale, tol))
+    for closeness in PLATEAUS if np.isfinite(values).all() else ():
+        upper = np.minimum(upper, _ceiling(model, values, closeness * (largest(values) or 1), tol))
         if (upper - values).max() <= tol:
             break
     return Bracket(policy, rounds, values, lower, upper)

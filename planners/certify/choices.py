@@ -9,11 +9,13 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from planners import progress
+from planners.certify.peeling import peeled
 from planners.linear import entry_rows, leading_to, solve_linear
 from planners.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix
 
 STOP = -1  # the origin of a row that ends the episode and stands for no action
 MOST_ROUNDS = 2000
+PEEL_EVERY = 8  # passes; most models are done before that is worth its cost
 
 
 class Progress(NamedTuple):
@@ -87,9 +89,14 @@ class Choices:
         size = np.abs(self.reward) + np.abs(lost) + np.bincount(rows, np.abs(steps), len(lost))
         return gain, (2 * np.diff(self.moves.indptr) + 8) * ROUNDING * size
 
+    def magnitude(self, values: Floats) -> Floats:
+        """The size of the numbers that go into each row's advantage."""
+        sizes = np.abs(values)
+        return np.asarray(np.abs(self.reward) + self.moves @ sizes + sizes[self.owner])
+
     def end_components(self, among: Mask) -> tuple[Ints, Mask]:
         """Label the largest sets in which the rows `among` can circle for ever; mark those rows."""
-        inside = among & (self.ending == 0)
+        inside, passes = among & (self.ending == 0), 0
         (rows, owners), targets = self.entries, self.moves.indices
         while True:
             kept = inside[rows]
@@ -99,6 +106,8 @@ class Choices:
             if not leaving.any():
                 return labels, inside
             inside[rows[leaving]] = False
+            if (passes := passes + 1) % PEEL_EVERY == 0:
+                inside = peeled(self.moves, self.owner, self.ending > 0, inside)
             progress.report("finding loops", len(self.owner) - int(inside.sum()))
 
     def components(self, owners: Ints, targets: Ints) -> Ints:
@@ -131,18 +140,24 @@ class Choices:
         """The states from which a policy, given as a row for each state, can never end."""
         return ~leading_to(self.moves[policy], self.ending[policy] > 0)
 
-    def optimised(self, policy: Ints, least_gain: float, ceiling: float = np.inf) -> Progress:
-        """Policy iteration from a policy that ends, given as a row for each state."""
+    def optimised(
+        self, policy: Ints, least_gain: float, ceiling: float = np.inf, least_share: float = 0.0
+    ) -> Progress:
+        """Policy iteration from a policy that ends, given as a row for each state.
+
+        A change must gain `least_gain`, and `least_share` of the row's magnitude besides.
+        """
         values = solve_linear(self.moves[policy], self.reward[policy])
         begins = self.first_rows()
         for done in range(MOST_ROUNDS):
             progress.report("improving policies", done)
             gain = self.advantage(values)[0]
-            most = np.maximum.reduceat(gain, begins)
+            plain = gain - least_share * self.magnitude(values) if least_share else gain
+            most = np.maximum.reduceat(plain, begins)
             changes = most > gain[policy] + least_gain
             if not changes.any():
                 return Progress(policy, values, done + 1)
-            trial = np.where(changes, self.first_rows(gain >= most[self.owner]), policy)
+            trial = np.where(changes, self.first_rows(plain >= most[self.owner]), policy)
             if self.endless(trial).any():
                 return Progress(policy, values, done + 1, trial)
             # Solving for the change keeps its rounding in proportion to the change.
@@ -154,12 +169,12 @@ class Choices:
         return Progress(policy, values, MOST_ROUNDS, policy)
 
     def best_stopping(
-        self, reward: Floats, least_gain: float, ceiling: float = np.inf
+        self, reward: Floats, least_gain: float, ceiling: float = np.inf, least_share: float = 0.0
     ) -> tuple[Floats, Self | None]:
         """The most that these rewards can add up to if one may stop anywhere.
 
         If that was not found, the rows of the policy at fault come second.
         """
         model = replace(self, reward=reward).with_stops(np.arange(self.size))
-        _, values, _, fault = model.optimised(model.first_rows(), least_gain, ceiling)
+        _, values, _, fault = model.optimised(model.first_rows(), least_gain, ceiling, least_share)
         return values, None if fault is None else model.only(fault)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from planners import loops
+from planners.certify.peeling import peeled
 from planners.mdp import MDP, Floats, Ints, Mask
 
 LAST_RESORT = -1e300  # the prize for loitering, so that any real ending is preferred
@@ -92,4 +93,6 @@ def sure_routes(mdp: MDP, resting: Mask | None = None) -> tuple[Routes, Mask]:
         safe = allowed & (mdp.expected(routes.cut_off.astype(float)) == 0)
         if np.array_equal(safe[~routes.cut_off], allowed[~routes.cut_off]):
             return routes, safe | (mdp.available & routes.cut_off[:, None])
-        allowed = safe
+        owner, ends = np.arange(safe.size) // mdp.n_actions, mdp.ending.ravel() > 0
+        rows = (safe & ~routes.cut_off[:, None]).ravel()
+        allowed = peeled(mdp.transitions, owner, ends, rows, resting).reshape(mdp.shape)

@@ -8,9 +8,8 @@ import numpy as np
 from planners.certify.choices import Choices
 from planners.checks import ModelError
 from planners.mdp import MDP, Floats, Ints, Mask
-from planners.solution import largest
 
-CANCELS = 1e-12  # a cycle's gain counts as none below this share of its rewards
+CANCELS = 1e-13  # a step's gain counts as none below this share of the sums that it is part of
 MEND = "use a gamma under 1, or horizon="
 
 
@@ -40,15 +39,14 @@ class Loops(NamedTuple):
         if not (cycles.reward > 0).any():
             return plain
 
-        least = CANCELS * largest(cycles.reward)
-        potential, fault = cycles.best_stopping(cycles.reward, least)
+        potential, fault = cycles.best_stopping(cycles.reward, 0, least_share=CANCELS)
         if fault is not None:
             circling = fault.end_components(np.ones(mdp.n_states, bool))[1] & (fault.reward > 0)
             raise ModelError(
                 f"at gamma 1, {mdp.place(int(circling.argmax()))} is on a cycle that earns "
                 f"without end, so no value is finite; {MEND}"
             )
-        lossless = cycles.advantage(potential)[0] >= -4 * max(least, CANCELS * potential.max())
+        lossless = cycles.advantage(potential)[0] >= -4 * CANCELS * cycles.magnitude(potential)
         labels, inside = cycles.end_components(lossless)
         if not cycles.reward[inside].any():
             return plain

@@ -34,7 +34,7 @@ class Undiscounted:
         self.rows, self.rounds = found.policy, found.rounds
         self.values, self.lower, self.upper = map(self._spread, found[2:])
         self.tol = max(tol, relative * largest(self.values))
-        if (bound := self.error_bound(self.values)) > self.tol:
+        if not (bound := self.error_bound(self.values)) <= self.tol:
             raise self._refusal()
         loops.refuse_cancelling(mdp, self.values, bound)
 
@@ -92,6 +92,11 @@ class Undiscounted:
         return np.where(self.stranded, -np.inf, values[self.loops.labels] + self.loops.potential)
 
     def _refusal(self) -> NotConverged:
+        if self.tol < 1e-13 * (size := largest(self.values)):
+            return NotConverged(
+                f"tol is {self.tol:g}, finer than rounding allows for values as large as "
+                f"{size:.3g}; raise it"
+            )
         live = np.flatnonzero(~self.stranded)
         state = live[(self.upper[live] - self.lower[live]).argmax()]
         mend = "a gamma just under 1, such as 0.9999," if self.gamma == 1 else "a larger tol,"

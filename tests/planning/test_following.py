@@ -70,6 +70,22 @@ def test_grade_without_a_time_limit():
     assert (stuck.regret, stuck.p_timeout) == (np.inf, 1)
 
 
+def test_a_discounted_agent_that_lingers_still_gets_a_grade():
+    env = make("S" + "." * 14 + "G", slip={"back": 0.1}, max_episode_steps=-1)
+    assert grade(env, np.zeros(16, int)).expected_return == pytest.approx(-1)
+
+
+def test_grade_takes_masks_dicts_and_a_rule_for_each_step():
+    env = make("S./.G", max_episode_steps=4)
+    best = planners.solve(env, horizon=4)
+    for agent in (
+        {"policy": best.policy},
+        {"probs": best.optimal_actions},
+        {"q": dict(enumerate(best.q))},
+    ):
+        assert grade(env, **agent).regret == pytest.approx(0, abs=1e-9)
+
+
 def test_grade_on_gymnasiums_envs():
     lake = gym.make("FrozenLake8x8-v1")
     report = grade(lake, planners.solve(lake, 0.99).policy)
@@ -143,6 +159,7 @@ def test_grade_refuses_wrappers_by_name(wrap):
             "samples.*probs=",
         ),
         ({"policy": lambda seen: (1, None)}, "one action"),
+        ({"q": lambda seen: [0, *RNG.random(3)]}, "samples"),
         ({}, "pass one of"),
         ({"q": UNIFORM, "probs": UNIFORM}, "pass one of"),
     ],

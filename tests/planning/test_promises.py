@@ -114,7 +114,7 @@ def test_a_cap_is_never_reached_in_silence():
 
 
 def test_a_tolerance_finer_than_rounding_is_refused():
-    with pytest.raises(planners.NotConverged):
+    with pytest.raises(planners.NotConverged, match="finer than rounding"):
         planners.solve(make(), tol=1e-30)
 
 
@@ -171,6 +171,42 @@ def test_a_cost_cannot_be_put_off_for_ever(solver):
         1: {0: [(1, 1, -2, True)]},
     }
     assert_allclose(solver(P, 1).values, [0, -2], atol=1e-6)
+
+
+@every_solver
+def test_a_huge_penalty_does_not_hide_small_rewards(solver):
+    P = cycle(0.001, -0.002, 10)
+    P["a"]["forbidden"] = [(1, "a", -1e12, False)]
+    assert solver(P, 1).named_values == pytest.approx({"a": 10, "b": 9.998}, abs=1e-6)
+    P["a"]["earn"] = [(1, "a", 1e-4, False)]
+    with pytest.raises(ValueError, match="earns without end"):
+        solver(P, 1)
+
+
+def test_gamma_within_rounding_of_one():
+    gamma = 1 - 1e-9
+    for source, gain in (
+        (make("classic", living_reward=0.1), 0.1),
+        (planners.MDP.from_arrays(*FOREST, layout="ass"), 35 / 9),
+    ):
+        assert planners.solve(source, gamma).values[0] * (1 - gamma) == pytest.approx(gain)
+
+
+def test_long_chains_at_gamma_one():
+    size = 20_000
+    doomed = {
+        s: [[(0.5, s, -1, True), (0.5, s - 1, -1, False)], [(1, s, -1, False)]] for s in range(size)
+    }
+    assert (planners.solve(doomed | {0: [[(1, 0, -1, False)]]}, 1).values == -np.inf).all()
+    walk = {
+        s: [[(0.5, max(s - 1, 0), 1, s == 0), (0.5, min(s + 1, 999), 1, s == 999)]]
+        for s in range(1000)
+    }
+    assert planners.solve(walk, 1).values[499] == pytest.approx(500 * 501)
+
+
+def test_a_mix_of_actions_whose_rewards_cancel_is_worth_nothing():
+    assert planners.evaluate([[[(1, 0, 3, False)], [(1, 0, -2, False)]]], [[0.4, 0.6]], 1) == [0]
 
 
 def assert_earned(env, solution):
