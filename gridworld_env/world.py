@@ -83,6 +83,12 @@ class World:
     def reward_of(self, cell: Cell) -> float:
         return self.living_reward if cell.reward is None else cell.reward
 
+    def holds(self, cell: Cell) -> bool:
+        """Whether an agent ever acts on such a cell. On entry, a teleport only passes it on."""
+        if cell.teleport is None or self.reward_on == "exit":
+            return cell.enterable
+        return any(self.cell(state) == cell for state in (*self.teleports.values(), self.starts[0]))
+
     def state(self, position: object, place: str = "the position") -> int:
         (row, col), (rows, cols) = checks.pair(position, place), self.shape
         if not (0 <= row < rows and 0 <= col < cols):

@@ -12,6 +12,7 @@ from planners.checks import ModelError, NotConverged
 from planners.linear import entry_rows, leading_to, solve_linear
 from planners.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix, net_of
 from planners.policies import Policy, mean_under, moves_under
+from planners.solution import mean_over
 from planners.sources import Source, as_mdp
 
 MOST_STEPS = 1e10  # past this, rounding would show in the sixth figure
@@ -89,6 +90,10 @@ def start_chances(mdp: MDP, start: object = None) -> Floats:
     if mdp.starts is None:
         raise ValueError("this model has no start of its own; pass start=, a state")
     return np.asarray(mdp.starts, float)
+
+
+def start_value(mdp: MDP, values: Floats) -> float:
+    return mean_over(start_chances(mdp), values)
 
 
 def whereabouts(mdp: MDP, rules: Policy, chances: Floats, first: int = 0) -> Iterator[Floats]:

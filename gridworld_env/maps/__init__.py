@@ -16,6 +16,7 @@ from gridworld_env.world import NOTES, SETTINGS, World
 WorldSpec = World | str | os.PathLike[str] | Iterable[Any]
 
 BUILT_IN = Path(__file__).parent / "worlds"
+WORDY = "ABCDEIJKLMNOQRTUVWXYZ"  # letters that no plain map has
 EXTENSIONS = (".txt", ".csv", ".tsv", ".toml", ".map")
 
 
@@ -56,6 +57,11 @@ def _interpret(text: str) -> World | Path | list[str]:
         return generators.from_spec(text)
     if text.lower().endswith(EXTENSIONS):
         return Path(text)
+    if re.fullmatch(r".*[./\\]\w*[a-z]{3}\w*", text) and len(set(text.upper()) & set(WORDY)) > 2:
+        raise WorldError(
+            f"{shown(text)} looks like a file, but its name ends in none of "
+            f"{', '.join(EXTENSIONS)}; save it as one of those (a spreadsheet as .csv)"
+        )
     if re.fullmatch(r"[\w-]+", text) and set(text.upper()) - set("SGPFH") and len(text) > 3:
         raise WorldError(
             f"no world is called {shown(text)}; {checks.suggestion(text, names)} "

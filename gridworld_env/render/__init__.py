@@ -20,18 +20,19 @@ def draw(
     visits: ArrayLike | None = None,
     agent: object = None,
     size: int | None = None,
+    title: str = "",
 ) -> NDArray[np.uint8]:
     """The picture, as a (height, width, 3) RGB array.
 
     `policy` is (states,) actions, or (states, 4): a mask of tied actions, or probabilities, of
     which the largest are shown. `agent` is a state or a (row, col). `size` is the most pixels
-    that the grid's longer side may take.
+    that the grid's longer side may take, and `title` is a line of small print below it.
     """
     from gridworld_env.render.picture import Picture
 
     world = load_world(world)
     layers = Layers.of(world, values, policy, q, visits)
-    return Picture(world, layers, size=size).frame(agent_state(world, agent))
+    return Picture(world, layers, size=size, title=title).frame(agent_state(world, agent))
 
 
 def describe(

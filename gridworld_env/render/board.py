@@ -31,6 +31,8 @@ def paint(surface: Surface, world: World, layers: Layers, view: View, scale: Sca
 def _base_colour(cell: Cell) -> Colour:
     if cell.ending:
         return palette.GOAL if cell.ending == "goal" else palette.PIT
+    if cell.teleport is not None:
+        return palette.PORTAL
     return palette.WALL if cell.wall else palette.FLOOR
 
 
@@ -41,7 +43,7 @@ class _Painter:
         self.surface, self.world, self.layers, self.view = surface, world, layers, view
         self.scale, self.cell = scale, view.cell
         self.kinds = world.layout.ravel()
-        self.open = np.array([cell.enterable for cell in world.legend])
+        self.open = np.array([world.holds(cell) for cell in world.legend])
         self.triangles = layers.q is not None and layers.visits is None and self.cell >= TRIANGLES
         self.numbers = layers.visits if layers.values is None else layers.values
         self.numbered = self.numbers is not None and self.cell >= NUMBERS and not self.triangles
@@ -197,7 +199,15 @@ class _Painter:
                 label = sprites.text(reward, max(cell // 5, 11), INKS[kind.ending == "pit"], cell)
                 stamp(surface, label, x, y + cell * 0.3)
             return
-        if kind.teleport is not None:
+        target = self.world.teleports.get(kind)
+        way = "" if target is None else "to {},{}".format(*divmod(target, self.view.shape[1]))
+        if way and not self.world.holds(kind):
+            lines = {-0.14: reward, 0.2: way} if cell >= NUMBERS else {0: kind.symbol}
+            for drop, words in lines.items() if cell >= LINES else ():
+                label = sprites.text(words, max(cell // 5, 11), palette.PAPER, cell - 4)
+                stamp(surface, label, x, y + drop * cell)
+            return
+        if way:
             frame = pygame.Rect(0, 0, max(cell - 2, 10), max(cell - 2, 10))
             frame.center = (round(x), round(y))
             pygame.draw.rect(surface, palette.PORTAL, frame, max(cell // 22, 2), cell // 8)
@@ -208,11 +218,10 @@ class _Painter:
             chevrons = sprites.wind(kind.wind, int(cell * 0.3), ink)
             stamp(surface, chevrons, x - cell * 0.33, y - cell * 0.05)
         if cell >= TRIANGLES:
-            target = self.world.teleports.get(kind)
             notes = [
                 "" if any(kind.wind) or kind.start else kind.symbol,
                 "" if kind.reward is None else reward,
-                "" if target is None else "to {},{}".format(*divmod(target, self.view.shape[1])),
+                way,
                 "" if kind.slip is None else f"slip {kind.slip.total:.2g}",
             ]
             shown = notes if cell >= Q_NUMBERS else notes[:2]

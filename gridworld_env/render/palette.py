@@ -48,7 +48,7 @@ class Scale(NamedTuple):
         choices = ("visits", layers.visits), ("Q", layers.q), ("value", layers.values)
         for title, numbers in choices:
             if numbers is not None:
-                shown = numbers[world.per_state(lambda cell: cell.enterable)]
+                shown = numbers[world.per_state(world.holds)]
                 shown = shown[np.isfinite(shown)]
                 low, high = (shown.min(), shown.max()) if shown.size else (0, 0)
                 if title == "visits":

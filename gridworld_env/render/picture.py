@@ -24,7 +24,13 @@ class Picture:
     """The still part is painted once; a frame is a copy of it with the agent added."""
 
     def __init__(
-        self, world: World, layers: Layers, *, size: int | None = None, captioned: bool = False
+        self,
+        world: World,
+        layers: Layers,
+        *,
+        size: int | None = None,
+        captioned: bool = False,
+        title: str = "",
     ) -> None:
         if size is None:
             side = 1024 if max(world.shape) > 80 else 800
@@ -37,7 +43,7 @@ class Picture:
         scale = Scale.of(world, layers)
         left = sprites.text(str(world.shape[0] - 1), font).get_width() + font + font // 2
         self.view = view._replace(left=left, top=2 * font)
-        below = font + 2 * font * (scale is not None) + 2 * font * captioned
+        below = font + 2 * font * (scale is not None) + 2 * font * (captioned or bool(title))
         # Video encoders want even sides.
         across, down = max(left + width + font + 4, LEAST_WIDTH), 2 * font + height + below
         self.size = (across + across % 2, down + down % 2)
@@ -49,6 +55,9 @@ class Picture:
         if scale is not None:
             bar = Rect(left, 3 * font + height, self.size[0] - left - font - 4, font)
             draw_scale(surface, scale, bar)
+        if title:
+            label = sprites.text(checks.printable(title), font, palette.FAINT, self.size[0] - 8)
+            stamp(surface, label, self.size[0] / 2, self.size[1] - 1.4 * font)
         pixels = np.frombuffer(pygame.image.tobytes(surface, "RGB"), np.uint8)
         self._still = pixels.reshape(self.size[1], self.size[0], 3)
         self._captioned = captioned

@@ -1,5 +1,6 @@
 """A world and its layers as labelled tables."""
 
+import shutil
 from collections.abc import Callable
 from functools import partial
 
@@ -10,7 +11,8 @@ from gridworld_env.cells import ARROWS, Action
 from gridworld_env.render.layers import Layers, number_format
 from gridworld_env.world import World
 
-MAX_ROWS, MAX_WIDTH = 24, 100
+MOST_ROWS, MOST_COLUMNS, PIPE_WIDTH = 24, 32, 100
+MOST_FOLDED = 400  # cells of a table that is folded, not cropped, where it is too wide
 AGENT = "@"
 
 
@@ -19,13 +21,20 @@ def describe_layers(world: World, layers: Layers, agent: int | None, digits: int
 
     def figures(title: str, numbers: NDArray[np.float64], among: NDArray[np.float64]) -> str:
         style = number_format(among, digits)
-        return table(title, lambda s: "#" if world.cell(s).wall else format(numbers[s], style))
+
+        def figure(state: int) -> str:
+            cell = world.cell(state)
+            if cell.ending or world.holds(cell):
+                return format(numbers[state], style)
+            return "#" if cell.wall else cell.symbol
+
+        return table(title, figure)
 
     def symbol(state: int) -> str:
         cell = world.cell(state)
         if state == agent:
             return AGENT
-        if layers.arrows is None or not cell.enterable:
+        if layers.arrows is None or not world.holds(cell):
             return cell.symbol
         return "".join(ARROWS[a] for a in Action if layers.arrows[state] >> a & 1) or cell.symbol
 
@@ -44,18 +53,23 @@ def describe_layers(world: World, layers: Layers, agent: int | None, digits: int
 def _table(world: World, focus: int, title: str, text_of: Callable[[int], str]) -> str:
     height, width = world.shape
     row, col = divmod(focus, width)
-    rows = _around(row, MAX_ROWS, height)
-    cols = _around(col, MAX_WIDTH // 3, width)
+    rows = _around(row, MOST_ROWS, height)
+    cols = _around(col, MOST_COLUMNS, width)
     cells = {(r, c): text_of(r * width + c) for r in rows for c in cols}
     margin = len(str(rows[-1]))
     pitch = max(len(str(cols[-1])), *map(len, cells.values())) + 2
-    cols = _around(col, max(min((MAX_WIDTH - margin) // pitch, len(cols)), 1), width)
+    room = max((shutil.get_terminal_size((PIPE_WIDTH, 0)).columns - margin) // pitch, 1)
+    if len(cells) > MOST_FOLDED or width > MOST_COLUMNS:
+        cols = _around(col, min(room, len(cols)), width)
     if (len(rows), len(cols)) != world.shape:
         part = f"rows {rows[0]}-{rows[-1]}, columns {cols[0]}-{cols[-1]} of {height}x{width}"
         title = f"{title or 'Map'} ({part})"
     lines = [title] if title else []
-    lines.append(" " * margin + "".join(f"{c:>{pitch}}" for c in cols))
-    lines += [f"{r:>{margin}}" + "".join(f"{cells[r, c]:>{pitch}}" for c in cols) for r in rows]
+    for block in (cols[first : first + room] for first in range(0, len(cols), room)):
+        lines.append(" " * margin + "".join(f"{c:>{pitch}}" for c in block))
+        lines += [
+            f"{r:>{margin}}" + "".join(f"{cells[r, c]:>{pitch}}" for c in block) for r in rows
+        ]
     return "\n".join(lines)
 
 

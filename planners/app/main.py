@@ -1,6 +1,7 @@
 """The entry point: the list of subcommands, and the one place where errors become messages."""
 
 import io
+import re
 import sys
 from importlib import import_module
 from typing import Any
@@ -57,6 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
         status = 130
     except (click.ClickException, ValueError, OSError, MemoryError) as error:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        message = re.sub(r"(or|pass) horizon=", r"\1 solve's --horizon", message)
         click.echo(f"bellman-grid: {printable(message or 'out of memory')}", err=True)
         status = 2
     sys.exit(status or 0)

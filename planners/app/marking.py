@@ -8,25 +8,34 @@ from itertools import islice
 import numpy as np
 
 from gridworld_env import BellmanGridEnv, World
-from planners import as_mdp, progress, solve, value_sweeps
+from planners import as_mdp, progress, value_sweeps
+from planners.app.answers import Answer
 from planners.app.sheets import Values
-from planners.mdp import Floats
+from planners.mdp import MDP, Floats
+from planners.solution import largest
+from planners.sources import Source
 
 MOST_PLACES = 6
 MOST_SWEEPS = 1000
 
 
-def mark(world: World, table: Values) -> tuple[bool, list[str]]:
+def mark(
+    world: World, table: Values, answer_for: Callable[[MDP], Answer]
+) -> tuple[bool, list[str]]:
     """Whether the table is right at the precision given, and the report."""
     mdp = as_mdp(BellmanGridEnv(world))
-    solution = solve(mdp)
+    solution = answer_for(mdp)
     given = ~np.isnan(table.numbers)
-    if (missing := ~given & world.per_state(lambda cell: cell.enterable)).all():
+    if (missing := ~given & world.per_state(world.holds)).all():
         raise ValueError("the table has no values; write a number for each open cell")
     # A spreadsheet drops final zeros, so 0.5 among 0.67 and 0.91 stands for 0.50.
     most = min(int(table.places[given].max(initial=0)), MOST_PLACES)
-    allowed = 0.5 * 10.0 ** -table.places.clip(min(most, 2), most) + 2 * solution.error_bound
-    walls = world.per_state(lambda cell: cell.wall)
+    if most <= 0 and largest(solution.values) < 10:  # whole numbers would say next to nothing
+        most = 2
+    allowed = 0.5 * 10.0 ** -table.places.clip(min(most, 2), most) + 2 * (
+        solution.error_bound or 1e-9
+    )
+    walls = world.per_state(lambda cell: not (cell.ending or world.holds(cell)))
     labels = world.per_state(lambda c: world.reward_of(c) if c.ending else np.nan, float)
 
     def errors(values: Floats, flipped: bool = False) -> Floats:
@@ -54,17 +63,22 @@ def mark(world: World, table: Values) -> tuple[bool, list[str]]:
     if not errors(solution.values, flipped=True).any() and wrong.any():
         causes = ["the rows are upside down; row 0 is the top one"]
     elif wrong.any():
-        causes = list(_causes(world, lambda values: not errors(values).any()))
+        cut_short = np.trunc(solution.values * 10.0**most) / 10.0**most
+        causes = list(_causes(world, answer_for, lambda values: not errors(values).any()))
+        if not causes and not errors(cut_short).any():
+            causes = ["the last digit is cut off, not rounded"]
     else:
         return False, report
     found = [f"This mistake reproduces it: {cause}." for cause in causes]
     return False, report + (found or ["None of the usual mistakes reproduces it."])
 
 
-def _causes(world: World, fits: Callable[[Floats], bool]) -> Iterator[str]:
+def _causes(
+    world: World, answer_for: Callable[[MDP], Answer], fits: Callable[[Floats], bool]
+) -> Iterator[str]:
     mdp = as_mdp(BellmanGridEnv(world))
     other = "exit" if world.reward_on == "entry" else "entry"
-    variants = {
+    variants: dict[str, Source] = {
         f"the other reward convention, rewards on {other} (--reward-on {other})": BellmanGridEnv(
             world, reward_on=other
         ),
@@ -76,7 +90,7 @@ def _causes(world: World, fits: Callable[[Floats], bool]) -> Iterator[str]:
     }
     for cause, source in variants.items():
         with suppress(ValueError):  # that mistake has no finite answer here
-            if fits(solve(source).values):  # type: ignore[arg-type]
+            if fits(answer_for(as_mdp(source)).values):
                 yield cause
     for in_place in (False, True):
         before = None
@@ -86,7 +100,7 @@ def _causes(world: World, fits: Callable[[Floats], bool]) -> Iterator[str]:
             progress.report("trying sweeps", count, MOST_SWEEPS)
             if fits(values):
                 kind = " in place" * in_place
-                yield f"stopped after {count} sweep{'s' * (count > 1)}{kind}, before converging"
+                yield f"stopped after {count} sweep{'s' * (count > 1)}{kind}"
                 return
             if before is not None and np.allclose(values, before, 0, 1e-9):
                 break

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from gridworld_env.checks import shown
+from gridworld_env.checks import one_of, shown
 from gridworld_env.files import check_output
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -42,6 +42,20 @@ def output(text: str) -> Path:
     """A file to write, refused before the work if it cannot be."""
     check_output(text)
     return Path(text)
+
+
+def output_as(*suffixes: str) -> Callable[[str], Path]:
+    def checked(text: str) -> Path:
+        if Path(text).suffix.lower() not in suffixes:
+            raise ValueError(f"cannot write {text}; end the name in {' or '.join(suffixes)}")
+        return output(text)
+
+    return checked
+
+
+def names(place: str, *known: str) -> Callable[[str], list[str]]:
+    """A list of these names, with commas between them."""
+    return lambda text: [one_of(name.strip(), place, known) for name in text.split(",")]
 
 
 def keep_inputs(inputs: list[Any], outputs: list[Path | None]) -> None:
@@ -78,7 +92,7 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 setting_options = stacked(*SETTINGS, *PLACES)
 world_options = stacked(click.argument("spec", metavar="[WORLD]", required=False), setting_options)
 size_option = click.option("--size", type=int, help="Pixels along the picture's longer side.")
-png_option = click.option("--png", type=output, metavar="FILE", help="Save a picture.")
+png_option = click.option("--png", type=output_as(".png"), metavar="FILE", help="Save a picture.")
 WORLD_HELP = (
     "WORLD is a built-in name (see `bellman-grid worlds`), a generator such as maze:64, "
     "a map file, or rows such as ..G/#.P/S.."

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridworld_env.files import writing
-from planners.app.options import output
+from planners.app.options import output_as
 
 Curves = dict[str, tuple[Any, Any]]  # the xs, and the ys as (repeats, xs)
 BARS = "▁▂▃▄▅▆▇█"
@@ -16,9 +16,7 @@ BARS = "▁▂▃▄▅▆▇█"
 def plot_file(text: str) -> Path:
     if not find_spec("matplotlib"):
         raise ValueError("a plot needs matplotlib; install the extra, bellman-grid[plot]")
-    if Path(text).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"cannot plot to {text}; end the name in .png, .svg or .pdf")
-    return output(text)
+    return output_as(".png", ".svg", ".pdf")(text)
 
 
 def sparkline(numbers: Any, top: float) -> str:

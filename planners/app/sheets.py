@@ -19,6 +19,7 @@ MOVES = {
     for action, marks in enumerate(("← < l left 0", "↓ v d down 1", "→ > r right 2", "↑ ^ u up 3"))
     for mark in marks.split()
 }
+WRITE = "write one of ← ↓ → ↑, < v > ^, L D R U or 0 1 2 3"
 UNSTATED = {"", "#", "-", ".", "x", "w", "wall", "nan", "none", "null"}
 
 
@@ -28,7 +29,7 @@ class Values(NamedTuple):
 
 
 def read_values(path: Path, world: World) -> Values:
-    symbols = {cell.symbol.lower() for cell in world.legend if not cell.enterable}
+    symbols = {cell.symbol.lower() for cell in world.legend if not world.holds(cell)}
 
     def parse(text: str, separator: str) -> tuple[float, float]:
         if digits := plain_number(text, separator, whole=False):
@@ -48,15 +49,15 @@ def read_policy(path: Path, world: World) -> Floats:
     def parse(text: str, _: str) -> list[bool]:
         marks = [text] if text in MOVES else list(text)
         actions = {MOVES[mark] for mark in marks} if set(marks) <= set(MOVES) else set()
+        if not actions and text not in UNSTATED | {c.symbol.lower() for c in world.legend}:
+            raise WorldError(f"{shown(text)} is no action; {WRITE}")
         return [action in actions for action in range(4)]
 
     chosen = np.array(_read(path, world, parse))
     missing = ~chosen.any(axis=1)
-    if (wrong := missing & world.per_state(lambda cell: cell.enterable)).any():
-        raise WorldError(
-            "{}: row {}, column {} has no action; write one of ← ↓ → ↑, < v > ^, L D R U "
-            "or 0 1 2 3".format(path, *divmod(int(wrong.argmax()), world.shape[1]))
-        )
+    if (wrong := missing & world.per_state(world.holds)).any():
+        row, col = divmod(int(wrong.argmax()), world.shape[1])
+        raise WorldError(f"{path}: row {row}, column {col} has no action; {WRITE}")
     chosen[missing, 0] = True
     shares: Floats = chosen / chosen.sum(axis=1, keepdims=True)
     return shares
@@ -78,7 +79,9 @@ def _read(path: Path, world: World, parse: Callable[[str, str], Any]) -> list[An
 
 def _rows(text: str, height: int, width: int) -> tuple[list[list[str]], str]:
     """The shape is known, so whatever is empty or a label, and beyond it, can be left out."""
-    lines = [line for line in re.sub(r"\],?|\[", "", text).split("\n") if line.strip(" ")]
+    text = re.sub(r"(array\()?\[", "", re.sub(r"\][,)]?", "\n", text))  # as Python prints
+    text = re.sub(r"(?m)^[ |:-]*---[ |:-]*$|^ *\||\| *$", "", text).replace("|", ";")  # Markdown
+    lines = [line for line in text.split("\n") if line.strip(" ")]
     while len(lines) > height and _is_title(lines[0]):
         lines.pop(0)
     if not "".join(lines).strip():
@@ -94,7 +97,10 @@ def _rows(text: str, height: int, width: int) -> tuple[list[list[str]], str]:
     if len(rows) == 1 and len(rows[0]) == height * width:
         rows = [rows[0][row * width : (row + 1) * width] for row in range(height)]
     if len(rows) != height:
-        raise WorldError(f"it has {len(rows)} rows and the world has {height}; match them")
+        raise WorldError(
+            f"it has {len(rows)} rows and the world has {height}; "
+            "keep only the table, without labels"
+        )
     for index, row in enumerate(rows):
         if len(row) < width or any(row[width:]):
             raise WorldError(

@@ -87,6 +87,9 @@ def test_a_given_policy_is_evaluated(run, text):
         ".67 .91 0\n# .51 0\n.12 .28 .01",
         "\ufeff0,675;0,908;+1\r\n;0,509;−1\r\n0,123;0,279;0,012\r\n",
         "Homework,,,\n,,,\n.67,.91,0,\n\n#,.51,0,\n.12,.28,.01,\n,,,\n",
+        "array([[0.67, 0.91, 0.  ], [0.  , 0.51, 0.  ], [0.12, 0.28, 0.01]])",
+        "| | 0 | 1 | 2 |\n|---|---|---|---|\n"
+        "| 0 | .67 | .91 | G |\n| 1 | | .51 | P |\n| 2 | .12 | .28 | .01 |",
         "My answer\n0.7,0.9,G\n#,0.5,P\n0.1,0.3,0.0\n",
         "[[0.67, 0.91, 0.0],\n [0.0, 0.51, 0.0],\n [0.12, 0.28, 0.01]]",
         "Values\n   0 1 2\n0 0.675 0.908 0.000\n1 # 0.509 0.000\n2 0.123 0.279 0.012",
@@ -124,6 +127,29 @@ def test_a_wrong_table_is_explained(run, values, cause):
     assert (status, cause in out, out.count("reproduces")) == (1, True, 1)
 
 
+@pytest.mark.parametrize(
+    ("words", "text", "status", "expected"),
+    [
+        ("corridor", "1 1 1 1 G", 1, "no discount"),
+        ("corridor", ".65 .72 .81 .9 1", 1, "cut off"),
+        ("lesson --sweeps 2", "0 0.72 1\n# 0 -1\n0 0 0", 0, "Right"),
+        ("lesson --sweeps 2", "0 0.80 1\n# 0 -1\n0 0 0", 1, "no discount"),
+    ],
+)
+def test_marking(run, words, text, status, expected):
+    Path("v.txt").write_text(text)
+    result = run("solve", *words.split(), "--check", "v.txt")
+    assert (result[0], expected in result[1]) == (status, True)
+
+
+def test_a_narrow_terminal_gets_the_whole_cliff(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = run("solve", "cliff")[1].splitlines()
+    assert max(map(len, lines)) <= 80
+    assert ["3", "↑", *"C" * 10, "G"] in [line.split() for line in lines]
+    assert any(line.endswith("-1.00") for line in lines)
+
+
 def test_our_own_csv_reads_back(run):
     run("solve", "classic", "--csv", "v.csv")
     run("solve", "classic", "--show", "policy", "--csv", "p.csv")
@@ -158,6 +184,8 @@ def test_learn(run):
     ("words", "expected"),
     [
         ("solve S../.G", "row 1, column 2"),
+        ("solve Mine.xlsx", "a spreadsheet as .csv"),
+        ("solve --png a.pdf", "end the name in .png"),
         ("solve absent.txt", "absent.txt"),
         ("solve --slip 1.5", "slip is 1.5"),
         ("solve --gamma nan", "gamma is nan"),

@@ -12,9 +12,8 @@ from gridworld_env import describe, load_world
 from planners.app import options, plots
 from planners.app.console import heading, print_table, working
 from planners.app.runs import LEARNERS, env_of
-from planners.evaluation import start_chances
+from planners.evaluation import start_value
 from planners.learners import CHECKPOINTS, STEPS, Checkpoint
-from planners.solution import mean_over
 
 GRADING_EFFORT = 3_000_000  # cells times steps; past this only some checkpoints are graded
 
@@ -23,10 +22,11 @@ GRADING_EFFORT = 3_000_000  # cells times steps; past this only some checkpoints
 @options.world_options
 @click.option(
     "--learner",
-    "names",
+    "lists",
     multiple=True,
-    type=click.Choice(list(LEARNERS)),
-    help="May be repeated; all three by default.",
+    type=options.names("learner", *LEARNERS),
+    metavar="LIST",
+    help=f"Of {', '.join(LEARNERS)}; all by default.",
 )
 @click.option("--steps", type=click.IntRange(1), default=STEPS, help="Of experience, in each run.")
 @click.option("--seeds", type=click.IntRange(1), default=5, help="Runs of each learner.")
@@ -36,7 +36,7 @@ GRADING_EFFORT = 3_000_000  # cells times steps; past this only some checkpoints
 @click.option("--plot", "--png", type=plots.plot_file, metavar="FILE", help="Save the plot.")
 def command(
     spec: str | None,
-    names: tuple[str, ...],
+    lists: tuple[list[str], ...],
     steps: int,
     seeds: int,
     epsilon: float,
@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Learn from experience alone, and plot the exact regret against steps."""
     world = load_world(spec or "intro", **settings)
-    names = tuple(dict.fromkeys(names or LEARNERS))
+    names = tuple(dict.fromkeys([name for names in lists for name in names] or LEARNERS))
     curves: plots.Curves = {}
     typical = {}
     with working("learning", total=len(names) * seeds) as report:
@@ -92,4 +92,4 @@ def _returns(env: Any, history: list[Checkpoint]) -> Iterator[float]:
         if before is None or not np.array_equal(policy, before):
             values = planners.evaluate(mdp, policy, horizon=env.spec.max_episode_steps)
         before = policy
-        yield mean_over(start_chances(mdp), values)
+        yield start_value(mdp, values)

@@ -12,7 +12,7 @@ import planners
 from gridworld_env import World, load_world
 from gridworld_env.render.layers import Layers
 from planners.app import options, playback
-from planners.app.commands.solve import optimum, print_answer
+from planners.app.answers import optimum, print_answer
 from planners.app.console import arrows_of, heading, working
 from planners.app.playback import Recording
 from planners.app.runs import env_of
@@ -29,7 +29,9 @@ from planners.rollout import play
     "--max-episode-steps", type=click.IntRange(1), help="The time limit; ample by default."
 )
 @click.option("--terminal", is_flag=True, help="Open no window.")
-@click.option("--gif", type=options.output, metavar="FILE", help="Record, in place of a window.")
+@click.option(
+    "--gif", type=options.output_as(".gif"), metavar="FILE", help="Record, in place of a window."
+)
 @options.size_option
 def command(
     spec: str | None,

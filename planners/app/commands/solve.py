@@ -1,34 +1,25 @@
 """`bellman-grid solve`."""
 
 import sys
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 import numpy as np
 
 import planners
-from gridworld_env import Action, BellmanGridEnv, World, describe, load_world
+from gridworld_env import Action, BellmanGridEnv, World, load_world
 from gridworld_env.files import writing
-from planners import progress
 from planners.app import export, options, parameters
-from planners.app.console import arrows_of, heading, print_table, save_png, working
-from planners.mdp import MDP, Floats
-from planners.solution import best_of, largest, mean_over, near_best
+from planners.app.answers import Answer, after_sweeps, of_policy, optimum, print_answer
+from planners.app.console import heading, print_table, save_png, working
+from planners.app.marking import mark
+from planners.app.sheets import read_policy, read_values
+from planners.evaluation import start_value
+from planners.mdp import MDP
 
 MOST_PRINTED = 2500  # cells of JSON or CSV that go to a terminal
 MOST_LISTED = 40
-
-
-class Answer(NamedTuple):
-    values: Floats
-    q: Floats
-    policy: Any  # what `occupancy` follows
-    arrows: Any
-    error_bound: float | None
-    summary: str
 
 
 @click.command("solve", epilog=options.WORLD_HELP)
@@ -93,9 +84,7 @@ def command(
 ) -> int:
     """Print a world's optimal values and policy."""
     spec, csv = _untangled(spec, csv)
-    _at_most_one(
-        horizon=horizon, sweeps=sweeps, policy=policy, check=check, breakpoints=breakpoints
-    )
+    _at_most_one(horizon=horizon, sweeps=sweeps, policy=policy, breakpoints=breakpoints)
     _at_most_one(json=as_json or None, csv=csv, check=check)
     _at_most_one(png=png, check=check, breakpoints=breakpoints)
     _at_most_one(csv=csv, breakpoints=breakpoints)
@@ -105,8 +94,20 @@ def command(
     options.keep_inputs([spec, policy], [png, sheet])
     with working("reading the world"):
         world = load_world(spec or "intro", **settings)
+    rule = read_policy(policy, world) if policy else None
+
+    def answer_for(mdp: MDP) -> Answer:
+        if sweeps is not None:
+            return after_sweeps(mdp, sweeps)
+        if rule is not None:
+            return of_policy(mdp, rule)
+        return optimum(world, planners.solve(mdp, tol=tol, horizon=horizon))
+
     if check:
-        return _check(world, check)
+        with working("marking"):
+            right, report = mark(world, read_values(check, world), answer_for)
+        print(heading(world), "", *report, sep="\n")
+        return 0 if right else 1
     if breakpoints:
         return _breakpoints(world, breakpoints.replace("-", "_"), between, as_json)
     if (as_json or csv == "-") and sys.stdout.isatty() and world.size > MOST_PRINTED:
@@ -114,12 +115,7 @@ def command(
 
     with working("solving"):
         mdp = planners.as_mdp(BellmanGridEnv(world))
-        if sweeps is not None:
-            answer = _after_sweeps(mdp, world.gamma, sweeps)
-        elif policy:
-            answer = _of_policy(mdp, world, policy)
-        else:
-            answer = optimum(world, planners.solve(mdp, tol=tol, horizon=horizon))
+        answer = answer_for(mdp)
         actions = answer.policy[0] if horizon else answer.policy
         tables = {
             "values": answer.values,
@@ -131,7 +127,10 @@ def command(
         shown = {**tables, "policy": answer.arrows}
         layers = {name: shown[name] for name in show or ("values", "policy")}
         if png:
-            save_png(png, world, size, **layers)
+            stage = f", sweep {sweeps}" * (sweeps is not None) + f", {horizon} steps left" * bool(
+                horizon
+            )
+            save_png(png, world, size, title=heading(world) + stage, **layers)
         first = next(iter(layers))
         if sheet:
             with writing(sheet) as file:
@@ -139,38 +138,18 @@ def command(
                     line.encode() for line in export.as_csv(world, first, tables[first])
                 )
         elif csv:
-            _stream(export.as_csv(world, first, tables[first]))
+            sys.stdout.writelines(export.as_csv(world, first, tables[first]))
         elif as_json:
-            facts = {"error_bound": answer.error_bound, "start_value": _start(mdp, answer.values)}
-            _stream(export.as_json(world, facts | {"horizon": horizon, "sweeps": sweeps}, tables))
+            facts = {
+                "error_bound": answer.error_bound,
+                "start_value": start_value(mdp, answer.values),
+            }
+            sys.stdout.writelines(
+                export.as_json(world, facts | {"horizon": horizon, "sweeps": sweeps}, tables)
+            )
     if not as_json and csv != "-":
         print_answer(world, answer.summary, layers)
     return 0
-
-
-def optimum(world: World, solution: planners.Solution) -> Answer:
-    left = f" with {solution.horizon} steps left" if solution.horizon else ""
-    summary = (
-        f"The start is worth {solution.start_value:z.6f}{left}. "
-        f"Every value is proven to within {solution.error_bound:.1e}."
-    )
-    arrows = arrows_of(world, solution)
-    return Answer(
-        solution.values, solution.q, solution.policy, arrows, solution.error_bound, summary
-    )
-
-
-def print_answer(world: World, summary: str, layers: dict[str, Any]) -> None:
-    print(heading(world), describe(world, **layers), summary, sep="\n\n")
-
-
-def _stream(pieces: Iterator[str]) -> None:
-    sys.stdout.writelines(pieces)
-
-
-def _start(mdp: MDP, values: Floats) -> float:
-    assert mdp.starts is not None
-    return mean_over(mdp.starts, values)
 
 
 def _untangled(spec: str | None, csv: str | None) -> tuple[str | None, str | None]:
@@ -189,46 +168,6 @@ def _at_most_one(**given: object) -> None:
         raise ValueError(f"{names[0]} and {names[1]} do not go together; drop one")
 
 
-def _after_sweeps(mdp: MDP, gamma: float, sweeps: int) -> Answer:
-    values = before = np.zeros(mdp.n_states)
-    for done, after in enumerate(islice(planners.value_sweeps(mdp), sweeps)):
-        progress.report("sweeping", done, sweeps)
-        before, values = values, after
-        if np.array_equal(before, values):
-            break
-    q = planners.backup(mdp, before, gamma) if sweeps else np.zeros(mdp.shape)
-    ties = near_best(mdp, q, best_of(q), 1e-12 * largest(values))
-    summary = (
-        f"After {sweeps} sweep{'s' * (sweeps != 1)} from zero the start has "
-        f"{_start(mdp, values):z.6f}. These are not the final values."
-    )
-    return Answer(values, q, ties.argmax(axis=1), ties, None, summary)
-
-
-def _of_policy(mdp: MDP, world: World, path: Path) -> Answer:
-    from planners.app.sheets import read_policy
-
-    policy = read_policy(path, world)
-    values = planners.evaluate(mdp, policy)
-    summary = f"Under this policy the start is worth {_start(mdp, values):z.6f}"
-    try:
-        summary += f"; at best it is worth {planners.solve(mdp).start_value:z.6f}."
-    except ValueError:  # a policy can have a value where the optimum has none
-        summary += "."
-    q = mdp.rewards + world.gamma * mdp.expected(values)
-    return Answer(values, q, policy, policy, None, summary)
-
-
-def _check(world: World, path: Path) -> int:
-    from planners.app.marking import mark
-    from planners.app.sheets import read_values
-
-    with working("marking"):
-        right, report = mark(world, read_values(path, world))
-    print(heading(world), "", *report, sep="\n")
-    return 0 if right else 1
-
-
 def _breakpoints(
     world: World, name: str, between: tuple[float, float] | None, as_json: bool
 ) -> int:
@@ -238,7 +177,7 @@ def _breakpoints(
         found = planners.breakpoints(source_at, low, high)
     if as_json:
         facts = {"parameter": name, "between": [low, high], "breakpoints": found.values}
-        _stream(export.as_json(world, facts, {}))
+        sys.stdout.writelines(export.as_json(world, facts, {}))
         return 0
     rows = []
     for value, before, after in zip(found.values, found.policies, found.policies[1:], strict=False):

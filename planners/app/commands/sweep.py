@@ -20,7 +20,7 @@ from typing import Any
 import click
 
 from gridworld_env import load_world
-from gridworld_env.checks import one_of, printable, shown
+from gridworld_env.checks import printable, shown
 from planners.app import options, plots
 from planners.app.console import working
 from planners.app.runs import LEARNERS, RESULTS, Run, sweep
@@ -52,25 +52,22 @@ def counts(text: str) -> list[int]:
     return [int(number) for number in numbers(text)]
 
 
-def learners(text: str) -> list[str]:
-    return [one_of(name.strip(), "learner", ["solve", *LEARNERS]) for name in text.split(",")]
-
-
-def conventions(text: str) -> list[str]:
-    return [one_of(name.strip(), "reward_on", ["entry", "exit"]) for name in text.split(",")]
-
-
 @click.command("sweep", epilog=f"A LIST is like 0.9,0.99 or LOW:HIGH:STEP. {options.WORLD_HELP}")
 @click.argument("specs", metavar="[WORLD]...", nargs=-1)
 @click.option("--gamma", type=numbers, metavar="LIST")
 @click.option("--slip", type=numbers, metavar="LIST")
 @click.option("--living-reward", type=numbers, metavar="LIST")
 @click.option("--bump-reward", type=numbers, metavar="LIST")
-@click.option("--reward-on", type=conventions, metavar="LIST", help="Of entry and exit.")
+@click.option(
+    "--reward-on",
+    type=options.names("reward_on", "entry", "exit"),
+    metavar="LIST",
+    help="Of entry and exit.",
+)
 @options.stacked(*options.PLACES)
 @click.option(
     "--learner",
-    type=learners,
+    type=options.names("learner", "solve", *LEARNERS),
     default="solve",
     metavar="LIST",
     help=f"Of solve, {', '.join(LEARNERS)}.",
@@ -112,7 +109,7 @@ def command(
     workers: int | None,
     scheduler: str | None,
     **lists: list[Any] | None,
-) -> None:
+) -> int:
     """Solve or learn every combination of worlds and settings, with a CSV row for each."""
     options.keep_inputs(list(specs), [out, plot])
     worlds = {spec: load_world(spec, start=start, goal=goal) for spec in specs or ["intro"]}
@@ -143,23 +140,33 @@ def command(
         for r in rows
     )
 
+    try:
+        with _executor(scheduler, workers, total) as executor:
+            _write(out, rows, sweep(executor, runs))
+    finally:
+        failed = sum("error" in row for row in rows)
+        if done := failed + sum("start_value" in row for row in rows):
+            where = f" The rows are in {out}." * bool(out)
+            click.echo(f"{done} of {total} runs, {failed} failed.{where}", err=True)
+    if plot:
+        _plot(plot, rows)
+    return int(failed == total)
+
+
+def _write(out: Path | None, rows: list[dict[str, Any]], results: Iterator[Any]) -> None:
+    """Complete each row and write it out, as its results come."""
     with (
-        _executor(scheduler, workers, total) as executor,
         out.open("w", newline="", encoding="utf-8") if out else nullcontext(sys.stdout) as file,
-        working("runs", total) if out or not sys.stdout.isatty() else nullcontext() as report,
+        working("runs", len(rows)) if out or not sys.stdout.isatty() else nullcontext() as report,
     ):
         writer = csv.DictWriter(file, ("run", *KEYS, *RESULTS), lineterminator="\n")
         writer.writeheader()
-        for done, (number, results) in enumerate(sweep(executor, runs), 1):
-            rows[number] |= results
+        for done, (number, result) in enumerate(results, 1):
+            rows[number] |= result
             writer.writerow({"run": number} | {k: _cell(v) for k, v in rows[number].items()})
             file.flush()
             if report:
-                report("runs", done, total)
-    if plot:
-        _plot(plot, rows)
-    failed = sum("error" in row for row in rows)
-    click.echo(f"{total} runs, {failed} failed." + f" The rows are in {out}." * bool(out), err=True)
+                report("runs", done, len(rows))
 
 
 def _cell(value: object) -> object:

@@ -10,6 +10,7 @@ import planners
 from gridworld_env import Action, BellmanGridEnv, World
 from planners.app.console import arrows_of
 from planners.certify import Certificate
+from planners.evaluation import start_value
 from planners.mdp import Floats, Ints, Mask
 from planners.policy_iteration import policy_rounds
 from planners.solution import best_of, largest, mean_over, near_best
@@ -80,7 +81,7 @@ class Stages:
     def _record(self, policy: Ints, values: Floats) -> str:
         pits = (self.mdp.ending - self.mdp.winning)[np.arange(len(policy)), policy]
         chance = mean_over(pits, planners.occupancy(self.mdp, policy))
-        return f"worth {mean_over(self.env.initial_state_distrib, values):z.3f}, pit {chance:z.1%}"
+        return f"worth {start_value(self.mdp, values):z.3f}, pit {chance:z.1%}"
 
     def _sweeps(self) -> Iterator[Stage]:
         values, q, done = np.zeros(self.world.size), np.zeros(self.mdp.shape), 0
