@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planners.certify.choices import Choices
+from planners.certify.choices import STOP, Choices
 from planners.mdp import ROUNDING, Floats, Ints
 from planners.solution import largest
 
@@ -52,7 +52,9 @@ def _around(model: Choices, policy: Ints, rounds: int, values: Floats, tol: floa
     lower = values - shortfall(model.only(policy), values, tol)
     upper = np.full(model.size, np.inf)
     for closeness in PLATEAUS if np.isfinite(values).all() else ():
-        upper = np.minimum(upper, _ceiling(model, values, closeness * (largest(values) or 1), tol))
+        upper = np.minimum(
+            upper, _ceiling(model, policy, values, closeness * (largest(values) or 1), tol)
+        )
         if (upper - values).max() <= tol:
             break
     return Bracket(policy, rounds, values, lower, upper)
@@ -60,10 +62,10 @@ def _around(model: Choices, policy: Ints, rounds: int, values: Floats, tol: floa
 
 def shortfall(chain: Choices, values: Floats, tol: float) -> Floats:
     """How far below `values` the policy of these rows, one a state, can at worst fall."""
-    return _excess(replace(chain, reward=-chain.reward), -values, tol)
+    return _excess(replace(chain, reward=-chain.reward), -values, np.arange(chain.size), tol)
 
 
-def _ceiling(model: Choices, values: Floats, closeness: float, tol: float) -> Floats:
+def _ceiling(model: Choices, policy: Ints, values: Floats, closeness: float, tol: float) -> Floats:
     """Let the agent move freely between neighbours of nearly one value, which can only help it.
 
     That removes the plateaus on which it could loiter for longer than rounding can follow.
@@ -75,18 +77,23 @@ def _ceiling(model: Choices, values: Floats, closeness: float, tol: float) -> Fl
     labels = merged.end_components(merged.reward == 0)[0][labels]
     tops = np.full(labels.max() + 1, -np.inf)
     np.maximum.at(tops, labels, values)
-    merged = model.merged(labels)
+    taken = np.bincount(policy, minlength=len(model.owner))
+    merged = replace(model, origin=taken).merged(labels)
     paying = model.reward > 0
     if np.count_nonzero(merged.reward > 0) < np.count_nonzero(paying):
         return np.full(model.size, np.inf)  # a paying row now circles for ever
-    return (tops + _excess(merged, tops, tol))[labels]
+    # Start from the policy, stopping at each merged state, where it has no one row to take.
+    merged = merged.with_stops(plateaus := np.flatnonzero(np.bincount(labels) > 1))
+    merged.reward[merged.origin == STOP] = tops[plateaus]
+    return (tops + _excess(merged, tops, merged.first_rows(merged.origin != 0), tol))[labels]
 
 
-def _excess(model: Choices, values: Floats, tol: float) -> Floats:
+def _excess(model: Choices, values: Floats, policy: Ints, tol: float) -> Floats:
     """An amount, checked in full, by which to raise `values` so that no backup raises them."""
     gain, rounding = model.advantage(values)
     gain += rounding
     bonus = 256 * ROUNDING * tol  # for each step, so that the check has room for its own rounding
-    excess, _ = model.best_stopping(gain + np.abs(gain) * 64 * ROUNDING + bonus, bonus / 4, 2 * tol)
+    shaped = replace(model, reward=gain + np.abs(gain) * 64 * ROUNDING + bonus)
+    excess = shaped.optimised(policy, bonus / 4, 2 * tol).values
     left, rounding = replace(model, reward=gain).advantage(excess)
     return excess if (left + rounding <= 0).all() else np.full(model.size, np.inf)

@@ -1,6 +1,6 @@
 """An undiscounted model whose states can be merged, which is what gamma 1 calls for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -167,14 +167,3 @@ class Choices:
                 return Progress(policy, values, done + 1, trial)
             policy, values = trial, values + rise
         return Progress(policy, values, MOST_ROUNDS, policy)
-
-    def best_stopping(
-        self, reward: Floats, least_gain: float, ceiling: float = np.inf, least_share: float = 0.0
-    ) -> tuple[Floats, Self | None]:
-        """The most that these rewards can add up to if one may stop anywhere.
-
-        If that was not found, the rows of the policy at fault come second.
-        """
-        model = replace(self, reward=reward).with_stops(np.arange(self.size))
-        _, values, _, fault = model.optimised(model.first_rows(), least_gain, ceiling, least_share)
-        return values, None if fault is None else model.only(fault)

@@ -39,8 +39,11 @@ class Loops(NamedTuple):
         if not (cycles.reward > 0).any():
             return plain
 
-        potential, fault = cycles.best_stopping(cycles.reward, 0, least_share=CANCELS)
-        if fault is not None:
+        # The most that can be gathered by circling, if one may stop anywhere.
+        stopping = cycles.with_stops(np.arange(mdp.n_states))
+        _, potential, _, endless = stopping.optimised(stopping.first_rows(), 0, least_share=CANCELS)
+        if endless is not None:
+            fault = stopping.only(endless)
             circling = fault.end_components(np.ones(mdp.n_states, bool))[1] & (fault.reward > 0)
             raise ModelError(
                 f"at gamma 1, {mdp.place(int(circling.argmax()))} is on a cycle that earns "
