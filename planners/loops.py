@@ -133,15 +133,29 @@ def search(
 
 
 def choose(
-    model: Any, allowed: Any, level: Any, prize: Any, policy: Any, start: int, stop: int
+    model: Any,
+    allowed: Any,
+    level: Any,
+    prize: Any,
+    policy: Any,
+    counting: bool,
+    start: int,
+    stop: int,
 ) -> int:
     """Of the allowed actions that can get nearer the ending, take the one that gains the most.
 
-    Returns how many states that have a level have no such action.
+    If `counting`, returns how many states that have a level have no such action.
     """
     actions, first, chances, next_state, reward, terminated = model
     far, repeated, stuck = float(len(level)), len(chances) < len(reward), 0
     for state in range(max(start, 0), stop):
+        options = 0
+        for action in range(0 if counting else actions):
+            if allowed[action][state]:
+                policy[state] = action
+                options += 1
+        if options == 1:
+            continue
         here, wanted, least, taken = level[state], prize[state], math.inf, 0
         offset = first[state * actions] if repeated else 0
         for action in range(actions):

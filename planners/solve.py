@@ -10,7 +10,7 @@ from planners.certify import Certificate, improved, with_absorbing_ended
 from planners.checks import ModelError
 from planners.evaluation import start_chances
 from planners.horizon import solve_horizon
-from planners.linear import solve_linear
+from planners.linear import MOST_DENSE, solve_linear
 from planners.mdp import Floats
 from planners.policies import mean_under, moves_under
 from planners.solution import Solution
@@ -18,7 +18,6 @@ from planners.sources import Source, as_mdp
 from planners.speedup import plain_sweeps, quick_backup
 from planners.wavefront import solve_wavefront, suits
 
-SWEEPS_PER_ROUND = 24  # on a small model, where they cost less than one linear solve
 MOST_ROUNDS = 1000
 POLISHED = 1e-10
 
@@ -55,7 +54,8 @@ def _iterate_policies(certificate: Certificate, values: Floats | None) -> Soluti
     policy, exact = None, False
     for done in range(1, MOST_ROUNDS):
         if not loops.is_large(mdp) and values.min() > -np.inf:
-            values = plain_sweeps(mdp, values, gamma, SWEEPS_PER_ROUND)
+            # About as many sweeps as cost one linear solve.
+            values = plain_sweeps(mdp, values, gamma, 6 if mdp.n_states <= MOST_DENSE else 24)
         q = quick_backup(mdp, values, gamma) if values.any() else mdp.rewards.copy()
         accepted = certificate.accepts(values, q)
         # A small model is worth finishing, so that every digit printed is right.

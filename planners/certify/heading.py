@@ -57,10 +57,12 @@ class Routes(NamedTuple):
     def cut_off(self) -> Mask:
         return np.equal(self.level, len(self.level))
 
-    def followed(self, mdp: MDP, allowed: Mask) -> tuple[Ints, int]:
-        """The policy along these routes, and the number of states that it leaves stuck."""
+    def followed(self, mdp: MDP, allowed: Mask, counting: bool = False) -> tuple[Ints, int]:
+        """The policy along these routes and, if `counting`, the states that it leaves stuck."""
         policy, by_action = np.empty(mdp.n_states, np.int64), np.ascontiguousarray(allowed.T)
-        stuck = loops.in_halves(loops.choose, mdp, by_action, self.level, self.prize, policy)
+        stuck = loops.in_halves(
+            loops.choose, mdp, by_action, self.level, self.prize, policy, counting
+        )
         return policy, sum(stuck)
 
 
@@ -74,7 +76,7 @@ def heading(
     if np.count_nonzero(allowed) == mdp.n_states or (resting is None and not mdp.terminated.any()):
         return np.asarray(allowed.argmax(axis=1))
     if known is not None and known.ranked:
-        policy, stuck = known.followed(mdp, allowed)
+        policy, stuck = known.followed(mdp, allowed, counting=True)
         if not stuck:
             return policy
     return Routes.of(mdp, allowed, resting).followed(mdp, allowed)[0]

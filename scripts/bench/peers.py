@@ -1,6 +1,7 @@
 """The other solvers. Each builds its model untimed, and runs in a process that can be killed."""
 
 import multiprocessing
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -110,7 +111,7 @@ def mdpsolver(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[st
         yield " ".join(method), partial(prepare, *method)
 
 
-PEERS = {"QuantEcon": quantecon, "Storm": storm, "mdpsolver": mdpsolver}
+PEERS = {"Storm": storm, "QuantEcon": quantecon, "mdpsolver": mdpsolver}
 
 
 def best_result(
@@ -147,6 +148,7 @@ def best_result(
 
 def _work(pipe: Any, peer: str, model: tuple[Any, Any, float], right: Any, skip: int) -> None:
     warnings.simplefilter("ignore")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # the peers print from C++
     for method, prepare in list(PEERS[peer](*model))[skip:]:
         pipe.send(True)
         job = prepare()

@@ -20,7 +20,7 @@ import planners
 from bench import models, peers
 from bench.timing import VERSUS, duration, fastest, fastest_of, header, ratio, row, versus
 
-LIMIT = 15  # seconds for one method of one peer
+LIMIT = 6  # seconds for one method of one peer
 GAMMAS = (0.9, 0.99, 0.999, 1.0)
 
 
@@ -29,12 +29,13 @@ def _compare(name: str, make: Callable[[], Any], gamma: float) -> float:
     model: Any = (*solution.mdp.to_arrays(layout="sas"), gamma)
     cells, best = [], float(LIMIT)
     for peer in peers.PEERS:
-        result = peers.best_result(peer, model, solution.values, min(LIMIT, 4 * best + 1))
+        limit = min(LIMIT, 2 * best + 1)  # one that has lost is not waited for
+        result = peers.best_result(peer, model, solution.values, limit)
         if result:
             cells.append(f"{duration(result.seconds)} ({result.method}, off by {result.error:.0e})")
             best = min(best, result.seconds)
         else:
-            cells.append("refuses" if gamma == 1 and peer != "Storm" else "no answer in time")
+            cells.append("refuses" if gamma == 1 and peer != "Storm" else f"over {duration(limit)}")
     row(
         name,
         gamma,
@@ -49,7 +50,7 @@ def _heading(title: str) -> None:
     header(title, "Model", "gamma", "Ours", *peers.PEERS, "Ratio to the fastest")
 
 
-def grids(side: int = 320, seed: int = 11) -> None:
+def grids(side: int = 300, seed: int = 11) -> None:
     _heading(f"Solving {side}x{side} grids (target: 10x each, 30x in the geometric mean)")
     worlds = {
         "open field": gridworld_env.scatter(side, seed, walls=0, pits=0),
