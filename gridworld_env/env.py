@@ -104,6 +104,5 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         """The keys for `gymnasium.utils.play`: the arrows, and a, s, d and w."""
         from gridworld_env.render.window import ARROW_KEYS
 
-        keys: dict[str | int, int] = {**dict(zip("asdw", range(4), strict=True))}
-        keys.update(ARROW_KEYS.items())
-        return {(key,): action for key, action in keys.items()}
+        letters = zip(map(ord, "asdw"), Action, strict=True)
+        return {(key,): action for key, action in (*letters, *ARROW_KEYS.items())}

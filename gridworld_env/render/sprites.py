@@ -11,8 +11,6 @@ from gridworld_env.cells import STEPS, Action, Position
 from gridworld_env.render import palette
 from gridworld_env.render.palette import Colour
 
-Point = tuple[float, float]
-
 
 @cache
 def _font(size: int) -> pygame.font.Font:

@@ -1,8 +1,10 @@
 """The entry point: the list of subcommands, and the one place where errors become messages."""
 
 import io
+import os
 import re
 import sys
+import threading
 from importlib import import_module
 from typing import Any
 
@@ -56,6 +58,9 @@ def main(arguments: list[str] | None = None) -> None:
         status = cli.main(arguments, "bellman-grid", standalone_mode=False)
     except (click.Abort, KeyboardInterrupt):
         status = 130
+        if threading.active_count() > 1:  # an abandoned linear solve would upset the shutdown
+            sys.stdout.flush()
+            os._exit(status)
     except (click.ClickException, ValueError, OSError, MemoryError) as error:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
         message = re.sub(r"(or|pass) horizon=", r"\1 solve's --horizon", message)

@@ -57,16 +57,10 @@ def storm(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, P
     for label, members in (("init", [0]), ("end", ends)):
         labels.add_label(label)
         labels.set_states(label, stormpy.BitVector(states, members))
-    paid = stormpy.SparseRewardModel(optional_state_action_reward_vector=rewards.ravel().tolist())
-    parts = stormpy.SparseModelComponents(builder.build(), labels, {"": paid})
-    model = stormpy.SparseMdp(parts)
-    text = 'Rmin=? [F "end"]' if gamma == 1 else f"Rmax=? [Cdiscount={gamma}]"
-    if gamma == 1:  # as a least cost, so that a state that cannot end is infinitely bad
-        paid = stormpy.SparseRewardModel(
-            optional_state_action_reward_vector=(-rewards).ravel().tolist()
-        )
-        parts.reward_models = {"": paid}
-        model = stormpy.SparseMdp(parts)
+    # At gamma 1 it is put as a least cost, so that a state that cannot end is infinitely bad.
+    sign, text = (-1, 'Rmin=? [F "end"]') if gamma == 1 else (1, f"Rmax=? [Cdiscount={gamma}]")
+    paid = stormpy.SparseRewardModel(None, (sign * rewards).ravel().tolist())
+    model = stormpy.SparseMdp(stormpy.SparseModelComponents(builder.build(), labels, {"": paid}))
     formula = stormpy.parse_properties(text)[0]
 
     def solve(method: str) -> Any:
@@ -76,7 +70,7 @@ def storm(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, P
         if method == "vi":
             solver.method = stormpy.MinMaxMethod.value_iteration
         result = stormpy.model_checking(model, formula, environment=settings)
-        return lambda: np.array(result.get_values()) * (-1 if gamma == 1 else 1)
+        return lambda: np.array(result.get_values()) * sign
 
     for method in ("default", "vi"):
         yield method, partial(partial, solve, method)

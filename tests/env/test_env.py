@@ -6,8 +6,10 @@ from collections import Counter
 
 import gymnasium as gym
 import numpy as np
+import pygame
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.utils.play import PlayableGame
 from helpers import make
 
 import gridworld_env
@@ -135,6 +137,11 @@ def test_observations_tell_the_states_apart(observation):
     assert len({seen.tobytes() for seen in batch}) == 12
     assert np.array_equal(env.reset()[0], batch[8])
     assert np.array_equal((step := env.step(np.array(3)))[0], batch[step[4]["state"]])
+
+
+def test_gymnasiums_play_finds_the_keys():
+    game = PlayableGame(make(render_mode="rgb_array"))
+    assert {pygame.K_LEFT, pygame.K_w} <= game.relevant_keys
 
 
 def test_a_large_map_is_lean():

@@ -16,10 +16,6 @@ class Ticks:
         self.found: dict[str, list[float]] = {name: [] for name in parameters.NAMES}
         self._searches: dict[str, Iterator[None]] = {}
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._searches)
-
     def restart(self, world: World, keep: str | None = None) -> None:
         """A slider's own marks do not move when it does."""
         self.applies = world.size <= MOST_CELLS
