@@ -243,9 +243,10 @@ class MDP:
         """The states that nothing leaves and in which nothing is paid."""
         here = np.arange(self.n_states)
         begins = self.first[: -1 : self.n_actions].astype(np.intp)
-        suspects: Mask = (self.next_state[begins] == here) & (self.reward[begins] == 0)
-        if not suspects.any():
-            return suspects
+        # Each state's first and last outcomes mostly spare a pass over them all.
+        found = np.flatnonzero((self.next_state[begins] == here) & (self.reward[begins] == 0))
+        if not (self.next_state[self.first[(found + 1) * self.n_actions] - 1] == found).any():
+            return np.zeros(self.n_states, bool)
         owner = np.repeat(here, np.diff(begins, append=len(self.reward)))
         still: Mask = np.logical_and.reduceat(
             (self.next_state == owner) & (self.reward == 0), begins

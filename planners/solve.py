@@ -11,14 +11,15 @@ from planners.checks import ModelError
 from planners.evaluation import start_chances
 from planners.horizon import solve_horizon
 from planners.linear import MOST_DENSE, solve_linear
-from planners.mdp import Floats
+from planners.mdp import MDP, Floats
 from planners.policies import mean_under, moves_under
-from planners.solution import Solution
+from planners.solution import Solution, best_of
 from planners.sources import Source, as_mdp
 from planners.speedup import plain_sweeps, quick_backup
 from planners.wavefront import solve_wavefront, suits
 
 MOST_ROUNDS = 1000
+WARM_SWEEPS = 3
 POLISHED = 1e-10
 
 
@@ -50,7 +51,7 @@ def solve(
 def _iterate_policies(certificate: Certificate, values: Floats | None) -> Solution | None:
     """Policy iteration that evaluates each policy only as finely as is of use yet."""
     mdp, gamma = certificate.mdp, certificate.gamma
-    values = np.zeros(mdp.n_states) if values is None else values
+    values = _warm_start(mdp, gamma) if values is None else values
     policy, exact = None, False
     for done in range(1, MOST_ROUNDS):
         if not loops.is_large(mdp) and values.min() > -np.inf:
@@ -84,6 +85,21 @@ def _iterate_policies(certificate: Certificate, values: Floats | None) -> Soluti
             if not np.isfinite(values[live]).all():
                 break
     return None
+
+
+def _warm_start(mdp: MDP, gamma: float) -> Floats:
+    """With no ending to head for, a few sparse sweeps save dearer rounds of policy iteration."""
+    if (
+        gamma == 1
+        or not loops.is_large(mdp)
+        or mdp.terminated.any()
+        or isinstance(mdp.transitions, np.ndarray)
+    ):
+        return np.zeros(mdp.n_states)
+    values = best_of(mdp.rewards)
+    for _ in range(WARM_SWEEPS):
+        values = best_of(quick_backup(mdp, values, gamma))
+    return values
 
 
 def plan(source: Source, gamma: float | None = None, start: object = None) -> list[Any]:
