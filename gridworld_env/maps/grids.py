@@ -67,7 +67,7 @@ def split_lines(
     rows = [_split(line, separator) for line in lines[first : last + 1]]
     for index in range(top):
         if lines[index].strip():
-            _check_title(lines[index], index + 1, rows[0], separator)
+            _check_title(lines[index], index + 1, rows, separator)
     return rows, separator, first + 1
 
 
@@ -212,15 +212,26 @@ def _is_prose(line: str) -> bool:
     return len(set(foreign)) >= 3 and 3 * len(foreign) > len(visible) and visible[0] != "#"
 
 
-def _check_title(line: str, number: int, first_row: Sequence[str], separator: str) -> None:
-    cells = _split(line, separator)
-    phrase = any(" " in cell.strip() for cell in (cells if separator else [line]))
-    if len(cells) == len(first_row) and not phrase:
+def _may_be_row(line: str, rows: Rows, separator: str) -> bool:
+    """Whether a line of words could be a row of this map with a note typed into it."""
+    cells = [cell.strip() for cell in _split(line, separator)]
+    fits = len(cells) == len(rows[0])
+    if not separator:
+        return bool(re.search(r"^S?\.|[.#]{2}", line.strip(), re.I)) or (fits and "" not in cells)
+    if any(cell.upper() in STANDARD for cell in cells):
+        return True
+    # A spreadsheet pads its title with empty fields, which may also be this map's floor.
+    padded = " " in cells[0] and not any(cells[1:])
+    return fits and (not padded or any("" in row for row in rows))
+
+
+def _check_title(line: str, number: int, rows: Rows, separator: str) -> None:
+    if _may_be_row(line, rows, separator):
         raise WorldError(
             f"line {number}: {shown(line.strip())} may be a title or a mistyped row; "
             f"delete it, or write its cells as {' '.join(STANDARD)}"
         )
-    if not "".join(first_row).strip():
+    if not "".join(rows[0]).strip():
         raise WorldError(
             f"line {number}: the empty row below the title {shown(line.strip())} may be a gap "
             "or a row of floor; delete the title, and the row too if it is a gap"
