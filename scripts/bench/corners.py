@@ -1,5 +1,6 @@
 """How time and memory grow: every public call at one size and at ten times as many cells."""
 
+import math
 import multiprocessing
 import resource
 import tempfile
@@ -26,7 +27,7 @@ def _build_and_solve(spec: str) -> tuple[float, float]:
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     world = gridworld_env.load_world(spec)
     seconds = fastest(
-        lambda: planners.solve(gridworld_env.BellmanGridEnv(world)).error_bound, 3, 2
+        lambda: planners.solve(gridworld_env.BellmanGridEnv(world)).error_bound, 3, math.inf
     )[0]
     peak = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
     return seconds / world.size, peak / world.size
@@ -37,7 +38,8 @@ def scale() -> None:
         "Building and solving, for each cell (targets at 2048: twice the time at 512, 600 bytes)"
     )
     header(title, "World", "512x512", "2048x2048", "Growth", "4096x4096")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+    # A spawned process would inherit this one's peak memory.
+    with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
         for kind in ("rooms", "maze", "scatter"):
             costs = pool.map(
                 _build_and_solve, [f"{kind}:{side}:5" for side in (512, 2048, 4096)], 1
