@@ -157,8 +157,12 @@ def _read_cells(
     return {"layout": renumber[layout], "legend": tuple(kinds)}
 
 
+def _standard_spelling(symbol: str) -> str:
+    return ALIASES.get(symbol.upper(), symbol.upper())
+
+
 def _meaning(symbol: str, legend: Mapping[str, Cell], numbers: bool, separator: str) -> Cell:
-    standard = ALIASES.get(symbol.upper(), symbol.upper())
+    standard = _standard_spelling(symbol)
     if symbol in legend or standard in STANDARD:
         return legend.get(symbol) or legend.get(symbol.upper()) or legend[standard]
     if numbers and (digits := plain_number(symbol, separator)):
@@ -218,7 +222,7 @@ def _may_be_row(line: str, rows: Rows, separator: str) -> bool:
     fits = len(cells) == len(rows[0])
     if not separator:
         return bool(re.search(r"^S?\.|[.#]{2}", line.strip(), re.I)) or (fits and "" not in cells)
-    if any(cell.upper() in STANDARD for cell in cells):
+    if any(_standard_spelling(cell) in STANDARD for cell in cells if cell):
         return True
     # A spreadsheet pads its title with empty fields, which may also be this map's floor.
     padded = " " in cells[0] and not any(cells[1:])

@@ -68,6 +68,7 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.csv", ",,gold coin\n,#,-1\nS,,G\n", "title or a mistyped row"),
         ("a.csv", "gold coin,,\n,#,-1\nS,,G\n", "title or a mistyped row"),
         ("a.txt", ". . gold coin\n. # P\nS . G\n", "title or a mistyped row"),
+        ("a.txt", "F F gold coin\nF F H\nS F G\n", "title or a mistyped row"),
         ("a.txt", "..treasure\n.#P\nS.G\n", "title or a mistyped row"),
         ("a.txt", "S..\n\n..G\n", "line 2.*blank"),
         ("a.txt", "S.G\n.\xe9.\n".encode("latin-1"), "line 2, column 2.*not UTF-8"),
