@@ -1,17 +1,17 @@
 """Planners for any finite model, whose answers come with a proven bound on their error."""
 
+from planners.agents.grade import Grade, grade
+from planners.agents.learners import Learned, learn_model, q_learning, sarsa
+from planners.agents.rollout import Episode, discounted_return, rollout
 from planners.bellman import backup, value_sweeps
 from planners.breakpoints import Breakpoints, breakpoints
 from planners.checks import ModelError, NotConverged
 from planners.evaluation import evaluate, occupancy
-from planners.grade import Grade, grade
-from planners.learners import Learned, learn_model, q_learning, sarsa
-from planners.mdp import MDP
+from planners.models.mdp import MDP
+from planners.models.sources import as_mdp
 from planners.policy_iteration import policy_iteration
-from planners.rollout import Episode, discounted_return, rollout
 from planners.solution import Solution
 from planners.solve import plan, solve
-from planners.sources import as_mdp
 from planners.value_iteration import value_iteration
 
 __all__ = [

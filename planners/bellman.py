@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planners import loops
 from planners.checks import shown
-from planners.mdp import MDP, Floats
-from planners.sources import Source, as_mdp
+from planners.models.mdp import MDP, Floats
+from planners.models.sources import Source, as_mdp
+from planners.numerics import loops
 
 
 def backup(source: Source, values: ArrayLike, gamma: float | None = None) -> Floats:

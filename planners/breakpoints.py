@@ -13,11 +13,11 @@ from planners import checks, progress
 from planners.bellman import action_values
 from planners.checks import NotConverged
 from planners.evaluation import evaluate
-from planners.mdp import MDP, Floats, Ints
+from planners.models.mdp import MDP, Floats, Ints
+from planners.models.sources import Source, as_mdp
 from planners.policy_iteration import policy_rounds
 from planners.solution import largest
 from planners.solve import solve
-from planners.sources import Source, as_mdp
 
 NOISE = 1e-12  # of the largest value: a smaller advantage is a tie
 STEP = 1e-8  # of the range: changes nearer than this to each other are one, or to an end none

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from planners import checks, progress
 from planners.checks import ModelError, NotConverged
-from planners.linear import entry_rows, leading_to, solve_linear
-from planners.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix, net_of
-from planners.policies import Policy, mean_under, moves_under
+from planners.models.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix, net_of
+from planners.models.policies import Policy, mean_under, moves_under
+from planners.models.sources import Source, as_mdp
+from planners.numerics.linear import entry_rows, leading_to, solve_linear
 from planners.solution import mean_over
-from planners.sources import Source, as_mdp
 
 MOST_STEPS = 1e10  # past this, rounding would show in the sixth figure
 

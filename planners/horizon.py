@@ -7,9 +7,9 @@ import numpy as np
 from planners import progress
 from planners.certify import Certificate, improved
 from planners.checks import NotConverged
-from planners.mdp import MDP, Floats
+from planners.fast.speedup import quick_backup
+from planners.models.mdp import MDP, Floats
 from planners.solution import Solution, best_of, largest
-from planners.speedup import quick_backup
 
 MOST_POLICY_BYTES = 2**31
 

@@ -9,9 +9,9 @@ from planners import checks
 from planners.bellman import action_values
 from planners.certify import Certificate, improved
 from planners.evaluation import evaluate
-from planners.mdp import MDP, Floats, Ints
+from planners.models.mdp import MDP, Floats, Ints
+from planners.models.sources import Source, as_mdp
 from planners.solution import Solution
-from planners.sources import Source, as_mdp
 
 
 def policy_iteration(

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from planners.mdp import MDP, Floats, Ints, Mask
+from planners.models.mdp import MDP, Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)

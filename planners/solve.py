@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from planners import checks, loops
+from planners import checks
 from planners.certify import Certificate, improved, with_absorbing_ended
 from planners.checks import ModelError
 from planners.evaluation import start_chances
+from planners.fast.speedup import plain_sweeps, quick_backup
+from planners.fast.wavefront import solve_wavefront, suits
 from planners.horizon import solve_horizon
-from planners.linear import MOST_DENSE, solve_linear
-from planners.mdp import MDP, Floats
-from planners.policies import mean_under, moves_under
+from planners.models.mdp import MDP, Floats
+from planners.models.policies import mean_under, moves_under
+from planners.models.sources import Source, as_mdp
+from planners.numerics import loops
+from planners.numerics.linear import MOST_DENSE, solve_linear
 from planners.solution import Solution, best_of
-from planners.sources import Source, as_mdp
-from planners.speedup import plain_sweeps, quick_backup
-from planners.wavefront import solve_wavefront, suits
 
 MOST_ROUNDS = 1000
 WARM_SWEEPS = 3

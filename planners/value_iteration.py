@@ -3,8 +3,8 @@
 from planners import checks
 from planners.bellman import action_values
 from planners.certify import Certificate
+from planners.models.sources import Source, as_mdp
 from planners.solution import Solution
-from planners.sources import Source, as_mdp
 
 
 def value_iteration(

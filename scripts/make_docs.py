@@ -7,7 +7,7 @@ import pygame
 
 import gridworld_env
 import planners
-from planners.app.console import arrows_of, save_png
+from planners.app.cli.console import arrows_of, save_png
 from planners.app.explorer.controller import SIZE, Explorer
 from planners.app.lesson.pages import as_markdown
 

@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     """Run the command in an empty folder; gives its status, output and errors."""
-    from planners.app.main import main
+    from planners.app.cli.main import main
 
     monkeypatch.chdir(tmp_path)
 

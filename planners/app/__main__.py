@@ -1,4 +1,4 @@
-from planners.app.main import main
+from planners.app.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -11,7 +11,7 @@ from planners.bellman import action_values
 from planners.certify.heading import Routes, heading, sure_routes
 from planners.checks import NotConverged
 from planners.evaluation import evaluate
-from planners.mdp import MDP, ROUNDING, Floats, Ints, Mask
+from planners.models.mdp import MDP, ROUNDING, Floats, Ints, Mask
 from planners.solution import Solution, best_of, largest, near_best
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from planners.certify.choices import STOP, Choices
-from planners.mdp import ROUNDING, Floats, Ints
+from planners.models.mdp import ROUNDING, Floats, Ints
 from planners.solution import largest
 
 LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate

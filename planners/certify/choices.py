@@ -10,8 +10,8 @@ from scipy.sparse import csgraph
 
 from planners import progress
 from planners.certify.peeling import peeled
-from planners.linear import entry_rows, leading_to, solve_linear
-from planners.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix
+from planners.models.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix
+from planners.numerics.linear import entry_rows, leading_to, solve_linear
 
 STOP = -1  # the origin of a row that ends the episode and stands for no action
 MOST_ROUNDS = 2000

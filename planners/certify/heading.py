@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from planners import loops
 from planners.certify.peeling import peeled
-from planners.mdp import MDP, Floats, Ints, Mask
+from planners.models.mdp import MDP, Floats, Ints, Mask
+from planners.numerics import loops
 
 LAST_RESORT = -1e300  # the prize for loitering, so that any real ending is preferred
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from planners import loops
-from planners.linear import entry_rows
-from planners.mdp import Ints, Mask, Matrix
+from planners.models.mdp import Ints, Mask, Matrix
+from planners.numerics import loops
+from planners.numerics.linear import entry_rows
 
 
 def peeled(

@@ -9,7 +9,7 @@ from planners.certify.choices import STOP, Choices
 from planners.certify.heading import heading, sure_routes
 from planners.certify.loitering import Loops
 from planners.checks import NotConverged
-from planners.mdp import MDP, Floats, Ints, Mask
+from planners.models.mdp import MDP, Floats, Ints, Mask
 from planners.solution import largest
 
 TIES = (1e-9, 1e-11, 1e-14)  # shares of the largest value, tried in turn

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from planners.fast import compiled
+from planners.numerics.jit import compiled
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 LANES = 4  # actions that one instruction handles

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from planners.fast import compiled
+from planners.numerics.jit import compiled
 
 U = np.uint64
 LANES, CHUNK = 4, 16  # as in pack.py; a cached kernel would not notice a change in another file

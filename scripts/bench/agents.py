@@ -141,7 +141,7 @@ def learning() -> None:
         theirs = _bettermdptools_step(make)
         versus(
             "A step of `q_learning`",
-            ours / planners.learners.STEPS,
+            ours / planners.agents.learners.STEPS,
             f"bettermdptools on {name}",
             theirs,
             "5x",

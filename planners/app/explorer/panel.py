@@ -10,8 +10,8 @@ from pygame_gui import UIManager
 from pygame_gui.elements import UIButton, UIHorizontalSlider, UIPanel, UITextEntryLine
 
 from gridworld_env.render import palette, sprites
-from planners.app import parameters
 from planners.app.explorer.session import MODES, TOOLS, VIEWS, Session
+from planners.app.study import parameters
 
 WIDTH, MARGIN, ROW = 292, 12, 27
 NOTCHES = 1000  # along a slider

@@ -8,10 +8,10 @@ import numpy as np
 
 import planners
 from gridworld_env import Action, BellmanGridEnv, World
-from planners.app.console import arrows_of
+from planners.app.cli.console import arrows_of
 from planners.certify import Certificate
 from planners.evaluation import start_value
-from planners.mdp import Floats, Ints, Mask
+from planners.models.mdp import Floats, Ints, Mask
 from planners.policy_iteration import policy_rounds
 from planners.solution import best_of, largest, mean_over, near_best
 

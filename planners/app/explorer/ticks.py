@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from gridworld_env import World
-from planners.app import parameters
+from planners.app.study import parameters
 from planners.breakpoints import stretches
 
 MOST_CELLS = 400  # a larger world changes its policy almost everywhere

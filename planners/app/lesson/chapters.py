@@ -7,10 +7,10 @@ import numpy as np
 
 import planners
 from gridworld_env import Action, BellmanGridEnv, load_world
-from planners.app.equation import equation
 from planners.app.lesson.blocks import Chapter, Command, Figure, Working
-from planners.app.parameters import searchable
-from planners.app.runs import env_of
+from planners.app.study.equation import equation
+from planners.app.study.parameters import searchable
+from planners.app.study.runs import env_of
 
 # Each move is (chance, where it leads, reward, whether that ends the trip).
 TRIP: dict[str, dict[str, Any]] = {

@@ -1,0 +1,1 @@
+"""Agents: playing them, training them, grading them and finding their bugs."""

@@ -1,0 +1,1 @@
+"""The `bellman-grid` command: a module for each subcommand, and what they share."""

@@ -1,0 +1,69 @@
+"""The entry point: the list of subcommands, and the one place where errors become messages."""
+
+import io
+import os
+import re
+import sys
+import threading
+from importlib import import_module
+from typing import Any
+
+import click
+
+from gridworld_env import load_world
+from gridworld_env.checks import printable
+from planners.app.cli.options import setting_options
+
+COMMANDS = ("solve", "rollout", "explore", "lesson", "learn", "sweep", "worlds")
+
+
+class LazyGroup(click.Group):
+    """Imports only the subcommand that runs, which keeps the start quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            raise click.UsageError(f"there is no command {cmd_name!r}; use {', '.join(COMMANDS)}")
+        return import_module(f"planners.app.cli.{cmd_name}").command
+
+
+@click.group(
+    cls=LazyGroup,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="bellman-grid")
+@click.option("--world", metavar="WORLD", help="The world to play, in place of intro.")
+@setting_options
+@click.pass_context
+def cli(context: click.Context, /, world: str | None, **settings: Any) -> None:
+    """Solve a grid world with Bellman's equation, and see why the answer is right.
+
+    Alone, it solves the world `intro` and plays the policy.
+    """
+    if context.invoked_subcommand is None:
+        from planners.app.cli.rollout import demonstrate
+
+        demonstrate(load_world(world or "intro", **settings))
+    elif any(value is not None for value in (world, *settings.values())):
+        raise click.UsageError(f"put the options after {context.invoked_subcommand!r}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the arrows, in a pipe too
+    try:
+        status = cli.main(arguments, "bellman-grid", standalone_mode=False)
+    except (click.Abort, KeyboardInterrupt):
+        status = 130
+        if threading.active_count() > 1:  # an abandoned linear solve would upset the shutdown
+            sys.stdout.flush()
+            os._exit(status)
+    except (click.ClickException, ValueError, OSError, MemoryError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        message = re.sub(r"(or|pass) horizon=", r"\1 solve's --horizon", message)
+        click.echo(f"bellman-grid: {printable(message or 'out of memory')}", err=True)
+        status = 2
+    sys.exit(status or 0)

@@ -1,0 +1,135 @@
+"""`bellman-grid rollout`, and `bellman-grid` alone."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import planners
+from gridworld_env import World, load_world
+from gridworld_env.render.layers import Layers
+from planners.agents.rollout import play
+from planners.app.cli import options, playback
+from planners.app.cli.console import arrows_of, heading, working
+from planners.app.cli.playback import Recording
+from planners.app.study.answers import optimum, print_answer
+from planners.app.study.runs import env_of
+from planners.models.policies import mean_under
+
+
+@click.command("rollout", epilog=options.WORLD_HELP)
+@options.world_options
+@click.option("--episodes", type=click.IntRange(1), default=100, help="How many to average.")
+@click.option("--watch", type=click.IntRange(0, 100), default=1, help="How many of them to show.")
+@click.option("--seed", type=click.IntRange(0), help="Makes the episodes repeatable.")
+@click.option(
+    "--max-episode-steps", type=click.IntRange(1), help="The time limit; ample by default."
+)
+@click.option("--terminal", is_flag=True, help="Open no window.")
+@click.option(
+    "--gif", type=options.output_as(".gif"), metavar="FILE", help="Record, in place of a window."
+)
+@options.size_option
+def command(
+    spec: str | None,
+    episodes: int,
+    watch: int,
+    seed: int | None,
+    max_episode_steps: int | None,
+    terminal: bool,
+    gif: Path | None,
+    size: int | None,
+    **settings: Any,
+) -> None:
+    """Play the optimal policy, and compare its mean return with the exact one."""
+    options.keep_inputs([spec], [gif])
+    with working("solving"):
+        world = load_world(spec or "intro", **settings)
+        limit = max_episode_steps or world.time_limit
+        env = env_of(world, limit)
+        solution = planners.solve(env)
+        returns: list[float] = []
+        shown: list[Recording] = []
+        for recording in _recordings(env, solution, episodes, seed):
+            returns.append(planners.discounted_return(recording.episode.rewards, world.gamma))
+            if len(shown) < max(watch, bool(gif)):
+                shown.append(recording)
+        exact = _exact(solution, limit)
+        if gif:
+            playback.save_gif(gif, _picture(world, solution, size), shown)
+    print(heading(world), end="\n\n")
+    windowed = bool(shown) and not (gif or terminal) and _has_display()
+    if not (windowed or gif):
+        for recording in shown:
+            print(playback.narrate(world, recording), end="\n\n")
+    error = np.std(returns, ddof=1) / math.sqrt(episodes) if episodes > 1 else None
+    spread = "(no standard error from one)" if error is None else f"± {error:.4f} (standard error)"
+    print(
+        f"Mean return of {episodes} episode{'s' * (episodes > 1)}: {np.mean(returns):z.4f} {spread}"
+    )
+    print(exact, flush=True)
+    if windowed:
+        _play(_picture(world, solution, size), iter(shown))
+
+
+def demonstrate(world: World) -> None:
+    with working("solving"):
+        env = env_of(world)
+        solution = planners.solve(env)
+    answer = optimum(world, solution)
+    print_answer(world, answer.summary, {"values": answer.values, "policy": answer.arrows})
+    recordings = _recordings(env, solution, 10**9, None)
+    if _has_display():
+        print("\nPlaying the policy. Close the window or press Esc to stop.", flush=True)
+        _play(_picture(world, solution, None), recordings)
+    else:
+        print("", playback.narrate(world, next(recordings)), sep="\n")
+
+
+def _recordings(
+    env: Any, solution: planners.Solution, episodes: int, seed: int | None
+) -> Iterator[Recording]:
+    moves, bare = [], env.unwrapped
+    for episode in play(env, solution.policy, episodes, seed):
+        if episode.actions:
+            moves.append(bare.last_move)
+        if episode.terminated or episode.truncated:
+            yield Recording(episode, moves)
+            moves = []
+
+
+def _exact(solution: planners.Solution, limit: int) -> str:
+    """What the rollouts estimate: the policy's value under the time limit, and how it ends."""
+    mdp, policy = solution.mdp, solution.policy
+    discounted, visits = (planners.occupancy(mdp, policy, g, limit) for g in (solution.gamma, 1))
+    value = discounted @ mean_under(policy, mdp.rewards)
+    ended, won = (visits @ mean_under(policy, table) for table in (mdp.ending, mdp.winning))
+    odds = f"goal {won:z.1%}, pit {ended - won:z.1%}, timeout {1 - ended:z.1%}"
+    return f"Exact value within {limit} steps: {value:z.4f} ({odds})"
+
+
+def _has_display() -> bool:
+    from gridworld_env.render.window import has_display
+
+    return has_display()
+
+
+def _picture(world: World, solution: planners.Solution, size: int | None) -> Any:
+    from gridworld_env.render.picture import Picture
+
+    layers = Layers.of(world, solution.values, arrows_of(world, solution))
+    return Picture(world, layers, size=size, captioned=True)
+
+
+def _play(picture: Any, recordings: Iterator[Recording]) -> None:
+    from gridworld_env.render.window import Window
+
+    window = Window(picture.size)
+    try:
+        for recording in recordings:
+            playback.show(window, picture, recording)
+    finally:
+        window.close()

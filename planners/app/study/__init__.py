@@ -1,0 +1,1 @@
+"""What the front ends work out and put into words. It knows neither pygame nor click."""

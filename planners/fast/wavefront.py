@@ -1,0 +1,161 @@
+"""The tuned path for large models whose states lead to their neighbours, as on a map.
+
+States are renumbered by their distance from the good endings and updated in place, so that one
+pass carries a value as far as many plain sweeps would.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from planners import progress
+from planners.certify import Certificate, with_absorbing_ended
+from planners.certify.heading import Routes
+from planners.fast.speedup import quick_backup
+from planners.models.mdp import MDP, ROUNDING, Floats, Ints
+from planners.numerics import loops
+from planners.numerics.linear import MOST_BANDS, is_local
+from planners.solution import Solution, best_of
+
+WIDTHS = (4, 8, 16)  # distinct successors of a state
+MOST_BACKUPS = 3000  # a state; past this, linear solves are the better tool
+BACKUPS_A_CALL = 20_000_000  # Ctrl-C is heard between calls
+DOOMED = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
+
+
+def suits(mdp: MDP) -> bool:
+    """Judged from a sample. A narrow band with no endings is left to the linear solver."""
+    if not loops.is_large(mdp) or len(mdp.reward) > 8 * WIDTHS[-1] * mdp.n_states:
+        return False
+    sample = np.arange(0, len(mdp.reward), len(mdp.reward) // 999 | 1, dtype=np.uint32)
+    owners = (np.searchsorted(mdp.first, sample, side="right") - 1) // mdp.n_actions
+    jumps = mdp.next_state[sample] - owners
+    regular = is_local(jumps, mdp.n_states) or 10 * len(np.unique(jumps)) < len(jumps)
+    return regular and bool(
+        np.ptp(jumps) > MOST_BANDS or with_absorbing_ended(mdp).terminated.any()
+    )
+
+
+def solve_wavefront(source: MDP, gamma: float, tol: float | None) -> Solution | Floats | None:
+    """The solution; else, if the sweeps crawl, the values so far; None if they do not apply."""
+    from planners.fast.sweep import CHUNK, sweep
+
+    mdp = with_absorbing_ended(source)
+    routes, (kind, examples) = loops.together(
+        mdp, partial(_routes, mdp, gamma), partial(_kinds, mdp)
+    )
+    distinct = _only_states(mdp, examples)
+    certificate = Certificate(source, gamma, tol, (mdp, distinct))
+    if not certificate.waiting_costs or not (blocks := _blocks(mdp, examples, gamma)):
+        return None
+    place, size, packed, risky = _laid_out(routes, gamma, kind, *blocks)
+    if risky:
+        routes = certificate.sure[0]
+        place, size, packed, _ = _laid_out(routes, gamma, kind, *blocks)
+    if not size:
+        return None
+    shape = (0,) * blocks[0].shape[1], (0,) * blocks[1].shape[1]
+    drop, floor = guesses = _guesses(distinct, gamma)
+
+    ordered, unrest, cursor = np.full(size + 1, DOOMED), np.zeros(size // CHUNK + 1), (0, 0)
+    lowest = max(floor, -2 * certificate.cost * float(packed[-1][-1]) - drop)
+    spent = 0
+    for _ in range(3):  # the size of the values, on which the stop depends, is a guess at first
+        enough = max(certificate.enough(lowest), 2 * ROUNDING * abs(lowest))
+        while cursor[0] * CHUNK < size and spent < MOST_BACKUPS * size:
+            progress.report("sweeping", cursor[0] * CHUNK, size)
+            cursor, backups = sweep(
+                packed, shape, ordered, unrest, cursor, guesses, enough, BACKUPS_A_CALL
+            )
+            spent += backups
+        if cursor[1] * CHUNK < size:
+            return None
+        ordered[size] = -np.inf
+        values, ordered[size] = ordered.take(place), DOOMED
+        q = quick_backup(mdp, values, gamma)
+        if certificate.accepts(values, q):
+            return certificate.solution(values, q, -(-spent // size), "wavefront", routes)
+        lowest, cursor, unrest[:] = float(ordered[:size].min()), (0, cursor[1]), np.inf
+    return values
+
+
+def _routes(mdp: MDP, gamma: float) -> Routes:
+    stride = len(mdp.reward) // 1000 | 1
+    usual = mdp.reward[::stride][~mdp.terminated[::stride]]
+    cost = -np.median(usual) if usual.size else np.float64(0)
+
+    def head_start(prizes: Floats) -> Floats:
+        """How many steps from the best ending its worth has worn down to each prize."""
+        with np.errstate(all="ignore"):
+            if gamma == 1:
+                steps = (prizes[0] - prizes) / cost
+            else:
+                waiting = -cost / (1 - gamma)
+                steps = np.log((prizes - waiting) / (prizes[0] - waiting)) / np.log(gamma)
+        steps[prizes == prizes[0]] = 0
+        return np.maximum.accumulate(np.where(steps >= 0, steps, np.inf))
+
+    return Routes.of(mdp, mdp.available, head_start=head_start)
+
+
+def _kinds(mdp: MDP) -> tuple[Ints, Ints]:
+    """Each state's kind, and a state of each kind."""
+    from planners.fast.pack import classify
+
+    slots = np.zeros(2 << mdp.n_states.bit_length(), np.uint32)
+    kind, examples = np.empty((2, mdp.n_states), np.uint32)
+    return kind, examples[: loops.run(classify, mdp, slots, kind, examples)]
+
+
+def _blocks(mdp: MDP, examples: Ints, gamma: float) -> tuple[Ints, Floats] | None:
+    from planners.fast.pack import LANES, fill_blocks
+
+    for width in WIDTHS:
+        offsets = np.zeros((len(examples), width), np.int32)
+        blocks = np.zeros((len(examples), -(-mdp.n_actions // LANES), width + 1, LANES))
+        if loops.run(fill_blocks, mdp, examples, gamma, offsets, blocks):
+            return offsets, blocks
+    return None
+
+
+def _laid_out(
+    routes: Routes, gamma: float, kind: Ints, offsets: Ints, blocks: Floats
+) -> tuple[Ints, int, tuple[Ints, Floats, Ints, Ints, Ints], bool]:
+    """Each state's place in the order, their number, and the model in that order.
+
+    At gamma 1 the states that cannot end are left out; last comes whether any other leads there.
+    """
+    from planners.fast.pack import CHUNK, renumber
+
+    order = routes.order
+    if gamma < 1 and len(order) < len(kind):
+        order = np.concatenate([order, np.flatnonzero(routes.cut_off).astype(np.uint32)])
+    size, width = len(order), offsets.shape[1]
+    place = np.full(len(kind), size, np.uint32)
+    packed = np.empty((size, width + 1), np.uint32)
+    readers = np.zeros(size // CHUNK + 1, np.uint32)
+    links = np.empty(2 * size * width + 2, np.uint32)
+    risky = renumber(order, place, kind, offsets, packed, readers, links)
+    depth = routes.level.take(order[::CHUNK])
+    return place, size, (packed.ravel(), blocks.ravel(), readers, links, depth), risky
+
+
+def _guesses(distinct: MDP, gamma: float) -> tuple[float, float]:
+    """How far below its neighbour to guess a new state, and the worth of waiting for ever.
+
+    Guesses err low, since a value that is too high falls by only one step's cost a sweep.
+    """
+    drop = -2 * float(distinct.rewards[distinct.available].min(initial=0))
+    going_on = best_of(np.where(distinct.ending > 0, -np.inf, distinct.rewards))
+    waiting = going_on[going_on > -np.inf]
+    return drop, float(waiting.min()) / (1 - gamma) if gamma < 1 and waiting.size else -np.inf
+
+
+def _only_states(mdp: MDP, states: Ints) -> MDP:
+    """Those states' rows. Their successors keep their old numbers, so only rewards can be read."""
+    rows = (states[:, None].astype(np.intp) * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
+    lengths = (mdp.first[rows + 1] - mdp.first[rows]).astype(np.intp)
+    first = np.concatenate([[0], np.cumsum(lengths)])
+    at = np.repeat(mdp.first[rows] - first[:-1], lengths) + np.arange(first[-1])
+    return replace(mdp.taking(at, first), n_states=len(states))

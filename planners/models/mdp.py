@@ -1,0 +1,257 @@
+"""A finite Markov decision process, held as one flat list of outcomes."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from planners import checks
+from planners.checks import ModelError, shown
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Matrix = Any  # a NumPy array or a SciPy CSR array
+
+ROUNDING = 2.0**-53
+SUM_TOLERANCE = 1e-6  # wide enough for probabilities that were float32 once
+MAX_REWARD = 1e150
+
+
+def net_of(total: Callable[[Floats], Floats], terms: Floats) -> Floats:
+    """Sums that are 0 where terms cancel: 0.8 x 1 - 0.1 x 8 is free, whatever rounding says."""
+    sums = total(terms)
+    sums[np.abs(sums) < 8 * ROUNDING * total(np.abs(terms))] = 0.0
+    return sums
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MDP:
+    """Row `s * n_actions + a` owns the outcomes `first[row]:first[row + 1]`.
+
+    A row with no outcomes is an action that the state lacks. Make one with `as_mdp` or
+    `MDP.from_arrays`, which check it.
+    """
+
+    n_states: int
+    n_actions: int
+    first: NDArray[np.uint32]
+    chances: Floats  # one for each outcome, or one state's worth if every state has the same
+    next_state: NDArray[np.uint32]
+    reward: Floats
+    terminated: Mask
+    gamma: float | None = None
+    starts: Floats | None = None  # the chance of beginning in each state
+    goal: Mask | None = None  # the states in which an ending is a success
+    states: Sequence[Hashable] | None = None  # names
+    actions: Sequence[Sequence[Hashable]] | None = None  # each state's names for the columns
+    columns: int | None = None  # of the grid that the states form, to name them by position
+
+    def __post_init__(self) -> None:
+        for name in ("first", "chances", "next_state", "reward", "terminated"):
+            vars(self)[name] = view = getattr(self, name).view()
+            view.flags.writeable = False
+
+    @classmethod
+    def from_arrays(
+        cls, transitions: Any, rewards: ArrayLike, *, layout: str, gamma: float | None = None
+    ) -> "MDP":
+        """From dense or sparse transitions and (states, actions) rewards.
+
+        Layout "sas" is (states, actions, states), or a matrix with a row for each state and
+        action. Layout "ass" is (actions, states, states), or a list of one matrix an action.
+        A reward of -inf marks an action as unavailable, and its row is ignored.
+        """
+        from planners.models.arrays import from_arrays
+
+        return from_arrays(transitions, rewards, layout, gamma)
+
+    def to_arrays(self, *, layout: str, dense: bool | None = None) -> tuple[Any, Floats]:
+        """`(transitions, rewards)` as `from_arrays` takes them; sparse unless they came dense.
+
+        Arrays cannot mark an ending, so if one leads to a state that does not absorb at no
+        reward, an extra last state is added that does.
+        """
+        from planners.models.arrays import to_arrays
+
+        return to_arrays(self, layout, dense)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_states, self.n_actions
+
+    @property
+    def prob(self) -> Floats:
+        repeats = len(self.next_state) // len(self.chances)
+        return self.chances if repeats == 1 else np.tile(self.chances, repeats)
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int32]:
+        return np.diff(self.first).view(np.int32)
+
+    @cached_property
+    def available(self) -> Mask:
+        return (self.first[1:] > self.first[:-1]).reshape(self.shape)
+
+    def row_sums(self, per_outcome: Floats) -> Floats:
+        """The (states, actions) sums of a number given for each outcome."""
+        sums = np.zeros(self.shape)
+        rows = self.first[:-1][self.available.ravel()].astype(np.intp)
+        sums[self.available] = np.add.reduceat(per_outcome, rows)
+        return sums
+
+    @cached_property
+    def rewards(self) -> Floats:
+        """The expected reward of each action; -inf where the state lacks it."""
+        rewards = net_of(self.row_sums, self.prob * self.reward)
+        rewards[~self.available] = -np.inf
+        return rewards
+
+    @cached_property
+    def ending(self) -> Floats:
+        """The chance that each action ends the episode."""
+        if not self.terminated.any():
+            return np.zeros(self.shape)
+        return self.row_sums(self.prob * self.terminated)
+
+    @property
+    def wins(self) -> Mask:
+        """The outcomes that end the episode in a goal."""
+        return self.terminated & (False if self.goal is None else self.goal[self.next_state])
+
+    @property
+    def winning(self) -> Floats:
+        """The chance that each action ends the episode in a goal."""
+        return self.row_sums(self.prob * self.wins)
+
+    @cached_property
+    def transitions(self) -> Matrix:
+        """(states * actions, states): the chance of going on in each state, without ending."""
+        going = np.flatnonzero(~self.terminated)
+        rows = self.lengths.size
+        if rows * self.n_states <= max(30_000, 2 * len(going)):
+            cells = np.repeat(np.arange(rows) * self.n_states, self.lengths) + self.next_state
+            sums = np.bincount(cells[going], self.prob[going], rows * self.n_states)
+            return sums.astype(float, copy=False).reshape(rows, self.n_states)
+        first = np.concatenate([[0], np.cumsum(~self.terminated)])[self.first].astype(np.int32)
+        entries = self.prob[going], self.next_state[going].view(np.int32), first
+        return sparse.csr_array(entries, shape=(rows, self.n_states))
+
+    def expected(self, values: Floats) -> Floats:
+        """The mean of `values` over where each action leads, counting an ending as 0."""
+        if isinstance(self.transitions, np.ndarray) and not (finite := np.isfinite(values)).all():
+            # A dense product would multiply the infinite values by zeros.
+            means = self.transitions @ np.where(finite, values, 0.0)
+            means += sparse.csr_array(self.transitions[:, ~finite]) @ values[~finite]
+        else:
+            means = self.transitions @ values
+        return np.reshape(means, self.shape)
+
+    def outcomes(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
+        """One action's `(prob, next_state, reward, terminated)` tuples."""
+        row = state * self.n_actions + action
+        at = np.arange(self.first[row], self.first[row + 1])
+        columns = self.next_state[at], self.reward[at], self.terminated[at]
+        chances = self.chances.take(at % len(self.chances))
+        return list(zip(chances.tolist(), *(column.tolist() for column in columns), strict=True))
+
+    def discount(self, gamma: float | None) -> float:
+        if gamma is None and self.gamma is None:
+            raise ValueError("this model has no discount of its own; pass gamma=, from 0 to 1")
+        return checks.share(self.gamma if gamma is None else gamma, "gamma")
+
+    def state_name(self, state: int) -> Hashable:
+        return int(state) if self.states is None else self.states[state]
+
+    def action_name(self, state: int, action: int) -> Hashable:
+        return int(action) if self.actions is None else self.actions[state][action]
+
+    def state_number(self, name: object) -> int:
+        names = range(self.n_states) if self.states is None else self.states
+        if name not in names:
+            raise ValueError(f"there is no state {shown(name)}; give one such as {shown(names[0])}")
+        return names.index(name)
+
+    def place(self, state: int, action: int | None = None) -> str:
+        """A state, and perhaps an action, as a message names them."""
+        words = f"state {shown(self.state_name(state))}"
+        if self.columns:
+            words += " (row {}, column {})".format(*divmod(int(state), self.columns))
+        return (
+            words if action is None else f"{words}, action {shown(self.action_name(state, action))}"
+        )
+
+    def fault(self, outcome: int, what: str) -> ModelError:
+        row = int(np.searchsorted(self.first, outcome, side="right")) - 1
+        return ModelError(f"{self.place(*divmod(row, self.n_actions))}: {what}")
+
+    def checked(self, rewards_too: bool = True) -> Self:
+        """The same model with rows that sum to 1 and no outcome of chance 0, or an error."""
+        chances, reward = self.chances, self.reward
+        if not chances.min(initial=0) >= 0:
+            at = int((chances >= 0).argmin())
+            raise self.fault(at, f"a probability is {chances[at]:g}; give one from 0 to 1")
+        if rewards_too and not np.abs(reward).max(initial=0) <= MAX_REWARD:
+            at = int((np.abs(reward) <= MAX_REWARD).argmin())
+            raise self.fault(at, f"a reward is {reward[at]:g}; give a finite number")
+        if self.next_state.max(initial=0) >= self.n_states:
+            at = int((self.next_state >= self.n_states).argmax())
+            raise self.fault(
+                at,
+                f"a successor is {self.next_state.view(np.int32)[at]}; "
+                f"give a state from 0 to {self.n_states - 1}",
+            )
+        repeated = len(chances) < len(reward)
+        first = self.first[: self.n_actions + 1] if repeated else self.first
+        lengths = np.diff(first).view(np.int32)
+        if not lengths.all() and not (able := self.available.any(axis=1)).all():
+            raise ModelError(
+                f"{self.place(int(able.argmin()))} has no action; give it one, "
+                "or mark every move into it as terminated"
+            )
+        begins = first[:-1][lengths > 0].astype(np.intp)
+        sums = np.add.reduceat(chances, begins)
+        if (errors := np.abs(sums - 1)).max() > SUM_TOLERANCE:
+            at = int((errors > SUM_TOLERANCE).argmax())
+            raise self.fault(begins[at], f"the probabilities sum to {sums[at]:.9g}; make it 1")
+        mdp = self
+        if errors.any():
+            mdp = replace(mdp, chances=chances / np.repeat(sums, lengths[lengths > 0]))
+        return mdp if chances.all() else mdp.keeping(mdp.prob > 0)
+
+    def keeping(self, outcomes: Mask) -> Self:
+        """The model with only these outcomes."""
+        first = np.concatenate([[0], np.cumsum(outcomes)])[self.first]
+        return self.taking(np.flatnonzero(outcomes), first)
+
+    def taking(self, kept: Ints, first: Ints) -> Self:
+        """The model with the outcomes at these indices, in the rows that `first` marks out."""
+        return replace(
+            self,
+            first=first.astype(np.uint32),
+            chances=self.chances.take(kept % len(self.chances)),
+            next_state=self.next_state[kept],
+            reward=self.reward[kept],
+            terminated=self.terminated[kept],
+        )
+
+    def absorbing(self) -> Mask:
+        """The states that nothing leaves and in which nothing is paid."""
+        here = np.arange(self.n_states)
+        begins = self.first[: -1 : self.n_actions].astype(np.intp)
+        # Each state's first and last outcomes mostly spare a pass over them all.
+        found = np.flatnonzero((self.next_state[begins] == here) & (self.reward[begins] == 0))
+        if not (self.next_state[self.first[(found + 1) * self.n_actions] - 1] == found).any():
+            return np.zeros(self.n_states, bool)
+        owner = np.repeat(here, np.diff(begins, append=len(self.reward)))
+        still: Mask = np.logical_and.reduceat(
+            (self.next_state == owner) & (self.reward == 0), begins
+        )
+        return still
+
+    def __repr__(self) -> str:
+        return f"MDP({self.n_states} states, {self.n_actions} actions, gamma={self.gamma})"
