@@ -1,13 +1,29 @@
 """The planners' errors, and checks on their plain arguments."""
 
 import numbers
+from collections.abc import Callable
 
 
-class ModelError(ValueError):
+class InputError(ValueError):
+    """`keywords` are the arguments that would mend it. The message ends by offering them."""
+
+    def __init__(self, reason: str, keywords: tuple[str, ...] = ()) -> None:
+        super().__init__(reason, keywords)
+        self.reason, self.keywords = reason, keywords
+
+    def spelled(self, spell: Callable[[str], str]) -> str:
+        """The message, with each keyword as a front end spells it: "horizon=" or "--horizon"."""
+        return f"{self.reason} {' or '.join(map(spell, self.keywords))}".rstrip()
+
+    def __str__(self) -> str:
+        return self.spelled("{}=".format)
+
+
+class ModelError(InputError):
     """A model that is no MDP, or that has no finite answer."""
 
 
-class NotConverged(ValueError, RuntimeError):
+class NotConverged(InputError, RuntimeError):
     """A solver could not prove its answer to be within the tolerance."""
 
 
