@@ -11,9 +11,10 @@ import planners
 from gridworld_env import Action, BellmanGridEnv, World, load_world
 from gridworld_env.files import writing
 from planners.app.cli import options
-from planners.app.cli.console import heading, print_table, save_png, working
+from planners.app.cli.console import print_table, save_png, working
 from planners.app.study import export, parameters
 from planners.app.study.answers import Answer, after_sweeps, of_policy, optimum, print_answer
+from planners.app.study.captions import heading
 from planners.app.study.marking import mark
 from planners.app.study.sheets import read_policy, read_values
 from planners.evaluation import start_value

@@ -1,19 +1,15 @@
 """The tables that `solve` can print: the optimum, some sweeps, or a given policy's values."""
 
 from contextlib import suppress
-from itertools import islice
 from typing import Any, NamedTuple
-
-import numpy as np
 
 import planners
 from gridworld_env import World, describe
-from planners import progress
-from planners.app.cli.console import arrows_of, heading
+from planners.app.study.captions import arrows_of, heading
+from planners.app.study.sweeps import sweep_at
 from planners.bellman import action_values
 from planners.evaluation import start_value
 from planners.models.mdp import MDP, Floats
-from planners.solution import best_of, largest, near_best
 
 
 class Answer(NamedTuple):
@@ -42,20 +38,12 @@ def print_answer(world: World, summary: str, layers: dict[str, Any]) -> None:
 
 
 def after_sweeps(mdp: MDP, sweeps: int) -> Answer:
-    values = before = np.zeros(mdp.n_states)
-    for done, after in enumerate(islice(planners.value_sweeps(mdp), sweeps)):
-        progress.report("sweeping", done, sweeps)
-        before, values = values, after
-        if np.array_equal(before, values):
-            break
-    q = planners.backup(mdp, before) if sweeps else np.zeros(mdp.shape)
-    ties = near_best(mdp, q, best_of(q), 1e-12 * largest(values))
+    sweep = sweep_at(mdp, sweeps)
     summary = (
-        f"After {sweeps} sweep{'s' * (sweeps != 1)} from zero the start has "
-        f"{start_value(mdp, values):z.6f}. The largest change in the last was "
-        f"{largest(values - before):.2g}."
+        f"After sweep {sweeps} from zero the start has {start_value(mdp, sweep.values):z.6f}. "
+        f"The largest change in that sweep was {sweep.change:.2g}."
     )
-    return Answer(values, q, ties.argmax(axis=1), ties, None, summary)
+    return Answer(sweep.values, sweep.q, sweep.ties.argmax(axis=1), sweep.ties, None, summary)
 
 
 def of_policy(mdp: MDP, policy: Floats) -> Answer:
