@@ -153,8 +153,26 @@ def test_edits_are_never_dropped_without_a_question():
     user.answer("Rename")
     user.answer("Save")
     assert not user.app.running
-    assert load_world("intro-2.toml") == user.session.world
+    assert load_world("intro-2.toml").cell(0).ending == "pit"
     assert Path("intro-1.toml").read_text() == "precious"
+
+
+def test_only_an_unchanged_world_keeps_its_description_and_source():
+    user = Driver("classic")
+    user.press("w")
+    user.click(user.cell(0))
+    user.session.save(Path("painted.toml"))
+    user.press("z")
+    user.session.save(Path("same.toml"))
+    painted = load_world("painted.toml")
+    assert (painted.name, painted.description, painted.source) == ("painted", "", "")
+    assert load_world("same.toml") == load_world("classic")
+
+
+def test_pygame_installed_over_pygame_ce_is_named(run, monkeypatch):
+    monkeypatch.delattr(pygame, "IS_CE")
+    status, _, errors = run("explore")
+    assert (status, "pip install pygame-ce" in errors) == (2, True)
 
 
 def test_steering_shows_what_a_move_cost():

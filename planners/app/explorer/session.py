@@ -157,7 +157,11 @@ class Session:
         return self._with_sliders(self.saved) != self.world
 
     def save(self, path: Path) -> None:
-        save_world(self.world, path)
+        """What was said of the original, and its credit, may not be true of a changed world."""
+        world = self.world
+        if world != self.original:
+            world = replace(world, name=path.stem, description="", source="")
+        save_world(world, path)
         self.saved, self.notice = self.world, f"Saved as {path}."
 
     # The agent
