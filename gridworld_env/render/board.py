@@ -162,7 +162,7 @@ class _Painter:
         if small and np.count_nonzero(counts) > 8 * MOST_MARKERS:
             return
         for index, kind in enumerate(world.legend):
-            plain = kind.wall or kind == Cell(".", start=kind.start) or kind.symbol in "SF"
+            plain = kind.wall or (kind.ordinary and kind.symbol in ".SF")
             if counts[index] > (MOST_MARKERS if small else math.inf) or not counts[index]:
                 continue
             if not plain or kind.reward is not None or any(kind.wind) or kind.slip:

@@ -24,6 +24,15 @@ class WindowClosed(SystemExit):
     """The user closed the window. Unless it is caught, the program ends quietly."""
 
 
+def require_pygame_ce() -> None:
+    """Pictures need only what pygame and pygame-ce share, but pygame_gui needs the latter."""
+    if not getattr(pygame, "IS_CE", False):
+        raise ValueError(
+            "pygame has been installed over pygame-ce, which the explorer needs; run: "
+            "pip uninstall -y pygame && pip install --force-reinstall pygame-ce"
+        )
+
+
 def has_display() -> bool:
     """Whether anyone could see a window: SDL opens one on its offscreen driver too."""
     hints = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")

@@ -4,10 +4,11 @@ import pytest
 from helpers import make
 
 import planners
-from gridworld_env import builtin_names, describe, draw, load_world
+from gridworld_env import Cell, World, builtin_names, describe, draw, load_world
 from gridworld_env.render import palette
 from gridworld_env.render.layers import Layers, Move
 from gridworld_env.render.picture import Picture
+from gridworld_env.render.window import require_pygame_ce
 
 GREY = [0.299, 0.587, 0.114]
 
@@ -121,3 +122,20 @@ def test_closing_the_window_ends_the_program_cleanly(event):
         env.step(0)
     assert not stop.value.code
     env.close()
+
+
+@pytest.mark.parametrize("symbol", ["F", "S", ".", "SF", "T"])
+def test_a_goal_has_its_star_whatever_its_symbol(symbol):
+    def drawn(symbol):
+        legend = Cell("@", start=True), Cell(symbol, ending="goal")
+        return draw(World(np.array([[0, 1]]), legend))
+
+    assert (drawn(symbol) == palette.GOLD).all(axis=2).sum() > 500
+    assert np.array_equal(drawn(symbol), drawn("G"))
+
+
+def test_pygame_over_pygame_ce_names_the_mend(monkeypatch):
+    require_pygame_ce()
+    monkeypatch.delattr(pygame, "IS_CE")
+    with pytest.raises(ValueError, match=r"pip uninstall -y pygame .* --force-reinstall pygame-ce"):
+        require_pygame_ce()
