@@ -8,7 +8,7 @@ import pygame
 import gridworld_env
 import planners
 from planners.app.cli.console import arrows_of, save_png
-from planners.app.explorer.controller import SIZE, Explorer
+from planners.app.explorer.window.controller import SIZE, Explorer
 from planners.app.lesson.pages import as_markdown
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -65,7 +65,7 @@ def explorer() -> None:
     os.environ["SDL_VIDEODRIVER"] = "dummy"
     import pygame
 
-    from planners.app.explorer.controller import SIZE, Explorer
+    from planners.app.explorer.window.controller import SIZE, Explorer
 
     header(
         "A slider move in the explorer, solved and redrawn (target at 64x64: 33 ms)",

@@ -24,6 +24,6 @@ def command(spec: str | None, **settings: Any) -> None:
         )
     if not has_display():
         raise ValueError("explore needs a display, and there is none; try solve --png FILE")
-    from planners.app.explorer.controller import Explorer
+    from planners.app.explorer.window.controller import Explorer
 
     Explorer(world).run()

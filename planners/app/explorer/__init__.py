@@ -1,1 +1,1 @@
-"""The explorer. `session` is its state and knows no pygame; the rest draw it and drive it."""
+"""The explorer: its `state`, and a folder for each front end that shows and drives it."""

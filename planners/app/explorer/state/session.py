@@ -7,8 +7,8 @@ from typing import Any
 import planners
 from gridworld_env import Action, World, save_world
 from gridworld_env.render.layers import Layers, Move
-from planners.app.explorer.stages import Stage, Stages
-from planners.app.explorer.ticks import Ticks
+from planners.app.explorer.state.stages import Stage, Stages
+from planners.app.explorer.state.ticks import Ticks
 from planners.app.study import parameters
 
 MODES = {

@@ -7,10 +7,10 @@ import pytest
 from pygame.event import Event
 
 from gridworld_env import load_world
-from planners.app.explorer import stages
-from planners.app.explorer.controller import Explorer
-from planners.app.explorer.panel import _track
-from planners.app.explorer.session import MODES, VIEWS
+from planners.app.explorer.state import stages
+from planners.app.explorer.state.session import MODES, VIEWS
+from planners.app.explorer.window.controller import Explorer
+from planners.app.explorer.window.panel import _track
 
 
 class Driver:

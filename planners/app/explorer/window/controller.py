@@ -14,9 +14,9 @@ from pygame.event import Event
 
 from gridworld_env import World
 from gridworld_env.render.window import ARROW_KEYS, Window, asks_to_close
-from planners.app.explorer.canvas import Canvas
-from planners.app.explorer.panel import THEME, WIDTH, Panel, Question
-from planners.app.explorer.session import Session
+from planners.app.explorer.state.session import Session
+from planners.app.explorer.window.canvas import Canvas
+from planners.app.explorer.window.panel import THEME, WIDTH, Panel, Question
 
 SIZE, LEAST_SIZE = (1240, 800), (900, 600)
 ZOOM_KEYS = {"+": 1, "=": 1, "-": -1}

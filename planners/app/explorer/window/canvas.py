@@ -11,8 +11,8 @@ from gridworld_env.render.layers import Layers, telling_format
 from gridworld_env.render.palette import Colour, Scale
 from gridworld_env.render.picture import draw_agent, draw_axes, draw_scale
 from gridworld_env.render.view import View
-from planners.app.explorer.session import Session
-from planners.app.explorer.stages import Stage
+from planners.app.explorer.state.session import Session
+from planners.app.explorer.state.stages import Stage
 from planners.app.study.equation import equation
 
 CAPTIONS, EQUATION, BAR = 62, 172, 30  # heights

@@ -10,7 +10,7 @@ from pygame_gui import UIManager
 from pygame_gui.elements import UIButton, UIHorizontalSlider, UIPanel, UITextEntryLine
 
 from gridworld_env.render import palette, sprites
-from planners.app.explorer.session import MODES, TOOLS, VIEWS, Session
+from planners.app.explorer.state.session import MODES, TOOLS, VIEWS, Session
 from planners.app.study import parameters
 
 WIDTH, MARGIN, ROW = 292, 12, 27
