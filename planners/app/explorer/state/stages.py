@@ -8,12 +8,13 @@ import numpy as np
 
 import planners
 from gridworld_env import Action, BellmanGridEnv, World
-from planners.app.cli.console import arrows_of
+from planners.app.study.captions import arrows_of
+from planners.app.study.sweeps import replay
 from planners.certify import Certificate
 from planners.evaluation import start_value
 from planners.models.mdp import Floats, Ints, Mask
 from planners.policy_iteration import policy_rounds
-from planners.solution import best_of, largest, mean_over, near_best
+from planners.solution import best_of, largest, mean_over
 
 KEPT_BYTES = 300_000_000  # of past steps; going back further works them out again
 SETTLED = 1e-6
@@ -84,17 +85,15 @@ class Stages:
         return f"worth {start_value(self.mdp, values):z.3f}, pit {chance:z.1%}"
 
     def _sweeps(self) -> Iterator[Stage]:
-        values, q, done = np.zeros(self.world.size), np.zeros(self.mdp.shape), 0
-        caption = "Value iteration, sweep 0: every value starts at zero."
-        yield Stage(values, values, q, q.argmax(axis=1), q > 0, caption)
-        change = np.inf
-        while change > SETTLED:
-            basis, q, done = values, planners.backup(self.mdp, values), done + 1
-            values = best_of(q)
-            change, ties = largest(values - basis), near_best(self.mdp, q, values, 1e-12)
-            caption = f"Value iteration, sweep {done}: the largest change was {change:.2g}."
-            caption += " It has settled." * (change <= SETTLED)
-            yield Stage(values, basis, q, q.argmax(axis=1), ties, caption)
+        for sweep in replay(self.mdp):
+            settled = sweep.number and sweep.change <= SETTLED
+            news = f"the largest change was {sweep.change:.2g}" if sweep.number else "all is zero"
+            caption = f"Value iteration, sweep {sweep.number}: {news}."
+            caption += " It has settled." if settled else ""
+            ties = sweep.ties & bool(sweep.number)
+            yield Stage(sweep.values, sweep.basis, sweep.q, ties.argmax(axis=1), ties, caption)
+            if settled:
+                return
 
     def _rounds(self) -> Iterator[Stage]:
         gamma, first = self.world.gamma, np.full(self.world.size, int(Action.UP))
