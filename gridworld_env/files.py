@@ -37,8 +37,11 @@ def check_output(path: str | os.PathLike[str]) -> None:
     target = Path(path)
     if not target.parent.is_dir():
         raise ValueError(f"cannot write {target}: there is no folder {target.parent}; create it")
-    if target.exists() and not target.is_file():
+    if (target.exists() or Path(os.path.realpath(target)).is_symlink()) and not target.is_file():
         raise ValueError(f"cannot write {target}: it is not a plain file; give a file's name")
+    # Renaming a draft over a file asks the file for no permission, and root needs none.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise ValueError(f"cannot write {target}: it is read-only; pick another name")
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from gridworld_env import describe, load_world
 from planners.agents.learners import CHECKPOINTS, STEPS, Checkpoint
 from planners.app.cli import options, plots
 from planners.app.cli.console import heading, print_table, working
+from planners.app.study.outputs import guard
 from planners.app.study.runs import LEARNERS, env_of
 from planners.evaluation import start_value
 
@@ -44,6 +45,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Learn from experience alone, and plot the exact regret against steps."""
+    guard([spec], [plot])
     world = load_world(spec or "intro", **settings)
     names = tuple(dict.fromkeys([name for names in lists for name in names] or LEARNERS))
     curves: plots.Curves = {}

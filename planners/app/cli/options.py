@@ -31,7 +31,12 @@ def position(text: str) -> tuple[int, int] | str:
 
 def slip(text: str) -> Any:
     if text.lstrip().startswith("{"):
-        return json.loads(text)
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            raise ValueError(
+                f'cannot read {shown(text)}; write JSON such as {{"left": 0.1}}'
+            ) from None
     if "=" not in text:
         return number(text)
     ways = (part.partition("=") for part in text.split(","))
@@ -93,6 +98,7 @@ setting_options = stacked(*SETTINGS, *PLACES)
 world_options = stacked(click.argument("spec", metavar="[WORLD]", required=False), setting_options)
 size_option = click.option("--size", type=int, help="Pixels along the picture's longer side.")
 png_option = click.option("--png", type=output_as(".png"), metavar="FILE", help="Save a picture.")
+force_option = click.option("--force", is_flag=True, help="Replace a file that may be your work.")
 WORLD_HELP = (
     "WORLD is a built-in name (see `bellman-grid worlds`), a generator such as maze:64, "
     "a map file, or rows such as ..G/#.P/S.."

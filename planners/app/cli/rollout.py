@@ -16,6 +16,7 @@ from planners.app.cli import options, playback
 from planners.app.cli.console import arrows_of, heading, working
 from planners.app.cli.playback import Recording
 from planners.app.study.answers import optimum, print_answer
+from planners.app.study.outputs import guard
 from planners.app.study.runs import env_of
 from planners.models.policies import mean_under
 
@@ -45,7 +46,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Play the optimal policy, and compare its mean return with the exact one."""
-    options.keep_inputs([spec], [gif])
+    guard([spec], [gif])
     with working("solving"):
         world = load_world(spec or "intro", **settings)
         limit = max_episode_steps or world.time_limit

@@ -24,6 +24,7 @@ from gridworld_env.checks import printable, shown
 from planners.agents.learners import STEPS
 from planners.app.cli import options, plots
 from planners.app.cli.console import working
+from planners.app.study.outputs import guard
 from planners.app.study.runs import LEARNERS, RESULTS, Run, sweep
 
 SWEPT = ("gamma", "slip", "living_reward", "bump_reward", "reward_on")
@@ -85,7 +86,7 @@ def counts(text: str) -> list[int]:
     "--csv",
     "--out",
     "out",
-    type=options.output,
+    type=Path,
     metavar="FILE",
     help="Write the rows here, not to the terminal.",
 )
@@ -97,6 +98,7 @@ def counts(text: str) -> list[int]:
 )
 @click.option("--workers", type=click.IntRange(1), help="Local processes; one a core by default.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster instead.")
+@options.force_option
 def command(
     specs: tuple[str, ...],
     start: Any,
@@ -108,10 +110,11 @@ def command(
     plot: Path | None,
     workers: int | None,
     scheduler: str | None,
+    force: bool,
     **lists: list[Any] | None,
 ) -> int:
     """Solve or learn every combination of worlds and settings, with a CSV row for each."""
-    options.keep_inputs(list(specs), [out, plot])
+    guard(specs, [out, plot], force, results=r"\Arun,world,")
     worlds = {spec: load_world(spec, start=start, goal=goal) for spec in specs or ["intro"]}
     axes = [list(worlds), *(lists[name] or [None] for name in SWEPT)]
     tries = sum(len(steps) * len(seed) if name in LEARNERS else 1 for name in learner)

@@ -11,17 +11,26 @@ from gridworld_env.maps.generators import KINDS
 from gridworld_env.maps.worldfile import traits_of
 from planners.app.cli import options
 from planners.app.cli.console import heading, print_table, save_png, working
+from planners.app.study.outputs import guard
 
 MOST_KINDS = 20
 
 
 @click.command("worlds", epilog=options.WORLD_HELP)
 @options.world_options
-@click.option("--save", type=options.output, metavar="FILE.toml", help="Save it, to edit.")
+@click.option(
+    "--save", type=options.output_as(".toml"), metavar="FILE.toml", help="Save it, to edit."
+)
 @options.png_option
 @options.size_option
+@options.force_option
 def command(
-    spec: str | None, save: Path | None, png: Path | None, size: int | None, **settings: Any
+    spec: str | None,
+    save: Path | None,
+    png: Path | None,
+    size: int | None,
+    force: bool,
+    **settings: Any,
 ) -> None:
     """List the built-in worlds, or show one, or save one as a starting point."""
     if spec is None:
@@ -32,7 +41,7 @@ def command(
         print_table(("name", "size", "what it is"), rows)
         print(f"\nGenerators: {', '.join(KINDS)}; as maze:64, or rooms:40x60:7 with a seed.")
         return
-    options.keep_inputs([spec], [png])
+    guard([spec], [save, png], force)
     with working("reading the world"):
         world = load_world(spec, **settings)
         if save:
