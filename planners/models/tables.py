@@ -31,18 +31,19 @@ class BackedByArrays(Protocol):
     model: Arrays
 
 
-def from_table(table: Any) -> MDP:
+def from_table(table: Any, space: range | None = None) -> MDP:
+    """`space` is an env's actions, which are then the columns."""
     if not isinstance(table, dict) and isinstance(table, BackedByArrays):
         return _from_model(table.model)
     by_state = _keyed(table, "the model", "an env with P, a P[state][action] table or an MDP")
     if not by_state:
         raise ModelError("the model has no states; give P[state][action] for at least one")
-    numbered = by_state.keys() == set(range(len(by_state)))
-    states: Sequence[Hashable] = range(len(by_state)) if numbered else list(by_state)
+    states = _in_order(list(by_state))
+    numbered = states == range(len(states))
     menus = [by_state[state] for state in states]
     if set(map(type, menus)) != {dict}:
         menus = [_keyed(by_state[s], f"state {shown(s)}", "its actions' outcomes") for s in states]
-    actions, width = _columns(menus)
+    actions, width = _columns(menus, space or ())
     names = actions or [range(width)] * len(menus)
     rows = [menu.get(name, ()) for menu, own in zip(menus, names, strict=True) for name in own]
     # A state with no actions absorbs, so long as every way into it ends the episode.
@@ -102,12 +103,23 @@ def _keyed(given: Any, place: str, wanted: str) -> Mapping[Any, Any]:
     return given
 
 
-def _columns(menus: list[Mapping[Any, Any]]) -> tuple[list[Sequence[Hashable]] | None, int]:
+def _in_order(names: Sequence[Any]) -> Sequence[Hashable]:
+    """Whole numbers without a gap count upward, as in a `Discrete` space. Other names stay put."""
+    whole = names and all(issubclass(kind, numbers.Integral) for kind in set(map(type, names)))
+    if whole and int(max(names)) - int(min(names)) == len(names) - 1:
+        return range(min(names), int(max(names)) + 1)
+    return names
+
+
+def _columns(
+    menus: list[Mapping[Any, Any]], space: Sequence[int]
+) -> tuple[list[Sequence[Hashable]] | None, int]:
     """Each state's names for the columns of Q (None if they are their numbers), and how many."""
-    names = tuple(dict.fromkeys(chain.from_iterable(menus)))
-    most = max(map(len, menus))
+    names: Sequence[Any] = _in_order(tuple(dict.fromkeys(chain(space, *menus))))
+    most = max(len(space), *map(len, menus))
     roomy = max(MOST_SHARED_ACTIONS, 4 * most)
-    if all(isinstance(name, numbers.Integral) and 0 <= int(name) < roomy for name in names):
+    small = all(isinstance(name, numbers.Integral) and 0 <= int(name) < roomy for name in names)
+    if small and not (space and space[0]):
         return None, int(max(names, default=0)) + 1
     if len(names) <= roomy:
         return [names] * len(menus), len(names)

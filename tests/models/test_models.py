@@ -13,6 +13,7 @@ from scipy import sparse
 
 import planners
 from planners import MDP
+from planners.models.tables import from_table
 
 FINE = [(1.0, 0, 0.0, False)]
 
@@ -25,6 +26,14 @@ def test_the_oddities_of_toy_text():
     solution = planners.solve(P, 0.5)
     assert_allclose(solution.q, [[2.5, -np.inf], [-np.inf, 3]])
     assert solution.start_value is None
+
+
+@pytest.mark.parametrize("low", [-1, 1])
+def test_numbers_that_start_elsewhere_count_upward_whatever_the_order_of_the_keys(low):
+    P = {s: {a: [(1, s, 10 * s + a, True)] for a in (low + 1, low)} for s in (2, 1)}
+    mdp = from_table(P, range(low, low + 2))
+    assert (mdp.states, mdp.actions[0]) == (range(1, 3), range(low, low + 2))
+    assert_allclose(mdp.rewards - low, [[10, 11], [20, 21]])
 
 
 def test_a_named_graph_is_read_by_name():
