@@ -1,5 +1,8 @@
 """Planners for any finite model, whose answers come with a proven bound on their error."""
 
+from importlib import import_module
+from typing import Any
+
 from planners.agents.grade import Grade, grade
 from planners.agents.learners import Learned, learn_model, q_learning, sarsa
 from planners.agents.rollout import Episode, discounted_return, rollout
@@ -40,3 +43,9 @@ __all__ = [
     "value_iteration",
     "value_sweeps",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "app":  # on first use, since it brings in the grid world
+        return import_module("planners.app")
+    raise AttributeError(f"module 'planners' has no attribute {name!r}")

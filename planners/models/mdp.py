@@ -50,6 +50,8 @@ class MDP:
     states: Sequence[Hashable] | None = None  # names
     actions: Sequence[Sequence[Hashable]] | None = None  # each state's names for the columns
     columns: int | None = None  # of the grid that the states form, to name them by position
+    picture: Callable[..., bytes] | None = None  # draws that grid as a PNG
+    acts_as: Ints | None = None  # (states, actions): what each does, where an env allows them all
 
     def __post_init__(self) -> None:
         for name in ("first", "chances", "next_state", "reward", "terminated"):
