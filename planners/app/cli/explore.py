@@ -12,16 +12,10 @@ from planners.app.cli import options
 @options.world_options
 def command(spec: str | None, **settings: Any) -> None:
     """Open a window to step through the algorithms, edit the world and see each equation."""
-    import pygame
-
-    from gridworld_env.render.window import has_display
+    from gridworld_env.render.window import has_display, require_pygame_ce
 
     world = load_world(spec or "intro", **settings)
-    if not hasattr(pygame, "IS_CE"):
-        raise ValueError(
-            "explore needs pygame-ce, and pygame was installed over it; "
-            "run `pip uninstall pygame pygame-ce`, then `pip install pygame-ce`"
-        )
+    require_pygame_ce()
     if not has_display():
         raise ValueError("explore needs a display, and there is none; try solve --png FILE")
     from planners.app.explorer.window.controller import Explorer
