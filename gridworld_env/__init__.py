@@ -2,13 +2,14 @@
 
 import gymnasium as gym
 
-from gridworld_env.cells import Action, Cell, Slip
+from gridworld_env.cells import Cell, Slip
 from gridworld_env.checks import WorldError
 from gridworld_env.dynamics import Model
 from gridworld_env.env import BellmanGridEnv
 from gridworld_env.maps import builtin_names, load_world
 from gridworld_env.maps.generators import maze, rooms, scatter
 from gridworld_env.maps.worldfile import save_world
+from gridworld_env.moves import Action
 from gridworld_env.render import describe, draw
 from gridworld_env.world import World
 

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env import checks
-from gridworld_env.dynamics import TransitionTable, build_model, open_moves, outcomes
+from gridworld_env.dynamics import TransitionTable, build_model, outcomes
 from gridworld_env.maps import WorldSpec, load_world
+from gridworld_env.moves import STAY, Move, open_moves
 from gridworld_env.observations import checked_states, observer
-from gridworld_env.render.layers import Layers, Move
+from gridworld_env.render.layers import Layers
 from gridworld_env.render.text import describe_layers
-from gridworld_env.world import SETTINGS
+from gridworld_env.world import SETTINGS, World
 
 if TYPE_CHECKING:
     from gridworld_env.render.picture import Picture
@@ -25,10 +26,6 @@ RENDER_FPS = 3
 
 class ResetNeeded(gym.error.ResetNeeded, ValueError):
     """A step was taken when no episode was under way."""
-
-
-def bad_action(action: object, place: str = "action") -> ValueError:
-    return ValueError(f"{place} is {checks.shown(action)}; use 0 left, 1 down, 2 right or 3 up")
 
 
 class GridBase:
@@ -70,7 +67,8 @@ class GridBase:
 
     @cached_property
     def _masks(self) -> NDArray[np.int8]:
-        moves = open_moves(self.world, self.world.per_state(lambda cell: cell.wall))
+        walls = self.world.per_state(lambda cell: cell.wall).reshape(self.world.shape)
+        moves = open_moves(walls, self.world.actions)
         moves[~self.world.per_state(lambda cell: cell.enterable)] = False
         return moves.view(np.int8)
 
@@ -84,6 +82,11 @@ class GridBase:
         seen = self._observer.many(batch.ravel())
         return seen.reshape(batch.shape + seen.shape[1:])
 
+    @staticmethod
+    def table_of(world: World) -> TransitionTable:
+        """The `P` of another world, such as this one with a setting changed."""
+        return TransitionTable(build_model(world))
+
     def overlay(
         self,
         *,
@@ -95,6 +98,10 @@ class GridBase:
         """Show these layers under the agent from now on. With none, show the bare map again."""
         self._layers = Layers.of(self.world, values, policy, q, visits)
         self._picture = None
+
+    def _bad_action(self, action: object, place: str = "action") -> ValueError:
+        *most, last = (f"{each} {heading.name}" for each, heading in enumerate(self.world.actions))
+        return ValueError(f"{place} is {checks.shown(action)}; use {', '.join(most)} or {last}")
 
     def _start_option(self, options: dict[str, Any] | None, *others: str) -> int | None:
         checks.known_keys(options or (), "reset option", ("start", *others))
@@ -108,7 +115,8 @@ class GridBase:
 
     def _move(self, state: int, action: int, outcome: int) -> Move:
         arrival = self.model.next_state.item(state, action, outcome)
-        return Move(state, action, self._headings[action][outcome], arrival)
+        headings = (*self.world.actions, STAY)
+        return Move(state, headings[action], headings[self._headings[action][outcome]], arrival)
 
     def _render(self, state: int | None, move: Move | None) -> NDArray[np.uint8] | str | None:
         if self.render_mode is None:

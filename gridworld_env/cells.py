@@ -1,28 +1,19 @@
-"""The vocabulary of a world: actions, slips and kinds of cell."""
+"""The vocabulary of a world: slips and kinds of cell."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from enum import IntEnum
 from typing import Self
 
 from gridworld_env import checks
 from gridworld_env.checks import WorldError, shown
+from gridworld_env.moves import HEADINGS
+from gridworld_env.moves import Action as Action
 
 Position = tuple[int, int]
 
-
-class Action(IntEnum):
-    """FrozenLake's numbering. Adding one turns the agent to its own left."""
-
-    LEFT = 0
-    DOWN = 1
-    RIGHT = 2
-    UP = 3
-
-
-STAY = 4  # the fifth heading, which only a slip can pick
-STEPS = ((0, -1), (1, 0), (0, 1), (-1, 0), (0, 0))
-ARROWS = "←↓→↑"
+STAY = len(HEADINGS) - 1
+STEPS = tuple(heading.step for heading in HEADINGS)
+ARROWS = "".join(HEADINGS[action].arrow for action in Action)
 
 
 @dataclass(frozen=True)

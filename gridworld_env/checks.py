@@ -3,11 +3,13 @@
 import difflib
 import numbers
 from collections.abc import Collection, Iterable
+from typing import TypeVar
 
 import numpy as np
 
 MAX_SIDE = 4096
 MAX_REWARD = 1e100  # so that no sum of rewards can overflow
+Choice = TypeVar("Choice", str, int)
 
 
 class WorldError(ValueError):
@@ -56,10 +58,11 @@ def suggestion(word: object, known: Collection[str]) -> str:
     return f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
 
 
-def one_of(value: object, place: str, known: Collection[str]) -> str:
-    if isinstance(value, str) and value in known:
-        return value
-    raise WorldError(f"{place} is {shown(value)}; {suggestion(value, known)}")
+def one_of(value: object, place: str, known: Collection[Choice]) -> Choice:
+    for choice in known:
+        if isinstance(value, str | numbers.Integral) and value == choice:
+            return choice
+    raise WorldError(f"{place} is {shown(value)}; {suggestion(value, list(map(str, known)))}")
 
 
 def known_keys(keys: Iterable[object], place: str, known: Collection[str]) -> None:

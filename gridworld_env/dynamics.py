@@ -1,16 +1,13 @@
 """The rules of movement, written once: a `World` becomes the arrays that everything else reads."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridworld_env.cells import STAY, STEPS, Action
+from gridworld_env.moves import STAY, steps_to, turned
 from gridworld_env.world import World
-
-# The heading that each action takes as meant, and on a slip left, right, back or to a stop.
-HEADINGS = np.array([[a, (a + 1) % 4, (a - 1) % 4, (a + 2) % 4, STAY] for a in Action])
 
 
 class Model(NamedTuple):
@@ -24,10 +21,23 @@ class Model(NamedTuple):
 
 
 def outcomes(world: World) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """The outcomes in use: their chances, (legend, outcomes), and headings, (actions, outcomes)."""
-    chances = np.array([(cell.slip or world.slip).chances for cell in world.legend])
-    used = chances.any(axis=0)
-    return chances[:, used], HEADINGS[:, used]
+    """The outcomes in use: each one's chance, (slips, actions, outcomes), and its heading.
+
+    `slips` is 1 where all cells slip alike, and otherwise runs over the legend. The headings,
+    (actions, outcomes), are indices into the world's actions followed by a stall.
+    """
+    actions, slips = world.actions, [cell.slip or world.slip for cell in world.legend]
+    by_slip = np.array([slip.chances for slip in (slips if len(set(slips)) > 1 else slips[:1])])
+    used = by_slip.any(axis=0)
+    chances = np.repeat(by_slip[:, None, used], len(actions), axis=1)
+    headings = np.empty(chances.shape[1:], np.intp)
+    for action, meant in enumerate(actions):
+        if meant == STAY:
+            chances[:, action], headings[action] = np.eye(used.sum())[0], action
+        else:
+            astray = [*map(actions.index, turned(meant, actions)), len(actions)]
+            headings[action] = np.array([action, *astray])[used]
+    return chances, headings
 
 
 def build_model(world: World) -> Model:
@@ -39,7 +49,9 @@ def build_model(world: World) -> Model:
     chances, headings = outcomes(world)
 
     # Work out each heading once, as (states, headings); the actions then share those columns.
-    landing, blocked = _moves(world, wall, max(4, int(headings.max()) + 1))
+    landing, blocked = world.neighbours((*world.actions, STAY)[: headings.max() + 1])
+    if STAY in world.actions:
+        blocked[:, world.actions.index(STAY)] = False
     stuck = wall | ending
     landing[stuck], blocked[stuck] = here[stuck, None], False
     if world.reward_on == "entry":
@@ -58,8 +70,7 @@ def build_model(world: World) -> Model:
     if world.bump_reward:
         reward += world.bump_reward * blocked
 
-    uniform = (chances == chances[0]).all()
-    prob = chances[0] if uniform else chances[world.layout.ravel(), None, :]
+    prob = chances[world.layout.ravel()] if len(chances) > 1 else chances
     model = Model(
         prob=np.broadcast_to(prob, (world.size, *headings.shape)),
         next_state=np.take(landing, headings, axis=1),
@@ -72,64 +83,14 @@ def build_model(world: World) -> Model:
     return model
 
 
-def open_moves(world: World, wall: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """(states, actions): whether the neighbour that way is on the grid and no wall."""
-    rows, cols = world.shape
-    free = np.pad(~wall.reshape(rows, cols), 1)
-    ahead = [free[1 + dr : 1 + dr + rows, 1 + dc : 1 + dc + cols] for dr, dc in STEPS[:4]]
-    return np.stack(ahead, axis=-1).reshape(-1, 4)
-
-
-def _moves(
-    world: World, wall: NDArray[np.bool_], headings: int
-) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    """Where each heading lands from each state, and whether it was blocked."""
-    cols = world.shape[1]
-    blocked = np.zeros((world.size, headings), bool)
-    blocked[:, :4] = ~open_moves(world, wall)
-    shift = np.array([dr * cols + dc for dr, dc in STEPS[:headings]], np.int32)
-    landing = shift * ~blocked
-    landing += np.arange(world.size, dtype=np.int32)[:, None]
-    for index, cell in enumerate(world.legend):
-        if any(cell.wind):
-            windy = np.flatnonzero(world.layout == index)
-            for heading, step in enumerate(STEPS[:headings]):
-                moved = _blown(world, wall, windy, np.add(step, cell.wind))
-                landing[windy, heading], blocked[windy, heading] = moved
-    return landing, blocked
-
-
-def _blown(
-    world: World, wall: NDArray[np.bool_], states: NDArray[np.intp], push: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """Carry `states` in a straight line by `push`, clipped to the grid, unless a wall bars it."""
-    walls = wall.reshape(world.shape)
-    origin = at = np.array(np.divmod(states, world.shape[1]))
-    way = np.clip(origin + push[:, None], 0, np.subtract(world.shape, 1)[:, None]) - origin
-    length = np.abs(way).max(axis=0)
-    blocked = (length == 0) & push.any()
-    for step in range(1, int(length.max(initial=0)) + 1):
-        share = np.minimum(step / np.maximum(length, 1), 1)
-        before, at = at, origin + np.trunc(way * share + np.sign(way) / 2).astype(int)
-        squeezed = walls[before[0], at[1]] & walls[at[0], before[1]]
-        blocked |= walls[at[0], at[1]] | squeezed
-    return np.where(blocked, states, at[0] * world.shape[1] + at[1]), blocked
-
-
-def longest_way(world: World) -> int:
-    """The most steps that any state needs, without slips, to reach a best-paying goal."""
-    from scipy.sparse import csgraph, csr_array
-
-    fallback = sum(world.shape)
-    prize = world.per_state(lambda c: world.reward_of(c) if c.ending == "goal" else -np.inf, float)
-    if prize.max() == -np.inf:
-        return fallback
-    landing = build_model(world.without_slip()).next_state.ravel()
-    rows = np.arange(0, landing.size + 1, 4, dtype=np.int32)
-    moves = csr_array((np.ones(landing.size), landing, rows), shape=(world.size, world.size))
-    goals = np.flatnonzero(prize == prize.max())
-    steps = csgraph.dijkstra(moves.T, indices=goals, unweighted=True, min_only=True)
-    return max(fallback, int(steps[np.isfinite(steps)].max()))
+def goal_in_reach(world: World) -> bool:
+    """Whether a goal can be reached from a start or, if there is none, from any open cell."""
+    model = build_model(world)
+    here = np.arange(world.size, dtype=np.int32)[:, None, None]
+    landing = np.where(model.prob > 0, model.next_state, here).reshape(world.size, -1)
+    steps = steps_to(np.flatnonzero(model.goal), landing)
+    origins = world.starts if len(world.starts) else world.per_state(world.holds)
+    return bool(np.isfinite(steps[origins]).any())
 
 
 Transition = tuple[float, int, float, bool]

@@ -6,10 +6,9 @@ from typing import Any
 import gymnasium as gym
 from gymnasium import spaces
 
-from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded, bad_action
-from gridworld_env.cells import Action
+from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded
 from gridworld_env.maps import WorldSpec
-from gridworld_env.render.layers import Move
+from gridworld_env.moves import Move
 
 DRAWN_AHEAD = 64  # one call to the generator costs as much as a third of a step
 
@@ -18,7 +17,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
     """A grid world with slips, walls, goals and pits, whose transition model is public.
 
     `settings` override the world's own: `gamma`, `slip`, `living_reward`, `bump_reward`,
-    `reward_on`, `start` and `goal`.
+    `reward_on`, `start`, `goal` and `moves`.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -35,7 +34,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         super().__init__(world, observation, render_mode, settings)
         self.metadata = dict(self.metadata)
         self.observation_space = self._observer.space
-        self.action_space = spaces.Discrete(len(Action))
+        self.action_space = spaces.Discrete(self.world.moves)
         self.s: int | None = None
         self._last: tuple[int, int, int] | None = None
         self._draws: list[float] = []
@@ -45,7 +44,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         super()._attach()
         # A memoryview yields plain Python numbers, several times faster than indexing an array.
         self._views: tuple[Any, ...] = tuple(array.data for array in self.model)
-        self._outcomes = self.model.prob.shape[2]
+        _, self._actions, self._outcomes = self.model.prob.shape
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -69,9 +68,9 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         try:
             move = index(action)
         except TypeError:
-            raise bad_action(action) from None
-        if not 0 <= move <= 3:
-            raise bad_action(action)
+            raise self._bad_action(action) from None
+        if not 0 <= move < self._actions:
+            raise self._bad_action(action)
 
         prob, next_state, reward, terminated, goal = self._views
         if not self._draws or rng is not self._drawn_from:
@@ -101,8 +100,8 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         self._close_window()
 
     def get_keys_to_action(self) -> dict[tuple[str | int, ...], int]:
-        """The keys for `gymnasium.utils.play`: the arrows, and a, s, d and w."""
+        """The keys for `gymnasium.utils.play`: the arrows, and each heading's letter."""
         from gridworld_env.render.window import ARROW_KEYS
 
-        letters = zip(map(ord, "asdw"), Action, strict=True)
-        return {(key,): action for key, action in (*letters, *ARROW_KEYS.items())}
+        letters = {ord(heading.key): action for action, heading in enumerate(self.world.actions)}
+        return {(key,): action for key, action in (letters | ARROW_KEYS).items()}

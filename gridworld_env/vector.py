@@ -10,9 +10,9 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gridworld_env import checks
-from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded, bad_action
-from gridworld_env.cells import Action
+from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded
 from gridworld_env.maps import WorldSpec
+from gridworld_env.moves import STAY
 
 DRAWN_AHEAD = 1 << 14  # outcomes at a time, which spreads the cost of a call to the generator
 NEVER = 1 << 62
@@ -53,7 +53,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         self.autoreset_mode = AutoresetMode(checks.one_of(mode, "autoreset_mode", modes))
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.single_observation_space = self._observer.space
-        self.single_action_space = spaces.Discrete(len(Action))
+        self.single_action_space = spaces.Discrete(self.world.moves)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
@@ -65,6 +65,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         self._last = np.full(num_envs, -1)  # the outcome that each took, as an index into _flat
         self._drawn: list[tuple[NDArray[np.intp], NDArray[np.float64]]] = []
         self._everyone = np.ones(num_envs, bool)
+        self._stay = self.world.actions.index(STAY) if STAY in self.world.actions else None
 
     def _attach(self) -> None:
         super()._attach()
@@ -166,10 +167,12 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
                     )
                     self._drawn = list(zip(ahead, prob[0, 0][ahead], strict=True))
                 outcome, chance = self._drawn.pop()
+                if self._stay is not None:  # it never slips, so its outcomes are all alike
+                    chance[actions == self._stay] = 1.0
             return np.ravel_multi_index((states, actions, outcome), prob.shape), chance
         except (IndexError, TypeError, ValueError):  # that call checks the actions too
-            env = int(np.isin(actions, list(Action)).argmin())
-            raise bad_action(actions[env], f"the action of env {env}") from None
+            env = int(np.isin(actions, range(self.world.moves)).argmin())
+            raise self._bad_action(actions[env], f"the action of env {env}") from None
 
     def _pick(self, chances: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.intp]:
         draws, outcomes = self.np_random.random(shape), np.zeros(shape, np.uint8)

@@ -1,7 +1,7 @@
 """What a world is: a layout of cells and the settings that go with it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,8 +12,9 @@ from numpy.typing import DTypeLike, NDArray
 from gridworld_env import checks
 from gridworld_env.cells import STANDARD, Cell, Position, Slip
 from gridworld_env.checks import WorldError, shown
+from gridworld_env.moves import ACTIONS, STRAIGHT, Heading, blown, open_moves, steps_to
 
-SETTINGS = ("gamma", "slip", "living_reward", "bump_reward", "reward_on", "start")
+SETTINGS = ("gamma", "slip", "living_reward", "bump_reward", "reward_on", "start", "moves")
 NOTES = ("name", "description", "source")
 SIDEWAYS = Slip(0.1, 0.1)
 
@@ -33,6 +34,7 @@ class World:
     name: str = ""
     description: str = ""
     source: str = ""
+    moves: int = len(STRAIGHT)
 
     def __post_init__(self) -> None:
         checks.within_limit(*self.layout.shape)
@@ -45,6 +47,7 @@ class World:
             living_reward=checks.number(self.living_reward, "living_reward"),
             bump_reward=checks.number(self.bump_reward, "bump_reward"),
             reward_on=checks.one_of(self.reward_on, "reward_on", ("entry", "exit")),
+            moves=checks.one_of(self.moves, "moves", ACTIONS),
         )
         for note in NOTES:
             if not isinstance(getattr(self, note), str):
@@ -69,6 +72,11 @@ class World:
     @property
     def size(self) -> int:
         return self.layout.size
+
+    @property
+    def actions(self) -> tuple[Heading, ...]:
+        """The heading of each action."""
+        return ACTIONS[self.moves]
 
     def cell(self, state: int) -> Cell:
         return self.legend[self.layout.item(state)]
@@ -141,14 +149,44 @@ class World:
             raise WorldError(f"{place} {shown(target)}, which is a wall; pick an open cell")
         return state
 
+    def neighbours(
+        self, headings: Sequence[Heading]
+    ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """(states, headings): the cell to which each leads, wind included, and if it is blocked."""
+        walls = self.per_state(lambda cell: cell.wall).reshape(self.shape)
+        steps = np.array([heading.step for heading in headings], np.int32)
+        blocked = ~open_moves(walls, headings)
+        landing = (steps[:, 0] * self.shape[1] + steps[:, 1]) * ~blocked
+        landing += np.arange(self.size, dtype=np.int32)[:, None]
+        for index, cell in enumerate(self.legend):
+            if any(cell.wind):
+                windy = np.flatnonzero(self.layout == index)
+                for column, push in enumerate(steps + cell.wind):
+                    landing[windy, column], blocked[windy, column] = blown(walls, windy, push)
+        return landing, blocked
+
     @cached_property
     def time_limit(self) -> int:
         """A number of steps that is ample for a good policy, slips included; at least 100."""
-        from gridworld_env.dynamics import longest_way
-
         slips = [self.slip, *(cell.slip for cell in self.legend if cell.slip)]
         pace: float = max(min(slip.chances[0] - slip.back for slip in slips), 0.05)
-        return 100 * math.ceil(3 * longest_way(self) / math.pow(pace, 1.5) / 100)
+        way = max(self._longest_way(), sum(self.shape))
+        return 100 * math.ceil(3 * way / math.pow(pace, 1.5) / 100)
+
+    def _longest_way(self) -> int:
+        """The most steps that any cell needs, without slips, to reach a best-paying goal."""
+        prize = self.per_state(
+            lambda c: self.reward_of(c) if c.ending == "goal" else -np.inf, float
+        )
+        if prize.max() == -np.inf:
+            return 0
+        landing = self.neighbours(self.actions)[0]
+        portal = self.per_state(lambda cell: self.teleports.get(cell, -1), np.int32)[landing]
+        landing = np.where(portal < 0, landing, portal)
+        stuck = np.flatnonzero(self.per_state(lambda cell: not cell.enterable))
+        landing[stuck] = stuck[:, None]
+        steps = steps_to(np.flatnonzero(prize == prize.max()), landing)
+        return int(steps[np.isfinite(steps)].max())
 
     def settings(self) -> dict[str, Any]:
         """The settings in their JSON form; each is a keyword of the env."""

@@ -27,8 +27,8 @@ def builtin_names() -> list[str]:
 def load_world(world: WorldSpec = "intro", **settings: Any) -> World:
     """The world that `world` names, with any setting that is not None in place of its own.
 
-    The settings are `gamma`, `slip`, `living_reward`, `bump_reward`, `reward_on`, `start`
-    and `goal`.
+    The settings are `gamma`, `slip`, `living_reward`, `bump_reward`, `reward_on`, `start`,
+    `goal` and `moves`.
     """
     checks.known_keys(settings, "keyword", (*SETTINGS, "goal"))
     settings = {key: value for key, value in settings.items() if value is not None}

@@ -79,6 +79,8 @@ def dumps(world: World) -> str:
             )
     notes = {key: getattr(world, key) for key in NOTES if getattr(world, key)}
     settings = {key: value for key, value in world.settings().items() if value is not None}
+    if world.moves == World.moves:  # so that a release without this key can open the file
+        del settings["moves"]
     # In TOML every key after a table belongs to it, so the tables go last.
     tables = {"slip": settings.pop("slip")} if isinstance(settings["slip"], dict) else {}
     parts = (

@@ -123,7 +123,7 @@ def test_a_version_1_file_opens_whole():
     world = load_world(Path(__file__).with_name("version-1.toml"))
     assert world.settings() == {
         "gamma": 0.95, "slip": {"left": 0.1, "stay": 0.05}, "living_reward": -0.5,
-        "bump_reward": -2, "reward_on": "exit", "start": [1, 1],
+        "bump_reward": -2, "reward_on": "exit", "start": [1, 1], "moves": 4,
     }  # fmt: skip
     assert (world.name, world.description, world.source) == ("all", "Every key", "Bellman Grid")
     assert [world.cell(state) for state in range(1, 4)] == [
