@@ -2,16 +2,22 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import pygame
+from PIL import Image
 
 import gridworld_env
 import planners
-from planners.app.cli.console import arrows_of, save_png
 from planners.app.explorer.window.controller import SIZE, Explorer
 from planners.app.lesson.pages import as_markdown
+from planners.app.study.captions import arrows_of
 
 DOCS = Path(__file__).parent.parent / "docs"
+
+
+def save_png(path: Path, world: gridworld_env.World, size: int, **layers: Any) -> None:
+    Image.fromarray(gridworld_env.draw(world, size=size, **layers)).save(path)
 
 
 def solved_picture(name: str, spec: str, size: int) -> gridworld_env.World:

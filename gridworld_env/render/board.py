@@ -1,31 +1,76 @@
-"""Painting the grid. Detail drops as the cells shrink, and only what is in view costs time."""
+"""The marks of the grid. Detail drops as the cells shrink, and only what is in view costs time."""
 
 import math
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
-import pygame
-from numpy.typing import NDArray
-from pygame import Surface
+from numpy.typing import ArrayLike, NDArray
 
-from gridworld_env.cells import STEPS, Action, Cell
-from gridworld_env.render import palette, sprites
-from gridworld_env.render.layers import Layers, telling_format
+from gridworld_env.cells import Cell
+from gridworld_env.moves import Move
+from gridworld_env.render import icons, palette
+from gridworld_env.render.layers import Layers, best_bits
+from gridworld_env.render.numerals import writer
 from gridworld_env.render.palette import Colour, Scale
-from gridworld_env.render.sprites import stamp
+from gridworld_env.render.scene import (
+    Area,
+    Icon,
+    Lines,
+    Mark,
+    Polygons,
+    Stamps,
+    Text,
+    Tiles,
+    as_points,
+)
 from gridworld_env.render.view import View
 from gridworld_env.world import World
 
+States = NDArray[np.intp]
+Floats = NDArray[np.float64]
+
 # The least cell, in pixels, that has room for each detail.
-ARROWS, LINES, TRIANGLES, NUMBERS, Q_NUMBERS = 9, 16, 22, 38, 64
-INKS = (palette.INK, palette.PAPER)
+ARROWS, LINES, WEDGES, NUMBERS, Q_NUMBERS = 9, 16, 22, 38, 64
+ARROW_PITCH = 30  # pixels between the arrows of cells that are too small for one each
 MOST_MARKERS = 12  # of one kind, where cells are too small to hold them
+INKS = (palette.INK, palette.PAPER)  # on a light cell, and on a dark one
 
 
-def paint(surface: Surface, world: World, layers: Layers, view: View, scale: Scale | None) -> None:
-    """Paint the part of the grid that lies in the surface's clip rectangle."""
-    rows, cols = view.visible(*surface.get_clip())
-    if rows and cols:
-        _Painter(surface, world, layers, view, scale).paint(rows, cols)
+def grid(
+    world: World, layers: Layers, view: View, scale: Scale | None, area: Area | None = None
+) -> list[Mark]:
+    """The cells that lie in `area`, or all of them."""
+    rows, cols = view.visible(area)
+    return list(_Board(world, layers, view, scale).marks(rows, cols)) if rows and cols else []
+
+
+def agent(view: View, state: int, move: Move | None = None, progress: float = 1.0) -> list[Mark]:
+    """The agent `progress` of the way through `move`, with the move meant and the move made."""
+    cell, at, marks = view.cell, complex(*view.centre(state)), list[Mark]()
+
+    def stamp(icon: Icon, size: int, place: complex) -> None:
+        marks.append(Stamps(icon, size, np.array([[place.real, place.imag]])))
+
+    if move:
+        start = complex(*view.centre(move.state))
+        meant, made = move.meant.step, move.made.step
+        for step in (meant, made) if meant != made else (made,):
+            if any(step) and cell >= LINES:
+                ahead = complex(*step[::-1]) * cell * 0.4
+                stamp(icons.move(step, step == made), int(cell * 0.34), start + ahead)
+        at = start + (at - start) * progress * progress * (3 - 2 * progress)
+        if move.state == state:  # a bump: lean into the wall and come back
+            at += complex(*made[::-1]) * cell * 0.25 * math.sin(math.pi * progress)
+    lift = cell * 0.07j if cell >= NUMBERS else 0  # clear of the cell's number
+    stamp(icons.FACE if cell > NUMBERS else icons.DOT, max(cell // 2, 14), at - lift)
+    return marks
+
+
+def outline(view: View, states: ArrayLike, colour: Colour) -> list[Mark]:
+    size = max(view.cell, 8)
+    frame = icons.frame(colour, 2 * max(size // 30, 2) / size)
+    return [Stamps(frame, size, view.centres(np.ravel(states)))]
 
 
 def _base_colour(cell: Cell) -> Colour:
@@ -36,125 +81,121 @@ def _base_colour(cell: Cell) -> Colour:
     return palette.WALL if cell.wall else palette.FLOOR
 
 
-class _Painter:
-    def __init__(
-        self, surface: Surface, world: World, layers: Layers, view: View, scale: Scale | None
-    ) -> None:
-        self.surface, self.world, self.layers, self.view = surface, world, layers, view
-        self.scale, self.cell = scale, view.cell
-        self.kinds = world.layout.ravel()
+class _Board:
+    def __init__(self, world: World, layers: Layers, view: View, scale: Scale | None) -> None:
+        self.world, self.layers, self.view, self.scale = world, layers, view, scale
+        self.cell, self.kinds = view.cell, world.layout.ravel()
+        self.steps = tuple(action.step for action in world.actions)
         self.open = np.array([world.holds(cell) for cell in world.legend])
-        self.triangles = layers.q is not None and layers.visits is None and self.cell >= TRIANGLES
-        self.numbers = layers.visits if layers.values is None else layers.values
-        self.numbered = self.numbers is not None and self.cell >= NUMBERS and not self.triangles
+        self.q = layers.q if layers.visits is None and self.cell >= WEDGES else None
+        self.q_numbered = self.q is not None and self.cell >= Q_NUMBERS
+        numbers = layers.visits if layers.values is None else layers.values
+        self.numbers = numbers if self.cell >= NUMBERS and self.q is None else None
+        self.diagonals = any(map(all, self.steps))
+        self.font = max(self.cell // 5, 11)
 
-    def paint(self, rows: range, cols: range) -> None:
-        self.fill(rows, cols)
-        step = 1 if self.cell >= ARROWS else 30  # far out, an arrow every so many pixels
-        states = self.sample(rows, cols, step, 1 if step > 1 else 0).ravel()
+    def marks(self, rows: range, cols: range) -> Iterator[Mark]:
+        left, top = map(round, self.view.point(rows.start, cols.start))
+        right, bottom = map(round, self.view.point(rows.stop, cols.stop))
+        area = left, top, right - left, bottom - top
+        yield Tiles(self.colours(self.sample(rows, cols, 1)), area)
+
+        states = self.sample(rows, cols, 1 if self.cell >= ARROWS else ARROW_PITCH).ravel()
         states = states[self.open[self.kinds[states]]]
-        dark = palette.is_dark(self.colours(states))
-        if self.triangles:
-            self.draw_q(states)
+        if self.q is not None:
+            yield from self.wedges(states, self.q[states])
         if self.cell >= LINES:
-            self.draw_lines(rows, cols)
-        if self.layers.arrows is not None:
-            self.draw_arrows(states, self.layers.arrows[states], dark)
-        if self.numbered and self.numbers is not None:
-            self.draw_numbers(states, self.numbers, dark)
-        self.draw_features(rows, cols)
+            # Bold where a cell has squares of its own, which would pass for cells.
+            point, pitch = self.view.point, 20 if self.diagonals and self.q is not None else 60
+            across = [(point(r, cols.start), point(r, cols.stop)) for r in (*rows, rows.stop)]
+            down = [(point(rows.start, c), point(rows.stop, c)) for c in (*cols, cols.stop)]
+            yield Lines(np.array(across + down), palette.PAPER, 1 + self.cell // pitch)
+        if self.q is not None and self.q_numbered:
+            yield from self.q_numbers(states, self.q[states])
+        if not self.q_numbered or (self.diagonals and (0, 0) not in self.steps):
+            yield from self.arrows(states)
+        if self.numbers is not None:
+            centres = self.view.centres(states)
+            centres[:, 1] += 0 if self.chosen(states) is None else self.cell * 0.3
+            numbers, dark = self.numbers[states], self.dark(states)
+            yield from _written(
+                numbers, writer(numbers, 3), centres, dark, self.font, self.cell - 6
+            )
+        yield from self.features(rows, cols)
 
-    def sample(self, rows: range, cols: range, pixels: int, inset: int = 0) -> NDArray[np.intp]:
+    def sample(self, rows: range, cols: range, pixels: int) -> States:
         """A grid of states about `pixels` apart."""
 
-        def along(span: range, cell: float) -> NDArray[np.intp]:
-            stride = max(pixels / cell, 1)
-            if inset:  # an even stride, which stays in a maze's corridors
+        def along(span: range, cell: float) -> States:
+            stride, first = max(pixels / cell, 1), 0
+            if pixels > 1:  # an even stride, which stays in a maze's corridors
                 stride = 2 * math.ceil(stride / 2)
-            first = min(stride // 4 * 2 * inset, len(span) // 2)
+                first = min(stride // 4 * 2, len(span) // 2)
             return np.arange(span.start + first, span.stop - 1e-6, stride).astype(np.intp)
 
         down, across = along(rows, self.view.cell_height), along(cols, self.view.cell_width)
         return down[:, None] * self.world.shape[1] + across
 
-    def colours(self, states: NDArray[np.intp]) -> NDArray[np.uint8]:
-        kinds, layers = self.kinds[states], self.layers
+    def colours(self, states: States) -> NDArray[np.uint8]:
+        kinds = self.kinds[states]
         base = np.array([_base_colour(cell) for cell in self.world.legend], np.uint8)
         colours = base.take(kinds, axis=0)
-        if self.scale is None:
+        if self.scale is None or self.layers.colouring is None:
             return colours
-        if layers.visits is None and layers.q is not None:
-            numbers = layers.q[states].max(axis=-1)
-        else:
-            table = layers.values if layers.visits is None else layers.visits
-            assert table is not None
-            numbers = table[states]
+        numbers = self.layers.colouring[1][states]
+        if numbers.ndim > states.ndim:
+            numbers = numbers.max(axis=-1)
         return np.where(self.open[kinds][..., None], self.scale(numbers), colours)
 
-    def fill(self, rows: range, cols: range) -> None:
-        colours = self.colours(self.sample(rows, cols, 1))
-        left, top = map(round, self.view.point(rows.start, cols.start))
-        right, bottom = map(round, self.view.point(rows.stop, cols.stop))
-        image = pygame.image.frombuffer(colours.tobytes(), colours.shape[1::-1], "RGB")
-        self.surface.blit(pygame.transform.scale(image, (right - left, bottom - top)), (left, top))
+    def dark(self, states: States) -> NDArray[np.bool_]:
+        return palette.is_dark(self.colours(states))
 
-    def draw_lines(self, rows: range, cols: range) -> None:
-        point, width = self.view.point, 1 + self.cell // 60
-        for row in range(rows.start, rows.stop + 1):
-            ends = point(row, cols.start), point(row, cols.stop)
-            pygame.draw.line(self.surface, palette.PAPER, *ends, width)
-        for col in range(cols.start, cols.stop + 1):
-            ends = point(rows.start, col), point(rows.stop, col)
-            pygame.draw.line(self.surface, palette.PAPER, *ends, width)
+    def chosen(self, states: States) -> NDArray[np.uint16] | None:
+        """The actions to mark: the policy's, or with none the best by Q."""
+        if self.layers.arrows is not None:
+            return self.layers.arrows[states]
+        return None if self.layers.q is None else best_bits(self.layers.q[states])
 
-    def draw_q(self, states: NDArray[np.intp]) -> None:
-        assert self.layers.q is not None and self.scale is not None
-        q, cell = self.layers.q[states], self.cell
-        colours, style = self.scale(q), telling_format(q, 3)
-        dark = palette.is_dark(colours)
-        for index, state in enumerate(states.tolist()):
-            x, y = self.view.centre(state)
-            for action in Action:
-                dy, dx = (step * cell / 2 for step in STEPS[action])
-                corners = [(x + dx - dy, y + dy - dx), (x, y), (x + dx + dy, y + dy + dx)]
-                pygame.draw.polygon(self.surface, colours[index, action].tolist(), corners)
-                if cell >= Q_NUMBERS:
-                    words, ink = format(q[index, action], style), INKS[int(dark[index, action])]
-                    label = sprites.text(words, cell // 8, ink, cell // 3)
-                    stamp(self.surface, label, x + dx * 0.48, y + dy * 0.64)
-            for slope in (cell / 2, -cell / 2):
-                ends = (x - cell / 2, y - slope), (x + cell / 2, y + slope)
-                pygame.draw.aaline(self.surface, palette.PAPER, *ends)
-
-    def draw_arrows(
-        self, states: NDArray[np.intp], bits: NDArray[np.uint8], dark: NDArray[np.bool_]
-    ) -> None:
-        cell, view = self.cell, self.view
-        at_edge = self.triangles and cell >= Q_NUMBERS
-        size = cell if at_edge else int(cell * (0.42 if self.numbered else 0.62))
-        if cell < TRIANGLES:
+    def arrows(self, states: States) -> Iterator[Mark]:
+        if (bits := self.chosen(states)) is None:
+            return
+        cell, centres, dark = self.cell, self.view.centres(states), self.dark(states)
+        size = int(cell * (0.26 if self.q_numbered else 0.62 if self.numbers is None else 0.44))
+        if cell < WEDGES:
             size = min(cell, 14) if cell >= ARROWS else 14
-        looks = [sprites.arrows(b, size, ink, at_edge) for ink in INKS for b in range(16)]
-        row, col = np.divmod(states, view.shape[1])
-        xs = view.left + (col + 0.5) * view.cell_width - size / 2
-        ys = view.top + (row + (0.4 if self.numbered else 0.5)) * view.cell_height - size / 2
-        chosen = map(looks.__getitem__, (bits + 16 * dark).tolist())
-        places = zip(xs.round().tolist(), ys.round().tolist(), strict=True)
-        self.surface.blits(zip(chosen, places, strict=True), False)
+        centres[:, 1] -= 0 if self.numbers is None else cell * 0.1
+        for look in np.unique(bits[bits > 0]).tolist():
+            steps = tuple(step for action, step in enumerate(self.steps) if look >> action & 1)
+            here = bits == look
+            yield from _inked(partial(icons.arrows, steps), size, centres[here], dark[here])
 
-    def draw_numbers(
-        self, states: NDArray[np.intp], numbers: NDArray[np.float64], dark: NDArray[np.bool_]
-    ) -> None:
-        cell = self.cell
-        style = telling_format(numbers[states], 3)
-        drop = 0 if self.layers.arrows is None else cell * 0.3
-        for state, is_dark in zip(states.tolist(), dark.tolist(), strict=True):
-            words = format(numbers[state], style)
-            label = sprites.text(words, max(cell // 5, 11), INKS[is_dark], cell - 6)
-            x, y = self.view.centre(state)
-            stamp(self.surface, label, x, y + drop)
+    def wedges(self, states: States, q: Floats) -> Iterator[Mark]:
+        """A part of each cell for each action."""
+        assert self.scale is not None
+        half, centres, colours = self.cell / 2, self.view.centres(states), self.scale(q)
+        for action, step in enumerate(self.steps):
+            corners = as_points(icons.wedge(step, self.steps))
+            yield Polygons(centres[:, None] + corners * half, colours[:, action])
+        seams = centres[:, None, None] + as_points(icons.seams(self.steps)) * half
+        yield Lines(seams.reshape(-1, 2, 2), palette.PAPER)
 
-    def draw_features(self, rows: range, cols: range) -> None:
+    def q_numbers(self, states: States, q: Floats) -> Iterator[Mark]:
+        """Each with a pointer if its action is chosen, or else underlined if it is the best."""
+        assert self.scale is not None
+        cell, centres, dark = self.cell, self.view.centres(states), palette.is_dark(self.scale(q))
+        write, chosen, best = writer(q, 3), self.chosen(states), best_bits(q)
+        assert chosen is not None
+        for action, step in enumerate(self.steps):
+            offset, room = icons.number_place(step, self.steps)
+            places, inks = centres + as_points(offset) * cell / 2, dark[:, action]
+            yield from _written(q[:, action], write, places, inks, cell // 8, room * cell / 2)
+            here = chosen >> action & 1 > 0
+            pointer = partial(icons.pointer, step, self.steps)
+            yield from _inked(pointer, cell, centres[here], inks[here])
+            here = (best & ~chosen) >> action & 1 > 0
+            yield from _inked(icons.underline, cell // 4, places[here], inks[here])
+
+    def features(self, rows: range, cols: range) -> Iterator[Mark]:
         world = self.world
         in_view = world.layout[rows.start : rows.stop, cols.start : cols.stop]
         counts = np.bincount(in_view.ravel(), minlength=len(world.legend))
@@ -162,67 +203,104 @@ class _Painter:
         if small and np.count_nonzero(counts) > 8 * MOST_MARKERS:
             return
         for index, kind in enumerate(world.legend):
-            plain = kind.wall or (kind.ordinary and kind.symbol in ".SF")
-            if counts[index] > (MOST_MARKERS if small else math.inf) or not counts[index]:
-                continue
-            if not plain or kind.reward is not None or any(kind.wind) or kind.slip:
-                for row, col in np.argwhere(in_view == index).tolist():
-                    self.draw_feature(kind, rows[row] * world.shape[1] + cols[col])
-        if len(world.starts) <= MOST_MARKERS:
-            for state in world.starts.tolist():
-                self.draw_start(state)
-
-    def draw_start(self, state: int) -> None:
-        if self.cell >= TRIANGLES:
-            self.draw_tag(state, "S", -1)
-        else:
-            stamp(self.surface, sprites.ring(18, palette.INK, 0.5), *self.view.centre(state))
-            stamp(self.surface, sprites.ring(16, palette.AGENT, 0.3), *self.view.centre(state))
-
-    def draw_tag(self, state: int, words: str, side: int) -> None:
-        """Small print in the top left (-1) or top right (1) corner."""
-        cell, (x, y) = self.cell, self.view.centre(state)
-        ink = INKS[int(palette.is_dark(self.colours(np.array(state))))]
-        label = sprites.text(words, max(cell // 7, 9), ink, cell * 5 // 6)
-        inset = cell * 0.42 - label.get_width() / 2
-        stamp(self.surface, label, x + side * inset, y - cell * 0.43 + label.get_height() / 2)
-
-    def draw_feature(self, kind: Cell, state: int) -> None:
-        cell, surface, (x, y) = self.cell, self.surface, self.view.centre(state)
-        reward = f"{self.world.reward_of(kind):+z.4g}"
-        if kind.ending:
-            labelled = cell >= NUMBERS
-            size = int(cell * (0.56 if labelled else 0.85)) if cell >= LINES else 18
-            icon = sprites.goal if kind.ending == "goal" else sprites.pit
-            stamp(surface, icon(size), x, y - labelled * cell * 0.12)
-            if labelled:
-                label = sprites.text(reward, max(cell // 5, 11), INKS[kind.ending == "pit"], cell)
-                stamp(surface, label, x, y + cell * 0.3)
+            if counts[index] and not kind.wall and not (small and counts[index] > MOST_MARKERS):
+                row, col = np.nonzero(in_view == index)
+                states = (row + rows.start) * world.shape[1] + col + cols.start
+                yield from self.ending(kind, states) if kind.ending else self.ground(kind, states)
+        if len(world.starts) > MOST_MARKERS:
             return
+        if self.cell >= WEDGES:
+            yield from self.tags("S", world.starts, -1)
+        else:
+            yield Stamps(icons.START, 18, self.view.centres(world.starts))
+
+    def ending(self, kind: Cell, states: States) -> Iterator[Mark]:
+        cell, centres = self.cell, self.view.centres(states)
+        icon = icons.GOAL if kind.ending == "goal" else icons.PIT
+        if cell < NUMBERS:
+            yield Stamps(icon, int(cell * 0.85) if cell >= LINES else 18, centres)
+        else:
+            yield Stamps(icon, int(cell * 0.56), centres - np.array([0, cell * 0.12]))
+            yield from self.labels(self.reward(kind), states, 0.3)
+
+    def ground(self, kind: Cell, states: States) -> Iterator[Mark]:
+        """Teleports, wind, and a cell's own reward and slip."""
+        cell, centres = self.cell, self.view.centres(states)
         target = self.world.teleports.get(kind)
         way = "" if target is None else "to {},{}".format(*divmod(target, self.view.shape[1]))
         if way and not self.world.holds(kind):
-            lines = {-0.14: reward, 0.2: way} if cell >= NUMBERS else {0: kind.symbol}
-            for drop, words in lines.items() if cell >= LINES else ():
-                label = sprites.text(words, max(cell // 5, 11), palette.PAPER, cell - 4)
-                stamp(surface, label, x, y + drop * cell)
+            if cell >= NUMBERS:
+                yield from self.labels(self.reward(kind), states, -0.14)
+                yield from self.labels(way, states, 0.2)
+            elif cell >= LINES:
+                yield from self.labels(kind.symbol, states, 0)
             return
         if way:
-            frame = pygame.Rect(0, 0, max(cell - 2, 10), max(cell - 2, 10))
-            frame.center = (round(x), round(y))
-            pygame.draw.rect(surface, palette.PORTAL, frame, max(cell // 22, 2), cell // 8)
-        if cell < LINES:
-            return
-        if any(kind.wind):
-            ink = INKS[int(palette.is_dark(self.colours(np.array(state))))]
-            chevrons = sprites.wind(kind.wind, int(cell * 0.3), ink)
-            stamp(surface, chevrons, x - cell * 0.33, y - cell * 0.05)
-        if cell >= TRIANGLES:
-            notes = [
-                "" if any(kind.wind) or kind.start else kind.symbol,
-                "" if kind.reward is None else reward,
-                way,
-                "" if kind.slip is None else f"slip {kind.slip.total:.2g}",
-            ]
-            shown = notes if cell >= Q_NUMBERS else notes[:2]
-            self.draw_tag(state, " ".join(filter(None, shown)), 1)
+            yield from outline(self.view, states, palette.PORTAL)
+        if any(kind.wind) and cell >= LINES:
+            size, place = 0.3, (-0.33, -0.05)
+            if self.q_numbered:  # between the numbers
+                size, place = 0.18, (-1 / 6, 1 / 6) if self.diagonals else (-0.35, 0.35)
+            chevrons, places = partial(icons.wind, kind.wind), centres + np.multiply(place, cell)
+            yield from _inked(chevrons, int(cell * size), places, self.dark(states))
+        plain = any(kind.wind) or kind.start or kind.symbol in (".", "S", "F")
+        notes = [
+            "" if plain else kind.symbol,
+            "" if kind.reward is None else self.reward(kind),
+            way,
+            "" if kind.slip is None else f"slip {kind.slip.total:.2g}",
+        ]
+        words = " ".join(filter(None, notes if cell >= Q_NUMBERS else notes[:2]))
+        if words and cell >= WEDGES:
+            yield from self.tags(words, states, 1)
+
+    def reward(self, kind: Cell) -> str:
+        reward = self.world.reward_of(kind)
+        return f"{reward:+.4g}" if reward else "0"
+
+    def labels(self, words: str, states: States, drop: float) -> Iterator[Mark]:
+        """Large print, `drop` cells below the centre."""
+        label = Text(words, 0, drop * self.cell, self.font).within(self.cell - 4)
+        return self.repeated(label, states)
+
+    def tags(self, words: str, states: States, side: int) -> Iterator[Mark]:
+        """Small print in the top left (-1) or top right (1) corner."""
+        cell = self.cell
+        size, inset = (cell // 11, 0.46) if self.q_numbered else (max(cell // 7, 9), 0.43)
+        x, y = side * cell * inset, size / 2 - cell * inset
+        tag = Text(words, x, y, size, anchor="start" if side < 0 else "end")
+        return self.repeated(tag.within(cell * 5 / 6), states)
+
+    def repeated(self, text: Text, states: States) -> Iterator[Mark]:
+        places = self.view.centres(states).tolist()
+        for (x, y), dark in zip(places, self.dark(states).tolist(), strict=True):
+            yield text._replace(x=x + text.x, y=y + text.y, colour=INKS[dark])
+
+
+def _inked(
+    icon: Callable[[Colour], Icon], size: int, centres: Floats, dark: NDArray[np.bool_]
+) -> Iterator[Mark]:
+    """An icon in whichever ink shows on each place."""
+    for ink, here in zip(INKS, (~dark, dark), strict=True):
+        if here.any():
+            yield Stamps(icon(ink), size, centres[here])
+
+
+def _written(
+    numbers: Floats,
+    write: Callable[[float], str],
+    places: Floats,
+    dark: NDArray[np.bool_],
+    size: int,
+    room: float,
+) -> Iterator[Mark]:
+    for number, (x, y), is_dark in zip(
+        numbers.tolist(), places.tolist(), dark.tolist(), strict=True
+    ):
+        yield Text(write(number), x, y, size, INKS[is_dark]).within(room)
+
+
+def paint(surface, world, layers, view, scale):  # type: ignore[no-untyped-def]  # UNTIL MOVED
+    from gridworld_env.render import raster
+
+    raster.paint(surface, grid(world, layers, view, scale, tuple(surface.get_clip())))

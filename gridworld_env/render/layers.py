@@ -1,40 +1,23 @@
 """What can be shown over a map, checked once for the picture and the text alike."""
 
-import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gridworld_env.cells import STAY, Action
 from gridworld_env.checks import WorldError, shown
+from gridworld_env.moves import Move as Move  # UNTIL MOVED
+from gridworld_env.render.numerals import telling_format as telling_format
 from gridworld_env.world import World
 
-ACTION_BITS = (1 << np.arange(4)).astype(np.uint8)
-
-
-class Move(NamedTuple):
-    """One step: the action meant, and the heading that the slip made of it."""
-
-    state: int
-    action: int
-    heading: int
-    arrival: int
-
-    def __str__(self) -> str:
-        meant = Action(self.action).name.lower()
-        if self.heading == STAY:
-            return f"meant {meant}, stalled"
-        made = Action(self.heading).name.lower()
-        text = f"went {made}" if made == meant else f"meant {meant}, slipped {made}"
-        return text + (", stayed put" if self.arrival == self.state else "")
+TIE = 1e-12  # Qs that differ by a smaller share differ only by rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Layers:
     values: NDArray[np.float64] | None = None
-    arrows: NDArray[np.uint8] | None = None  # bit `a` is set where action `a` is shown
+    arrows: NDArray[np.uint16] | None = None  # bit `a` is set where action `a` is shown
     q: NDArray[np.float64] | None = None
     visits: NDArray[np.float64] | None = None
 
@@ -50,9 +33,15 @@ class Layers:
         return cls(
             None if values is None else _table(world, values, "values", ()),
             None if policy is None else _arrows(world, policy),
-            None if q is None else _table(world, q, "q", (4,)),
+            None if q is None else _table(world, q, "q", (world.moves,)),
             None if visits is None else _table(world, visits, "visits", ()),
         )
+
+    @property
+    def colouring(self) -> tuple[str, NDArray[np.float64]] | None:
+        """Whichever layer colours the cells, with its name."""
+        layers = ("visits", self.visits), ("Q", self.q), ("value", self.values)
+        return next(((name, layer) for name, layer in layers if layer is not None), None)
 
 
 def agent_state(world: World, agent: object) -> int | None:
@@ -61,20 +50,22 @@ def agent_state(world: World, agent: object) -> int | None:
     return None if agent is None else world.state(agent, "agent")
 
 
-def number_format(numbers: NDArray[np.float64], digits: int) -> str:
-    """A format that shows the largest finite number to about `digits` figures."""
-    largest = float(np.abs(numbers).max(where=np.isfinite(numbers), initial=0)) or 1.0
-    if not 1e-3 <= largest < 1e6:
-        return f"z.{max(digits - 3, 0)}e"
-    return f"z.{max(digits - 1 - max(math.floor(math.log10(largest)), 0), 0)}f"
+def is_best(q: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether each action has the highest Q along the last axis."""
+    return np.isclose(q, np.fmax.reduce(q, axis=-1, keepdims=True), rtol=TIE, atol=0)
 
 
-def telling_format(numbers: NDArray[np.float64], digits: int) -> str:
-    """`number_format`, with up to two more figures where the numbers would all look the same."""
-    finite = numbers[np.isfinite(numbers)]
-    spread = float(np.ptp(finite) / (np.abs(finite).max() or 1)) if finite.size else 0.0
-    extra = (spread < 30 / 10**digits) + (spread < 3 / 10**digits) if spread > 1e-7 else 0
-    return number_format(numbers, digits + extra)
+def best_bits(q: NDArray[np.float64]) -> NDArray[np.uint16]:
+    """The actions to mark as the best. Where all are alike, that is none."""
+    best = is_best(q)
+    return _bits(best & ~best.all(axis=1, keepdims=True))
+
+
+def _bits(mask: NDArray[np.bool_]) -> NDArray[np.uint16]:
+    bits: NDArray[np.uint16] = mask.view(np.uint8) @ (
+        1 << np.arange(mask.shape[1], dtype=np.uint16)
+    )
+    return bits
 
 
 def _table(world: World, given: ArrayLike, name: str, each: tuple[int, ...]) -> NDArray[Any]:
@@ -90,17 +81,18 @@ def _table(world: World, given: ArrayLike, name: str, each: tuple[int, ...]) -> 
     return table.reshape(world.size, *each)
 
 
-def _arrows(world: World, policy: ArrayLike) -> NDArray[np.uint8]:
-    table = np.asarray(policy)
-    if table.size == 4 * world.size:
-        if table.dtype != bool or table.shape != (world.size, 4):
-            weights = _table(world, table, "policy", (4,))
+def _arrows(world: World, policy: ArrayLike) -> NDArray[np.uint16]:
+    table, count = np.asarray(policy), world.moves
+    if table.size == count * world.size:
+        if table.dtype != bool or table.shape != (world.size, count):
+            weights = _table(world, table, "policy", (count,))
             table = (weights == weights.max(axis=1, keepdims=True)) & (weights > 0)
-        bits: NDArray[np.uint8] = table.view(np.uint8) @ ACTION_BITS
-        return bits
-    actions = _table(world, table, "policy", ())
-    if (wrong := ~np.isin(actions, list(Action))).any():
+        return _bits(table)
+    # Where no agent acts, people write -1 or NaN.
+    actions = np.where(world.per_state(world.holds), _table(world, table, "policy", ()), 0)
+    if (wrong := ~np.isin(actions, range(count))).any():
         raise WorldError(
-            f"policy is {actions[wrong][0]:g} in state {wrong.argmax()}; use actions 0 to 3"
+            f"policy is {actions[wrong][0]:g} in state {wrong.argmax()}; "
+            f"use actions 0 to {count - 1}"
         )
-    return np.asarray(ACTION_BITS[actions.astype(int)])
+    return np.left_shift(1, actions.astype(np.uint16), dtype=np.uint16)

@@ -1,11 +1,13 @@
 """Colours. Each scale runs one way in lightness, so it reads in greyscale and to any eye."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridworld_env.render.layers import Layers, number_format
+from gridworld_env.render.layers import Layers
+from gridworld_env.render.numerals import NOISE, extremes
 from gridworld_env.world import World
 
 Colour = tuple[int, int, int]
@@ -21,7 +23,7 @@ PIT = (196, 72, 60)
 AGENT = (255, 122, 26)
 PORTAL = (150, 60, 200)
 HOPELESS = (150, 140, 150)  # a value that is not finite
-CROWD = 2000
+OUTLIERS = 0.2  # their share of the ramp at either end: enough to stand apart
 
 
 def _ramp(*stops: Colour) -> NDArray[np.uint8]:
@@ -35,42 +37,47 @@ VISIT_RAMP = _ramp((250, 247, 250), (226, 184, 220), (190, 106, 180), (122, 36, 
 
 
 class Scale(NamedTuple):
-    """Numbers to colours."""
+    """Numbers to colours: each knot has its share of the ramp, and it is linear between them."""
 
     title: str
-    low: float
-    high: float
-    ramp: NDArray[np.uint8]
+    knots: tuple[float, ...]
+    shares: tuple[float, ...]
 
     @classmethod
-    def of(cls, world: World, layers: Layers) -> Self | None:
-        """The scale of whichever layer colours the cells: visits, else Q, else values."""
-        choices = ("visits", layers.visits), ("Q", layers.q), ("value", layers.values)
-        for title, numbers in choices:
-            if numbers is not None:
-                shown = numbers[world.per_state(world.holds)]
-                shown = shown[np.isfinite(shown)]
-                low, high = (shown.min(), shown.max()) if shown.size else (0, 0)
-                if title == "visits":
-                    return cls(title, min(low, 0), high or 1, VISIT_RAMP)
-                if shown.size > CROWD:
-                    # A few sealed-off cells should not squeeze all the others into one colour.
-                    usual = np.quantile(shown[:: shown.size // CROWD], 0.02)
-                    if usual - low > (high - usual) / 2 > 0:
-                        return cls(f"{title}, at most", float(usual), high, VALUE_RAMP)
-                return cls(title, low, high, VALUE_RAMP)
-        return None
+    def of(cls, world: World, *layers: Layers) -> Self | None:
+        """One scale for all the layers, if any of them colours the cells."""
+        return cls.shared([(world, each) for each in layers])
+
+    @classmethod
+    def shared(cls, pictures: Sequence[tuple[World, Layers]]) -> Self | None:
+        titles, shown = set(), []
+        for world, layers in pictures:
+            if layers.colouring is not None:
+                titles.add(layers.colouring[0])
+                shown.append(layers.colouring[1][world.per_state(world.holds)].ravel())
+        if not shown:
+            return None
+        if titles == {"visits"}:
+            shown.append(np.zeros(1))
+        least, low, high, most = extremes(np.concatenate(shown))
+        title = titles.pop() if len(titles) == 1 else "value"
+        if most - least <= NOISE * abs(most):
+            return cls(title, (most,), (0.0 if title == "visits" and not most else 0.5,))
+        inner = {low: OUTLIERS, high: 1 - OUTLIERS}
+        knots, shares = zip(*sorted({**inner, least: 0.0, most: 1.0}.items()), strict=True)
+        return cls(title, knots, shares)
 
     def __call__(self, numbers: NDArray[np.float64]) -> NDArray[np.uint8]:
-        span = self.high - self.low
-        share = (numbers - self.low) / span if span > 0 else np.full(numbers.shape, 0.5)
-        index = np.where(np.isfinite(numbers), np.clip(share, 0, 1) * 255, 256)
-        return self.ramp.take(index.astype(np.intp), axis=0)
+        index = np.interp(numbers, self.knots, np.multiply(self.shares, 255))
+        return self.ramp.take(np.where(np.isfinite(numbers), index, 256).astype(np.intp), axis=0)
 
-    def label(self, number: float) -> str:
-        return format(number, number_format(np.array([self.low, self.high]), 3))
+    @property
+    def ramp(self) -> NDArray[np.uint8]:
+        return VISIT_RAMP if self.title == "visits" else VALUE_RAMP
 
 
 def is_dark(colours: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    dark: NDArray[np.bool_] = colours @ np.array([0.299, 0.587, 0.114]) < 135
+    dark: NDArray[np.bool_] = (
+        colours @ np.array([0.299, 0.587, 0.114]) < 120
+    )  # where both inks show as well
     return dark

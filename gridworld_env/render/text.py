@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from gridworld_env.cells import ARROWS, Action
-from gridworld_env.render.layers import Layers, number_format
+from gridworld_env.render.layers import Layers
+from gridworld_env.render.numerals import number_format, writer
 from gridworld_env.world import World
 
 MOST_ROWS, MOST_COLUMNS, PIPE_WIDTH = 24, 32, 100
@@ -17,15 +17,15 @@ AGENT = "@"
 
 
 def describe_layers(world: World, layers: Layers, agent: int | None, digits: int = 4) -> str:
-    table = partial(_table, world, int(world.starts[0]) if agent is None else agent)
+    table = partial(_table, world, int(next(iter(world.starts), 0)) if agent is None else agent)
 
     def figures(title: str, numbers: NDArray[np.float64], among: NDArray[np.float64]) -> str:
-        style = number_format(among, digits)
+        write = writer(among, digits, number_format)
 
         def figure(state: int) -> str:
             cell = world.cell(state)
             if cell.ending or world.holds(cell):
-                return format(numbers[state], style)
+                return write(numbers[state])
             return "#" if cell.wall else cell.symbol
 
         return table(title, figure)
@@ -36,13 +36,18 @@ def describe_layers(world: World, layers: Layers, agent: int | None, digits: int
             return AGENT
         if layers.arrows is None or not world.holds(cell):
             return cell.symbol
-        return "".join(ARROWS[a] for a in Action if layers.arrows[state] >> a & 1) or cell.symbol
+        bits = layers.arrows[state]
+        return (
+            "".join(way.arrow for a, way in enumerate(world.actions) if bits >> a & 1)
+            or cell.symbol
+        )
 
     tables = []
     if layers.values is not None:
         tables.append(figures("Values", layers.values, layers.values))
     if layers.q is not None:
-        tables += [figures(f"Q of {a.name.lower()}", layers.q[:, a], layers.q) for a in Action]
+        for action, heading in enumerate(world.actions):
+            tables.append(figures(f"Q of {heading.name}", layers.q[:, action], layers.q))
     if layers.visits is not None:
         tables.append(figures("Visits", layers.visits, layers.visits))
     if layers.arrows is not None or agent is not None or not tables:

@@ -3,6 +3,11 @@
 import math
 from typing import NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from gridworld_env.render.scene import Area
+
 
 class View(NamedTuple):
     shape: tuple[int, int]
@@ -36,13 +41,21 @@ class View(NamedTuple):
         row, col = divmod(state, self.shape[1])
         return self.point(row + 0.5, col + 0.5)
 
+    def centres(self, states: NDArray[np.intp]) -> NDArray[np.float64]:
+        row, col = np.divmod(states, self.shape[1])
+        pitch = self.cell_width, self.cell_height
+        return np.column_stack([col + 0.5, row + 0.5]) * pitch + (self.left, self.top)
+
     def state_at(self, x: float, y: float) -> int | None:
         row, col = (y - self.top) // self.cell_height, (x - self.left) // self.cell_width
         inside = 0 <= row < self.shape[0] and 0 <= col < self.shape[1]
         return int(row * self.shape[1] + col) if inside else None
 
-    def visible(self, left: int, top: int, width: int, height: int) -> tuple[range, range]:
-        """The rows and the columns that show in a rectangle."""
+    def visible(self, area: Area | None) -> tuple[range, range]:
+        """The rows and the columns that show in an area, or all of them."""
+        if area is None:
+            return range(self.shape[0]), range(self.shape[1])
+        left, top, width, height = area
 
         def span(start: float, length: int, cell: float, count: int) -> range:
             return range(max(int(start // cell), 0), min(math.ceil((start + length) / cell), count))

@@ -8,7 +8,7 @@ import pygame
 from pygame.event import Event
 
 from gridworld_env.cells import Action
-from gridworld_env.render.layers import Move
+from gridworld_env.moves import Move
 from gridworld_env.render.picture import Picture
 
 ARROW_KEYS = {

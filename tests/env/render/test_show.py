@@ -5,8 +5,9 @@ from helpers import make
 
 import planners
 from gridworld_env import Cell, World, builtin_names, describe, draw, load_world
+from gridworld_env.moves import RIGHT, UP, Move
 from gridworld_env.render import palette
-from gridworld_env.render.layers import Layers, Move
+from gridworld_env.render.layers import Layers
 from gridworld_env.render.picture import Picture
 from gridworld_env.render.window import require_pygame_ce
 
@@ -74,7 +75,7 @@ def test_a_large_map_gives_a_sensible_picture_and_table(spec):
 
 def test_a_slip_shows_the_move_meant_and_the_move_made():
     picture = Picture(load_world("intro"), Layers())
-    slipped, meant = Move(7, 3, 2, 8), Move(7, 2, 2, 8)
+    slipped, meant = Move(7, UP, RIGHT, 8), Move(7, RIGHT, RIGHT, 8)
     assert (str(slipped), str(meant)) == ("meant up, slipped right", "went right")
     assert not np.array_equal(picture.frame(8, slipped), picture.frame(8, meant))
     assert not np.array_equal(picture.frame(8, meant, 0.5), picture.frame(8, meant))

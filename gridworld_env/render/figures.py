@@ -1,0 +1,82 @@
+"""Saving panels: side by side as a figure, or one after another as an animation."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridworld_env.files import writing
+from gridworld_env.render.page import Page, Panel, shared_scales
+
+FIGURE_TYPES, ANIMATION_TYPES = (".svg", ".pdf", ".png"), (".gif", ".pdf")
+MOST_PANELS = 24  # beyond, nothing on them can be read
+MOST_FRAMES = 200  # Pillow holds them all in memory
+FRAME_TIME, LAST_FRAME_TIME, RUNNING_TIME = 600, 2000, 15_000  # ms; many frames go faster
+
+
+def save_figure(
+    path: str | os.PathLike[str], panels: Sequence[Panel], title: str = "", size: int | None = None
+) -> None:
+    """SVG, PDF or PNG, by the extension. All the panels share one colour scale."""
+    kind = _checked(path, FIGURE_TYPES, panels, MOST_PANELS)
+    from gridworld_env.render import vector
+
+    page = Page.of(panels, size, title=title or None)
+    with writing(path) as file:
+        vector.save(file, kind, [page], sharpness=1 if size else 2)
+
+
+def save_animation(
+    path: str | os.PathLike[str], panels: Sequence[Panel], title: str = "", size: int | None = None
+) -> None:
+    """A frame of a GIF for each panel, or a page of a PDF. All share one colour scale."""
+    kind = _checked(path, ANIMATION_TYPES, panels, MOST_FRAMES)
+    scales = shared_scales(panels)
+    pages = (
+        Page.of([panel], size, scale, title or None)
+        for panel, scale in zip(panels, scales, strict=True)
+    )
+    if kind == "pdf":
+        from gridworld_env.render import vector
+
+        with writing(path) as file:
+            vector.save(file, kind, pages)
+        return
+    from gridworld_env.render.raster import pixels
+
+    pace = min(FRAME_TIME, RUNNING_TIME // len(panels))
+    last = pixels(Page.of(panels[-1:], size, scales[-1], title or None).scene)
+    times = [pace] * (len(panels) - 1) + [LAST_FRAME_TIME]
+    save_gif(path, (pixels(page.scene) for page in pages), times, last)
+
+
+def save_gif(
+    path: str | os.PathLike[str],
+    frames: Iterable[NDArray[np.uint8]],
+    milliseconds: list[int],
+    sample: NDArray[np.uint8],
+) -> None:
+    """Every frame takes the sample's palette, which keeps colours still and the file small."""
+    from PIL import Image
+
+    palette = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
+    images = (
+        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
+        for frame in frames
+    )
+    options = {"append_images": images, "duration": milliseconds, "loop": 0, "optimize": False}
+    with writing(path) as file:
+        next(images).save(file, "GIF", save_all=True, **options)
+
+
+def _checked(
+    path: str | os.PathLike[str], types: Sequence[str], panels: Sequence[Panel], most: int
+) -> str:
+    """The type of file that the path asks for."""
+    if (suffix := Path(path).suffix.lower()) not in types:
+        raise ValueError(f"cannot tell what to write to {path}; end it in {' or '.join(types)}")
+    if not 1 <= len(panels) <= most:
+        raise ValueError(f"there are {len(panels)} panels; give from 1 to {most}")
+    return suffix[1:]

@@ -1,0 +1,65 @@
+"""How a table's numbers are written, and which of them are outliers."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+SAMPLE = 2000  # numbers that are enough to tell where the rest lie
+NOISE = 1e-7  # a relative spread below this is the solver's, not the world's
+
+
+def number_format(numbers: NDArray[np.float64], digits: int) -> str:
+    """A format that shows the largest finite number to about `digits` figures."""
+    largest = float(np.abs(numbers).max(where=np.isfinite(numbers), initial=0)) or 1.0
+    if not 1e-3 <= largest < 1e6:
+        return f"z.{max(digits - 3, 0)}e"
+    return f"z.{max(digits - 1 - max(math.floor(math.log10(largest)), 0), 0)}f"
+
+
+def telling_format(numbers: NDArray[np.float64], digits: int) -> str:
+    """`number_format`, with up to two more figures where the numbers would all look the same."""
+    finite = numbers[np.isfinite(numbers)]
+    spread = float(np.ptp(finite) / (np.abs(finite).max() or 1)) if finite.size else 0.0
+    extra = (spread < 30 / 10**digits) + (spread < 3 / 10**digits) if spread > NOISE else 0
+    return number_format(numbers, digits + extra)
+
+
+def writer(
+    numbers: NDArray[np.float64],
+    digits: int,
+    choose: Callable[[NDArray[np.float64], int], str] = telling_format,
+) -> Callable[[float], str]:
+    """Writes the usual numbers in one format, which an outlier does not rob of its decimals."""
+    _, low, high, _ = extremes(numbers)
+    style, reach = choose(np.array([low, high]), digits), 10 * (max(-low, high) or 1)
+    return lambda n: format(n, style if abs(n) < reach else number_format(np.array(n), digits))
+
+
+def extremes(numbers: NDArray[np.float64]) -> tuple[float, float, float, float]:
+    """Of the finite numbers: the least, the least and greatest usual ones, and the greatest.
+
+    The usual ones grow outward from the middle half, until a gap is wider than they are. The
+    rest are outliers, if they would take up most of the range.
+    """
+    finite = numbers[np.isfinite(numbers)]
+    least, most = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    spaced = finite[:: finite.size // SAMPLE + 1]
+    mantissa, exponent = np.frexp(np.append(spaced, (least, most)))
+    # Many cells share a value, or all but do; each value counts once.
+    _, firsts = np.unique(np.ldexp(mantissa.round(4), exponent), return_index=True)
+    ranked = np.ldexp(mantissa, exponent)[firsts]
+    ranked[[0, -1]] = least, most
+    inner = max(len(ranked) // 4, 1)
+
+    def edge(rising: NDArray[np.float64]) -> float:
+        tail = rising[-1 - inner :]
+        wide = np.diff(tail, append=np.inf) > tail - rising[inner]
+        return float(tail[wide.argmax()])
+
+    if len(ranked) >= 4:
+        low, high = -edge(-ranked[::-1]), edge(ranked)
+        if high - low < (most - least) / 2:
+            return least, low, high, most
+    return least, least, most, most
