@@ -8,7 +8,7 @@ import numpy as np
 import planners
 from gridworld_env import Action, BellmanGridEnv, load_world
 from planners.app.lesson.blocks import Chapter, Command, Figure, Working
-from planners.app.study.equation import equation
+from planners.app.study.equation import worked_backup
 from planners.app.study.parameters import searchable
 from planners.app.study.runs import env_of
 
@@ -35,13 +35,10 @@ def _listed(numbers: Any) -> str:
 
 def _working(state: int, values: Any, *actions: Action, **settings: Any) -> Working:
     env = BellmanGridEnv("lesson", **settings)
-    lines = equation(planners.as_mdp(env), state, values, env.gamma)
-    written = []
-    for line in (lines[action] for action in actions):
-        written.append(f"{line.action:>5} = {line.terms[0]:<30} as meant")
-        written += [f"{'+':>7} {term:<30} a slip" for term in line.terms[1:]]
-        written.append(f"{'=':>7} {line.total:z.2f}")
-    return Working(written)
+    backup = worked_backup(env.world, planners.as_mdp(env), state, values, digits=3)
+    notes = ["as meant", "a slip", "a slip"]
+    lines = [backup.lines[action]._replace(arrivals=notes) for action in actions]
+    return Working(backup._replace(lines=lines).rows())
 
 
 def _pit(policy: Any, **settings: Any) -> float:
@@ -65,7 +62,9 @@ def purpose() -> Chapter:
     yield (
         "A place where you can be is a state, and something that you can do there is an action. "
         "On this trip to school each state has its own actions, and the goal has none. Every "
-        "action has a reward; here it is minus the minutes that it takes."
+        "action has a reward; here it is minus the minutes that it takes. States, actions, where "
+        "they lead and what they pay make up a Markov decision process, or MDP. Markov means that "
+        "what happens next depends only on the state and the action, not on how you got there."
     )
     yield Working(
         [
@@ -81,7 +80,10 @@ def purpose() -> Chapter:
         "the park and home each need only compare their own two actions."
     )
     yield Working(
-        [f"{s:<8} best total {values[s]:>2g}" + f", by {policy[s]}" * bool(TRIP[s]) for s in TRIP]
+        [
+            f"{s:<8} best total {values[s]:>2g}" + (f", by {policy[s]}" if TRIP[s] else "")
+            for s in TRIP
+        ]
     )
     yield Command(
         'python -c "import planners; from planners.app.lesson.chapters import TRIP; '
@@ -158,12 +160,15 @@ def optimality() -> Chapter:
     spread = np.unique(solution.values.round(9))[::-1][1:5]
     yield (
         "Start with every value at 0 and apply this to all the cells, again and again. Each pass "
-        f"is a sweep, and carries the news of the goal one cell further: {_listed(spread)}."
+        f"is a sweep, and carries the news of the goal one cell further: {_listed(spread)}. "
+        "Sweeping until the values settle is called value iteration."
     )
     yield figure
     yield (
         "The max gives the value: how good the best action is. The argmax gives the action: which "
-        "one that was. The arrows are the argmax, and two in a cell are a tie."
+        "one that was. The arrows are the argmax, and two in a cell are a tie. Taking the argmax "
+        "is called being greedy with respect to the values, and once they have settled it is "
+        "optimal."
     )
     yield Command("bellman-grid solve lesson --slip 0")
 
@@ -208,8 +213,10 @@ def backups() -> Chapter:
     env = BellmanGridEnv("lesson")
     first, second, third = islice(planners.value_sweeps(env), 3)
     yield (
-        "With slips, an action is worth the average of its outcomes, each weighted by its chance. "
-        "That average is called Q, and working it out is a backup."
+        "With slips this is a Markov decision process in full: each action has several outcomes, "
+        "each with its chance. The action is worth their average, weighted by those chances. That "
+        "average is called Q, and working it out is a backup. Value iteration backs up every cell "
+        "in each sweep."
     )
     yield Working(
         [
@@ -236,11 +243,11 @@ def backups() -> Chapter:
     yield Command("bellman-grid solve lesson --sweeps 3 --show q")
 
 
-def greedy_and_optimal() -> Chapter:
+def shortest_and_optimal() -> Chapter:
     solution, figure = _solved("", "lesson")
     q = solution.q[CENTRE]
     yield (
-        "Keep sweeping, and the values settle. The greedy move from the centre is straight up, "
+        "Keep sweeping, and the values settle. The shortest way from the centre is straight up, "
         "past the pit. The careful move is left into the wall, until a slip carries the agent "
         f"clear. Up is worth {q[Action.UP]:.2f} and left {q[Action.LEFT]:.2f}: at gamma "
         f"{solution.gamma:g}, waiting costs more than the risk does."
@@ -259,8 +266,8 @@ def greedy_and_optimal() -> Chapter:
     )
     yield figure
     yield (
-        f"From the centre, the greedy policy ends in the pit with a chance of {_pit(hasty):.2f}, "
-        f"and this one with {_pit(patient.policy):.2f}. Optimal does not mean shortest, or "
+        f"From the centre, the shortest way ends in the pit with a chance of {_pit(hasty):.2f}, "
+        f"and this policy with {_pit(patient.policy):.2f}. Optimal does not mean shortest, or "
         "safest: it means the most reward on average."
     )
     yield Command("bellman-grid solve lesson --breakpoints gamma")
@@ -300,7 +307,8 @@ def beyond() -> Chapter:
     env, steps = env_of(load_world("lesson")), 20_000
     grade = planners.grade(env, planners.q_learning(env, steps, seed=0).policy)
     yield (
-        "All of this used the chances of slipping. If nobody tells the agent those, it can learn "
+        "Value iteration needs the whole Markov decision process, with its chances of slipping. If "
+        "nobody tells the agent those, it can learn "
         "by trying: after each step it nudges Q toward reward + gamma × V(next), and over many "
         f"steps the slips average themselves. That is Q-learning. After {steps:,} steps here, its "
         f"policy earns {grade.expected_return:.2f} of a possible {grade.optimal_return:.2f}. The "
@@ -315,14 +323,14 @@ def beyond() -> Chapter:
 
 
 CHAPTERS = [
-    ("What dynamic programming is for", purpose),
+    ("Markov decision processes", purpose),
     ("Reward is not value", reward_and_value),
     ("The discount", discount),
     ("The equation", the_equation),
-    ("Optimality", optimality),
+    ("Optimality and value iteration", optimality),
     ("A plan and a policy", plan_and_policy),
     ("Backups with probabilities", backups),
-    ("Greedy against optimal", greedy_and_optimal),
+    ("Shortest against optimal", shortest_and_optimal),
     ("The living penalty", living_penalty),
     ("Beyond", beyond),
 ]

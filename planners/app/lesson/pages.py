@@ -40,6 +40,7 @@ def as_markdown() -> tuple[str, dict[str, Figure]]:
     figures: dict[str, Figure] = {}
     parts = [
         "# A lesson on Bellman's equation",
+        "What a Markov decision process is, and how value iteration solves one. "
         "`bellman-grid lesson` gives the same course in a terminal, and works out every number "
         "as it goes. `python scripts/make_docs.py` writes this page from it.",
     ]

@@ -1,27 +1,159 @@
-"""Bellman's equation for one cell with the numbers filled in, for the explorer and the lesson."""
+"""Bellman's equation for one cell with the numbers filled in, as words, text or LaTeX."""
 
+import re
+from collections.abc import Callable
 from typing import NamedTuple
 
-from gridworld_env import Action
-from planners.models.mdp import MDP, Floats
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gridworld_env import World
+from gridworld_env.render.layers import is_best
+from gridworld_env.render.numerals import telling_format
+from planners.models.mdp import MDP
+from planners.numerics.types import Floats
 
 
 class Line(NamedTuple):
+    """One action's Q."""
+
     action: str
     terms: list[str]  # one for each outcome
-    arrivals: list[int]
-    total: float
+    arrivals: list[str]  # where each leads
+    total: str
+    best: bool
+
+    def as_text(self, margin: int, width: int) -> list[str]:
+        heads = [f"{self.action} =", *["+"] * (len(self.terms) - 1)]
+        rows = zip(heads, self.terms, self.arrivals, strict=True)
+        return [
+            *(f"{head:>{margin + 2}} {term:<{width}}  {arrival}" for head, term, arrival in rows),
+            f"{'=':>{margin + 2}} {self.total}",
+        ]
+
+    def as_latex(self) -> list[str]:
+        heads = [rf"Q(\text{{{self.action}}}) &=", *[r"&\quad +"] * (len(self.terms) - 1)]
+        terms = [_math(term) for term in self.terms]
+        terms[-1] += " = " + (r"\mathbf{%s}" if self.best else "%s") % _math(self.total)
+        rows = zip(heads, terms, self.arrivals, strict=True)
+        return [rf"{head} {term} && \text{{{arrival}}}" for head, term, arrival in rows]
 
 
-def equation(mdp: MDP, state: int, values: Floats, gamma: float, style: str = "z.2f") -> list[Line]:
-    """Each action's Q as a sum of  chance × (reward + gamma × value of where it leads)."""
+class Backup(NamedTuple):
+    title: str
+    lines: list[Line]  # none where no agent acts
+    verdict: str
+
+    def rows(self) -> list[str]:
+        margin = max(len(line.action) for line in self.lines)
+        width = max(len(term) for line in self.lines for term in line.terms)
+        return [row for line in self.lines for row in line.as_text(margin, width)]
+
+    def as_text(self) -> str:
+        return "\n".join(
+            [self.title, "", *self.rows(), "", self.verdict] if self.lines else [self.title]
+        )
+
+    def as_latex(self) -> str:
+        """A paragraph and a display, for a document that uses amsmath."""
+        title = self.title.replace("×", r"$\times$")
+        if not self.lines:
+            return title
+        rows = " \\\\\n".join(row for line in self.lines for row in line.as_latex())
+        verdict = _math(self.verdict)
+        return "\n".join(
+            [title, r"{\allowdisplaybreaks\begin{align*}", rows, r"\end{align*}}", f"${verdict}$"]
+        )
+
+
+def worked_backup(
+    world: World,
+    mdp: MDP,
+    state: int,
+    basis: Floats,
+    swept: bool = False,
+    taken: ArrayLike | None = None,
+    digits: int = 4,
+) -> Backup:
+    """Each action's Q from the values `basis`, which are the last sweep's if `swept`.
+
+    The cell's value is the best of them, or that of the action `taken`, or their mean under the
+    chances `taken`.
+    """
+    cell, name = world.cell(state), _place("Cell ({}, {})", world, state)
+    if cell.wall:
+        return Backup(f"{name} is a wall: nothing enters it.", [], "")
+    if cell.ending and world.reward_on == "entry":
+        return Backup(f"{name} is a {cell.ending}: it pays on entry, and is then worth 0.", [], "")
+
+    gamma = world.gamma
+    outcomes = [mdp.outcomes(state, action) for action in range(len(world.actions))]
+    q = np.zeros(len(outcomes))
+    for action, each in enumerate(outcomes):
+        for chance, arrival, reward, ended in each:
+            q[action] += chance * (reward + (0 if ended or not gamma else gamma * basis[arrival]))
+    write = f"{{:{telling_format(q, digits)}}}".format
+
+    lines = []
+    for action, each, total, best in zip(world.actions, outcomes, q, is_best(q), strict=True):
+        terms, arrivals = [], []
+        for chance, arrival, reward, ended in each:
+            later = "" if ended else f" + {gamma:.6g} × {write(basis[arrival])}"
+            terms.append(f"{chance:.4g} × ({reward:z.6g}{later})")
+            arrivals.append("ends" if cell.ending else _place("to {},{}", world, arrival))
+        lines.append(Line(action.name, terms, arrivals, write(total), bool(best)))
+    when = ", from the sweep before" if swept else ""
+    title = f"{name}:  Q = sum of  chance × (reward + gamma × value of where it leads{when})"
+    return Backup(title, lines, _verdict(lines, q, taken, write))
+
+
+def _place(pattern: str, world: World, state: int) -> str:
+    return pattern.format(*divmod(int(state), world.shape[1]))
+
+
+def _verdict(
+    lines: list[Line], q: Floats, taken: ArrayLike | None, write: Callable[[float], str]
+) -> str:
+    best = f"max({', '.join(line.total for line in lines)}) = {write(q.max())}"
+    if taken is None:
+        return f"V = {best}"
+    chances = np.asarray(taken) if np.ndim(taken) else np.arange(len(q)) == taken
+    used = np.flatnonzero(chances)
+    if len(used) == 1:
+        own = f"Q({lines[used[0]].action})"
+    else:
+        own = " + ".join(f"{chances[action]:.4g} × {lines[action].total}" for action in used)
+    return f"V = {own} = {write(chances[used] @ q[used])} under this policy;  {best}"
+
+
+_LATEX = {
+    r"(\d)e\+?(-?)0*(\d+)": r"\1 \\cdot 10^{\2\3}",
+    r"(?<=[×+] )(-(?:[\d.]+|inf))": r"{\1}",  # a sign, not a subtraction
+    r"Q\(([a-z-]+)\)": r"Q(\\text{\1})",
+    " under this policy;  ": r"$ under this policy; $",
+    ", ": r",\\allowbreak ",
+    "×": r"\\times",
+    "max": r"\\max",
+    "inf": r"\\infty",
+}
+
+
+def _math(words: str) -> str:
+    for plain, latex in _LATEX.items():
+        words = re.sub(plain, latex, words)
+    return words
+
+
+def equation(mdp, state, values, gamma, style):  # type: ignore[no-untyped-def]  # UNTIL MOVED
+    from types import SimpleNamespace
+
+    from gridworld_env import Action
+
     lines = []
     for action in Action:
-        terms, total = [], 0.0
-        outcomes = mdp.outcomes(state, action)
-        for chance, arrival, reward, ended in outcomes:
-            later = "" if ended else f" + {gamma:.6g} × {values[arrival]:{style}}"
-            terms.append(f"{chance:.3g} × ({reward:z.4g}{later})")
-            total += chance * (reward + (0 if ended or not gamma else gamma * values[arrival]))
-        lines.append(Line(action.name.lower(), terms, [outcome[1] for outcome in outcomes], total))
+        each = mdp.outcomes(state, action)
+        terms = [f"{p:.3g} × ({r:z.4g} + {gamma:.6g} × {values[s]:{style}})" for p, s, r, _ in each]
+        total = sum(p * (r + (0 if end else gamma * values[s])) for p, s, r, end in each)
+        arrivals, name = [outcome[1] for outcome in each], action.name.lower()
+        lines.append(SimpleNamespace(action=name, terms=terms, arrivals=arrivals, total=total))
     return lines
