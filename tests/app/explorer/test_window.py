@@ -172,7 +172,7 @@ def test_only_an_unchanged_world_keeps_its_description_and_source():
 def test_pygame_installed_over_pygame_ce_is_named(run, monkeypatch):
     monkeypatch.delattr(pygame, "IS_CE")
     status, _, errors = run("explore")
-    assert (status, "pip install pygame-ce" in errors) == (2, True)
+    assert (status, "--force-reinstall pygame-ce" in errors) == (2, True)
 
 
 def test_steering_shows_what_a_move_cost():
