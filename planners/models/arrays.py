@@ -1,17 +1,24 @@
-"""Between an `MDP` and the transition and reward arrays that toolboxes use."""
+"""The transition and reward arrays that toolboxes use, to and from a row for each action."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
-from planners import checks
 from planners.checks import ModelError, shown
-from planners.models.mdp import MDP, Floats
+from planners.numerics.types import Floats, Matrix
 
 
-def from_arrays(transitions: Any, rewards: ArrayLike, layout: str, gamma: float | None) -> MDP:
+class Matrices(NamedTuple):
+    """What came as arrays, and so need not be worked out again from the outcomes."""
+
+    transitions: Matrix
+    rewards: Floats
+    came_dense: bool
+
+
+def read_arrays(transitions: Any, rewards: Any, layout: str) -> tuple[Matrix, Floats, Matrices]:
+    """A new CSR array with a row for each state and action, and the reward of each entry."""
     _check_layout(layout)
     table = _floats(rewards, "rewards")
     if table.ndim != 2 or not table.size:
@@ -29,42 +36,21 @@ def from_arrays(transitions: Any, rewards: ArrayLike, layout: str, gamma: float 
             f"state {state}, action {action}: the probabilities sum to 0; make it 1, "
             "or set the reward to -inf if the action is unavailable"
         )
-    mdp = MDP(
-        states,
-        actions,
-        first=matrix.indptr.astype(np.uint32),
-        chances=matrix.data,
-        next_state=matrix.indices.astype(np.uint32),
-        reward=np.repeat(table.ravel(), lengths),
-        terminated=np.zeros(matrix.nnz, bool),
-        gamma=None if gamma is None else checks.share(gamma, "gamma"),
-    ).checked()
-    # These came as they are needed, so they are not worked out again from the outcomes.
-    matrix.data = mdp.chances.copy()
-    is_dense = np.prod(matrix.shape) <= max(30_000, 2 * matrix.nnz)
-    vars(mdp).update(rewards=table.copy(), transitions=matrix.toarray() if is_dense else matrix)
-    vars(mdp)["came_dense"] = not _is_sparse(transitions)
-    return mdp
+    given = Matrices(matrix, table.copy(), not _is_sparse(transitions))
+    return matrix, np.repeat(table.ravel(), lengths), given
 
 
-def to_arrays(mdp: MDP, layout: str, dense: bool | None) -> tuple[Any, Floats]:
+def in_layout(rows: Matrix, layout: str, dense: bool) -> Any:
     _check_layout(layout)
-    states, actions = mdp.shape
-    prob, target, first = mdp.prob, mdp.next_state.astype(np.int64), mdp.first.astype(np.int64)
-    rewards = mdp.rewards.copy()
-    if (loose := mdp.terminated & ~mdp.absorbing()[target]).any():
-        target = np.r_[np.where(loose, states, target), [states] * actions]
-        prob, first = np.r_[prob, [1.0] * actions], np.r_[first, first[-1] + 1 + np.arange(actions)]
-        rewards, states = np.vstack([rewards, np.zeros(actions)]), states + 1
-    matrix = sparse.csr_array((prob, target, first), shape=(states * actions, states), copy=True)
-    matrix.sum_duplicates()
-    if vars(mdp).get("came_dense", False) if dense is None else dense:
-        cube = matrix.toarray().reshape(states, actions, states)
-        return cube if layout == "sas" else np.ascontiguousarray(cube.swapaxes(0, 1)), rewards
+    states, actions = rows.shape[1], rows.shape[0] // rows.shape[1]
+    rows.sum_duplicates()
+    if dense:
+        cube = rows.toarray().reshape(states, actions, states)
+        return cube if layout == "sas" else np.ascontiguousarray(cube.swapaxes(0, 1))
     if layout == "sas":
-        return matrix, rewards
+        return rows
     # pymdptoolbox needs the matrix interface.
-    return [sparse.csr_matrix(matrix[action::actions]) for action in range(actions)], rewards
+    return [sparse.csr_matrix(rows[action::actions]) for action in range(actions)]
 
 
 def _check_layout(layout: str) -> None:

@@ -1,7 +1,7 @@
 """A finite Markov decision process, held as one flat list of outcomes."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,15 +11,16 @@ from scipy import sparse
 
 from planners import checks
 from planners.checks import ModelError, shown
+from planners.models.arrays import Matrices, in_layout, read_arrays
+from planners.numerics.types import ROUNDING as ROUNDING
+from planners.numerics.types import Floats as Floats
+from planners.numerics.types import Ints as Ints
+from planners.numerics.types import Mask as Mask
+from planners.numerics.types import Matrix as Matrix
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
-Matrix = Any  # a NumPy array or a SciPy CSR array
-
-ROUNDING = 2.0**-53
 SUM_TOLERANCE = 1e-6  # wide enough for probabilities that were float32 once
-MAX_REWARD = 1e150
+MAX_REWARD = 1e150  # its square is still finite
+FEW_ENTRIES = 30_000  # up to which a dense product beats the overhead of a sparse one
 
 
 def net_of(total: Callable[[Floats], Floats], terms: Floats) -> Floats:
@@ -27,6 +28,10 @@ def net_of(total: Callable[[Floats], Floats], terms: Floats) -> Floats:
     sums = total(terms)
     sums[np.abs(sums) < 8 * ROUNDING * total(np.abs(terms))] = 0.0
     return sums
+
+
+def _suits_dense(shape: tuple[int, int], entries: int) -> bool:
+    return shape[0] * shape[1] <= max(FEW_ENTRIES, 2 * entries)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,11 +57,13 @@ class MDP:
     columns: int | None = None  # of the grid that the states form, to name them by position
     picture: Callable[..., bytes] | None = None  # draws that grid as a PNG
     acts_as: Ints | None = None  # (states, actions): what each does, where an env allows them all
+    given: InitVar[Matrices | None] = None
+    matrices: Matrices | None = field(init=False)  # as given; `replace` outdates and drops them
 
-    def __post_init__(self) -> None:
-        for name in ("first", "chances", "next_state", "reward", "terminated"):
-            vars(self)[name] = view = getattr(self, name).view()
-            view.flags.writeable = False
+    def __post_init__(self, given: Matrices | None) -> None:
+        object.__setattr__(self, "matrices", given)
+        for array in (self.first, self.chances, self.next_state, self.reward, self.terminated):
+            array.flags.writeable = False
 
     @classmethod
     def from_arrays(
@@ -68,9 +75,14 @@ class MDP:
         action. Layout "ass" is (actions, states, states), or a list of one matrix an action.
         A reward of -inf marks an action as unavailable, and its row is ignored.
         """
-        from planners.models.arrays import from_arrays
-
-        return from_arrays(transitions, rewards, layout, gamma)
+        rows, reward, given = read_arrays(transitions, rewards, layout)
+        first, target = rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32)
+        gamma = None if gamma is None else checks.share(gamma, "gamma")
+        outcomes = first, rows.data, target, reward, np.zeros(rows.nnz, bool)
+        mdp = cls(len(given.rewards), given.rewards.shape[1], *outcomes, gamma).checked()
+        rows.data = mdp.chances.copy()  # now scaled to sum to 1
+        moves = rows.toarray() if _suits_dense(rows.shape, rows.nnz) else rows
+        return replace(mdp, given=given._replace(transitions=moves))
 
     def to_arrays(self, *, layout: str, dense: bool | None = None) -> tuple[Any, Floats]:
         """`(transitions, rewards)` as `from_arrays` takes them; sparse unless they came dense.
@@ -78,9 +90,16 @@ class MDP:
         Arrays cannot mark an ending, so if one leads to a state that does not absorb at no
         reward, an extra last state is added that does.
         """
-        from planners.models.arrays import to_arrays
-
-        return to_arrays(self, layout, dense)
+        states, actions = self.shape
+        prob, target, first = self.prob, self.next_state.astype(int), self.first.astype(int)
+        rewards = self.rewards.copy()
+        if (loose := self.terminated & ~self.absorbing()[target]).any():
+            target = np.r_[np.where(loose, states, target), [states] * actions]
+            prob, first = np.r_[prob, [1.0] * actions], np.r_[first, first[-1] + 1 + range(actions)]
+            rewards, states = np.vstack([rewards, np.zeros(actions)]), states + 1
+        rows = sparse.csr_array((prob, target, first), shape=(rewards.size, states), copy=True)
+        came_dense = self.matrices is not None and self.matrices.came_dense
+        return in_layout(rows, layout, came_dense if dense is None else dense), rewards
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -109,6 +128,8 @@ class MDP:
     @cached_property
     def rewards(self) -> Floats:
         """The expected reward of each action; -inf where the state lacks it."""
+        if self.matrices:
+            return self.matrices.rewards
         rewards = net_of(self.row_sums, self.prob * self.reward)
         rewards[~self.available] = -np.inf
         return rewards
@@ -133,9 +154,11 @@ class MDP:
     @cached_property
     def transitions(self) -> Matrix:
         """(states * actions, states): the chance of going on in each state, without ending."""
+        if self.matrices:
+            return self.matrices.transitions
         going = np.flatnonzero(~self.terminated)
         rows = self.lengths.size
-        if rows * self.n_states <= max(30_000, 2 * len(going)):
+        if _suits_dense((rows, self.n_states), len(going)):
             cells = np.repeat(np.arange(rows) * self.n_states, self.lengths) + self.next_state
             sums = np.bincount(cells[going], self.prob[going], rows * self.n_states)
             return sums.astype(float, copy=False).reshape(rows, self.n_states)
@@ -183,9 +206,9 @@ class MDP:
         words = f"state {shown(self.state_name(state))}"
         if self.columns:
             words += " (row {}, column {})".format(*divmod(int(state), self.columns))
-        return (
-            words if action is None else f"{words}, action {shown(self.action_name(state, action))}"
-        )
+        if action is not None:
+            words += f", action {shown(self.action_name(state, action))}"
+        return words
 
     def fault(self, outcome: int, what: str) -> ModelError:
         row = int(np.searchsorted(self.first, outcome, side="right")) - 1
@@ -202,11 +225,8 @@ class MDP:
             raise self.fault(at, f"a reward is {reward[at]:g}; give a finite number")
         if self.next_state.max(initial=0) >= self.n_states:
             at = int((self.next_state >= self.n_states).argmax())
-            raise self.fault(
-                at,
-                f"a successor is {self.next_state.view(np.int32)[at]}; "
-                f"give a state from 0 to {self.n_states - 1}",
-            )
+            wrong, last = self.next_state.view(np.int32)[at], self.n_states - 1
+            raise self.fault(at, f"a successor is {wrong}; give a state from 0 to {last}")
         repeated = len(chances) < len(reward)
         first = self.first[: self.n_actions + 1] if repeated else self.first
         lengths = np.diff(first).view(np.int32)
@@ -250,10 +270,8 @@ class MDP:
         if not (self.next_state[self.first[(found + 1) * self.n_actions] - 1] == found).any():
             return np.zeros(self.n_states, bool)
         owner = np.repeat(here, np.diff(begins, append=len(self.reward)))
-        still: Mask = np.logical_and.reduceat(
-            (self.next_state == owner) & (self.reward == 0), begins
-        )
-        return still
+        still = (self.next_state == owner) & (self.reward == 0)
+        return np.asarray(np.logical_and.reduceat(still, begins))
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states} states, {self.n_actions} actions, gamma={self.gamma})"

@@ -11,7 +11,8 @@ import numpy as np
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP
 
-MOST_SHARED_ACTIONS = 64
+MOST_SHARED_ACTIONS = 64  # up to which a column for every name wastes little
+OUTCOME = "(prob, next_state, reward, terminated)"
 
 
 class Arrays(Protocol):
@@ -60,9 +61,8 @@ def from_table(table: Any, space: range | None = None) -> MDP:
             index_of = {name: index for index, name in enumerate(states)}
             fields[1::4] = map(index_of.__getitem__, fields[1::4])
         prob, target, reward, ended = np.fromiter(fields, float, len(fields)).reshape(-1, 4).T
-        if not (
-            (target == np.floor(target)) & (np.abs(target) < 2**31) & (ended == (ended > 0))
-        ).all():
+        whole = (target == np.floor(target)) & (np.abs(target) < 2**31)
+        if not (whole & (ended == (ended > 0))).all():
             raise TypeError
     except (TypeError, ValueError, KeyError, OverflowError):
         raise _malformed(dict(zip(states, menus, strict=True))) from None
@@ -150,20 +150,11 @@ def _malformed(table: dict[Hashable, Mapping[Any, Any]]) -> ModelError:
             place = f"state {shown(state)}, action {shown(action)}"
             for outcome in row if isinstance(row, list | tuple) else [row]:
                 match outcome:
-                    case (numbers.Real(), Hashable() as target, numbers.Real(), ended) if ended in (
-                        0,
-                        1,
-                    ):
-                        if target not in table:
-                            return ModelError(
-                                f"{place}: a successor is {shown(target)}, which is not a state; "
-                                "mend it, or add that state to the table"
-                            )
+                    case (numbers.Real(), Hashable() as target, numbers.Real(), 0 | 1):
+                        if target in table:
+                            continue
+                        what = f"a successor is {shown(target)}, which is not a state; add it"
                     case _:
-                        return ModelError(
-                            f"{place}: {shown(outcome)} is not an outcome; "
-                            "give a list of (prob, next_state, reward, terminated)"
-                        )
-    return ModelError(
-        "the model is not P[state][action] = [(prob, next_state, reward, terminated)]"
-    )
+                        what = f"{shown(outcome)} is not an outcome; give a list of {OUTCOME}"
+                return ModelError(f"{place}: {what}")
+    return ModelError(f"the model is not P[state][action] = [{OUTCOME}]")

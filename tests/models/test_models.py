@@ -1,6 +1,7 @@
 """Reading models: P tables, arrays and wrapped envs."""
 
 import tracemalloc
+from dataclasses import replace
 from itertools import islice
 
 import gymnasium as gym
@@ -117,6 +118,12 @@ def test_arrays_there_and_back(env, layout, dense):
     again = mdp.to_arrays(layout=layout)
     assert type(again[0]) is type(arrays[0])
     assert np.array_equal(again[1], arrays[1])
+
+
+def test_a_changed_model_forgets_the_arrays_that_it_came_as():
+    mdp = MDP.from_arrays([[[1.0]]], [[3]], layout="sas")
+    assert replace(mdp, reward=-mdp.reward).rewards == -3
+    assert replace(mdp, terminated=~mdp.terminated).transitions == 0
 
 
 def test_an_unavailable_action_may_have_any_row():
