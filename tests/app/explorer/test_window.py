@@ -7,6 +7,7 @@ import pytest
 from pygame.event import Event
 
 from gridworld_env import load_world
+from gridworld_env.render import palette
 from planners.app.explorer.state import stages
 from planners.app.explorer.state.session import MODES, VIEWS
 from planners.app.explorer.window.controller import Explorer
@@ -92,6 +93,19 @@ def test_every_view_of_every_mode_differs(world, size):
     assert len(frames) == len(MODES) * len(VIEWS)
 
 
+def test_the_grid_is_painted_with_each_cell_in_its_colour():
+    user = Driver("classic")
+    size = user.app.canvas.view.cell
+
+    def colour(state):
+        x, y = user.cell(state)
+        return tuple(user.app.window.surface.get_at((x + size * 2 // 5, y)))[:3]
+
+    assert [colour(state) for state in (5, 3, 7)] == [palette.WALL, palette.GOAL, palette.PIT]
+    best, worst = palette.VALUE_RAMP[[255, 0]].tolist()
+    assert (list(colour(2)), list(colour(11))) == (best, worst)
+
+
 def test_a_click_shows_that_cells_equation():
     user = Driver("classic")
     strip = pygame.Rect(300, 640, 900, 150)
@@ -143,7 +157,8 @@ def test_edits_are_never_dropped_without_a_question():
     user.send(Event(pygame.QUIT))
     user.press("escape")
     assert user.app.running
-    user.press("escape", "return")
+    user.send(Event(pygame.QUIT))
+    user.press("return")
     user.app.question.entry.set_text("nowhere/a")
     user.press("return")
     assert "no folder" in user.app.question.words

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import planners
-from gridworld_env import Action, World, save_world
-from gridworld_env.render.layers import Layers, Move
+from gridworld_env import World, save_world
+from gridworld_env.moves import Move
+from gridworld_env.render.layers import Layers
 from planners.app.explorer.state.stages import Stage, Stages
 from planners.app.explorer.state.ticks import Ticks
 from planners.app.study import parameters
@@ -185,7 +186,7 @@ class Session:
         try:
             q = self.stages.optimal.q[self.agent]
             cost = 0.0 if q[action] == q.max() else float(q.max() - q[action])
-            best = Action(int(q.argmax())).name.lower()
+            best = self.world.actions[q.argmax()].name
             verdict = f"That cost {cost:.3g} against {best}" if cost > 2e-6 else "A best move"
             self.cost += cost * (cost > 2e-6)
             verdict += f"; mistakes so far cost {self.cost:.3g}."

@@ -10,7 +10,6 @@ import planners
 from gridworld_env import Action, BellmanGridEnv, World
 from planners.app.study.captions import arrows_of
 from planners.app.study.sweeps import replay
-from planners.certify import Certificate
 from planners.evaluation import start_value
 from planners.models.mdp import Floats, Ints, Mask
 from planners.policy_iteration import policy_rounds
@@ -98,7 +97,8 @@ class Stages:
     def _rounds(self) -> Iterator[Stage]:
         gamma, first = self.world.gamma, np.full(self.world.size, int(Action.UP))
         if gamma == 1:  # "always up" might never end, and would then have no value to improve on
-            first = Certificate(self.mdp, gamma, None).first_policy
+            random = np.full(self.mdp.shape, 1 / self.world.moves)
+            first = planners.backup(self.mdp, planners.evaluate(self.mdp, random)).argmax(axis=1)
         for done, (policy, values, q) in enumerate(policy_rounds(self.mdp, gamma, first)):
             count = np.count_nonzero(best_of(q) > values + 1e-12 * largest(values))
             verdict = f"{count} of its actions can be bettered" if count else "it is optimal"

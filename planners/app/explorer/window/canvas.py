@@ -2,18 +2,15 @@
 
 import textwrap
 
-import numpy as np
-import pygame
 from pygame import Rect, Surface
 
-from gridworld_env.render import board, palette, sprites
-from gridworld_env.render.layers import Layers, telling_format
+from gridworld_env.render import board, page, palette, raster
+from gridworld_env.render.layers import Layers
 from gridworld_env.render.palette import Colour, Scale
-from gridworld_env.render.picture import draw_agent, draw_axes, draw_scale
 from gridworld_env.render.view import View
 from planners.app.explorer.state.session import Session
 from planners.app.explorer.state.stages import Stage
-from planners.app.study.equation import equation
+from planners.app.study.equation import worked_backup
 
 CAPTIONS, EQUATION, BAR = 62, 172, 30  # heights
 LARGEST_CELL = 320
@@ -72,11 +69,11 @@ class Canvas:
         surface.blit(self._still, self.area, self.area)
 
         surface.set_clip(self.grid)
-        outline = Rect(0, 0, max(self.view.cell, 8), max(self.view.cell, 8))
-        outline.center = self.view.centre(session.selected)
-        pygame.draw.rect(surface, palette.AGENT, outline, 3 if self.view.cell > 20 else 2)
+        raster.paint(surface, board.outline(self.view, session.selected, palette.AGENT))
         if session.agent is not None:
-            draw_agent(surface, self.view, session.agent, session.move, session.glide)
+            raster.paint(
+                surface, board.agent(self.view, session.agent, session.move, session.glide)
+            )
         surface.set_clip(None)
 
         left, width = self.area.left + 16, self.area.width - 32
@@ -97,14 +94,13 @@ class Canvas:
         world, still = self.session.world, self._still
         scale = Scale.of(world, layers)
         still.fill(palette.PAPER, self.area)
+        left, top, width, height = self.grid
         still.set_clip(self.grid)
-        board.paint(still, world, layers, self.view, scale)
+        raster.paint(still, board.grid(world, layers, self.view, scale, (left, top, width, height)))
         still.set_clip(None)
-        draw_axes(still, self.view, self.grid, 13)
+        raster.paint(still, page.axes(self.view, 13, (left, top, width, height)))
         if scale is not None:
-            draw_scale(
-                still, scale, Rect(self.grid.left, self.grid.bottom + 8, self.grid.width, 13)
-            )
+            raster.paint(still, page.colour_bar(scale, (left, top + height + 8, width, 13)))
         self._painted = layers, self.view
 
 
@@ -117,58 +113,29 @@ def _write(
     colour: Colour = palette.INK,
 ) -> int:
     """From its left middle, and no wider than `width`. Returns the width that it took."""
-    label = sprites.text(words or " ", size, colour, int(width))
+    label = raster.text(words or " ", size, colour, int(width))
     surface.blit(label, (at[0], at[1] - label.get_height() // 2))
     return label.get_width()
 
 
 def _draw_equation(surface: Surface, session: Session, stage: Stage, area: Rect) -> None:
-    world, state = session.world, session.selected
-    cell = "Cell ({}, {})".format(*divmod(state, world.shape[1]))
-    pitch = area.height / 7
-    top = area.left, area.top + pitch / 2
-    if world.cell(state).wall:
-        _write(
-            surface,
-            f"{cell} is a wall: nothing enters it. Click another cell.",
-            top,
-            area.width,
-            15,
-        )
-        return
-    if (session.mode, session.step) == ("value", 0):
-        _write(
-            surface,
-            f"{cell} starts at 0. Step forward to see its first backup.",
-            top,
-            area.width,
-            15,
-        )
-        return
-    when = ", from the sweep before" * (session.mode == "value")
-    title = f"{cell}:  Q = sum of  chance × (reward + gamma × value of where it leads{when})"
-    _write(surface, title, top, area.width, 15)
-
-    style = telling_format(stage.q[state], 4)
-    lines = equation(session.stages.mdp, state, stage.basis, world.gamma, style)
-    best = max(line.total for line in lines)
-    column = min((area.width - 150) / len(lines[0].terms), 300)
+    state, swept = session.selected, session.mode == "value"
+    taken = stage.policy[state] if session.mode in ("plan", "policy") else None
+    title, lines, verdict = worked_backup(
+        session.world, session.stages.mdp, state, stage.basis, swept, taken
+    )
+    if swept and not session.step:
+        title, lines, verdict = "Every cell starts at 0. Step forward to see a backup.", [], ""
+    pitch = area.height / (session.world.moves + 3)
+    _write(surface, title, (area.left, area.top + pitch / 2), area.width, 15)
     for index, line in enumerate(lines):
-        y = area.top + pitch * (index + 1.9)
-        if np.isclose(line.total, best, 0, 1e-9):
+        y, column = area.top + pitch * (index + 1.9), min((area.width - 150) / len(line.terms), 300)
+        if line.best:
             surface.fill(BEST, Rect(area.left - 6, y - pitch / 2, area.width + 12, pitch - 1))
         _write(surface, line.action, (area.left, y), 50, 15)
         for place, (term, arrival) in enumerate(zip(line.terms, line.arrivals, strict=True)):
             x = area.left + 52 + column * place
             x += _write(surface, ("+ " if place else "= ") + term, (x, y), column - 46, 14)
-            target = "to {},{}".format(*divmod(arrival, world.shape[1]))
-            _write(surface, target, (x + 6, y), max(column - 190, 36), 11, palette.FAINT)
-        x = area.left + 56 + column * len(line.terms)
-        _write(surface, f"= {line.total:{style}}", (x, y), 94, 15)
-    totals = ", ".join(format(line.total, style) for line in lines)
-    own = ""
-    if session.mode in ("plan", "policy"):
-        taken = lines[stage.policy[state]]
-        own = f"Q({taken.action}) = {taken.total:{style}} under this policy;  "
-    verdict = f"V = {own}max({totals}) = {best:{style}}"
-    _write(surface, verdict, (area.left, area.top + pitch * 6.3), area.width, 15)
+            _write(surface, arrival, (x + 6, y), max(column - 190, 36), 11, palette.FAINT)
+        _write(surface, f"= {line.total}", (area.left + 56 + column * len(line.terms), y), 94, 15)
+    _write(surface, verdict, (area.left, area.bottom - pitch * 0.7), area.width, 15)

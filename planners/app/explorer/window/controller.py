@@ -13,7 +13,7 @@ from pygame import Rect
 from pygame.event import Event
 
 from gridworld_env import World
-from gridworld_env.render.window import ARROW_KEYS, Window, asks_to_close
+from gridworld_env.render.window import ARROW_KEYS, Window
 from planners.app.explorer.state.session import Session
 from planners.app.explorer.window.canvas import Canvas
 from planners.app.explorer.window.panel import THEME, WIDTH, Panel, Question
@@ -81,7 +81,7 @@ class Explorer:
         return Rect(WIDTH, 0, width - WIDTH, height)
 
     def _handle(self, event: Event) -> None:
-        if asks_to_close(event):
+        if event.type == pygame.QUIT:
             self.close()
         elif event.type == pygame.KEYDOWN:
             self._press(event)

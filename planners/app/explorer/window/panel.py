@@ -9,7 +9,7 @@ from pygame import Rect, Surface
 from pygame_gui import UIManager
 from pygame_gui.elements import UIButton, UIHorizontalSlider, UIPanel, UITextEntryLine
 
-from gridworld_env.render import palette, sprites
+from gridworld_env.render import palette, raster
 from planners.app.explorer.state.session import MODES, TOOLS, VIEWS, Session
 from planners.app.study import parameters
 
@@ -164,13 +164,13 @@ class Panel:
                 (button.select if lit() else button.unselect)()
         surface.fill(BACKDROP, Rect(0, 0, WIDTH, surface.get_height()))
         for words, top in self._titles:
-            surface.blit(sprites.text(words, 14), (MARGIN, top))
+            surface.blit(raster.text(words, 14), (MARGIN, top))
         for name, slider in self.sliders.items():
             track = _track(slider)
             words = (
                 f"{name.replace('_', ' ')}  {parameters.value_of(self.session.world, name):z.6g}"
             )
-            surface.blit(sprites.text(words, 14), (MARGIN, track.top - 17))
+            surface.blit(raster.text(words, 14), (MARGIN, track.top - 17))
             for value in self.session.ticks.found[name]:
                 x = track.left + track.width * self._notch(name, value) // NOTCHES
                 pygame.draw.line(surface, palette.PIT, (x, track.bottom), (x, track.bottom + 6), 2)
@@ -181,7 +181,7 @@ class Panel:
         )
         for index, words in enumerate((ticks, "The wheel fine-tunes a slider", *HELP)):
             surface.blit(
-                sprites.text(words, 13, palette.FAINT), (MARGIN, self._top + 8 + 17 * index)
+                raster.text(words, 13, palette.FAINT), (MARGIN, self._top + 8 + 17 * index)
             )
 
 
@@ -217,5 +217,5 @@ class Question:
 
     def draw(self, surface: Surface) -> None:
         surface.blit(
-            sprites.text(self.words, 16, fit=520), (self.box.rect.left + 20, self.box.rect.top + 20)
+            raster.text(self.words, 16, fit=520), (self.box.rect.left + 20, self.box.rect.top + 20)
         )
