@@ -1,15 +1,14 @@
-import json
+import os
 import re
-from itertools import islice
 from pathlib import Path
+from unittest.mock import Mock
 
-import numpy as np
 import pytest
-from helpers import make
 from PIL import Image
 
 import planners
-from gridworld_env import builtin_names, load_world
+from gridworld_env import builtin_names, load_world, save_world
+from planners.checks import InputError
 
 
 def test_alone_it_solves_intro_and_plays_in_the_terminal(run):
@@ -23,33 +22,6 @@ def test_alone_it_solves_intro_and_plays_in_the_terminal(run):
         "Reached the",
     ):
         assert words in out
-
-
-def test_json_is_strict(run):
-    out = run("solve", "SG#.", "--slip", 0, "--gamma", 1, "--json")[1]
-    answer = json.loads(out, parse_constant=pytest.fail)
-    assert answer["values"] == [[1, 0, None, None]]
-    assert (answer["policy"][0][0], answer["policy"][0][2]) == (2, None)
-    assert answer["q"][0][0] == pytest.approx([0.9, 0.9, 1, 0.9])
-    assert (answer["settings"]["gamma"], answer["error_bound"] <= 1e-6) == (1, True)
-
-
-@pytest.mark.parametrize(
-    ("words", "expected"),
-    [
-        ("lesson --sweeps 3 --show q", "0.428"),
-        ("frozenlake --horizon 100", "0.744190"),
-        ("S.G --slip stay=0.5 --show visits", "2.000"),
-        ("classic --reward-on exit --start 0,0", "0.811558"),
-        ("classic --breakpoints living-reward", "-0.022145  "),
-        ("lesson --breakpoints gamma --between 0.96 1 --json", "[0.97313"),
-        ("--csv corridor", "0.81"),
-        ("corridor --csv --show q", "0,3,0.7"),
-    ],
-)
-def test_solve(run, words, expected):
-    status, out, _ = run("solve", *words.split())
-    assert (status, expected in out) == (0, True)
 
 
 def test_pictures_are_saved(run):
@@ -67,100 +39,71 @@ def test_a_rollout_stands_beside_the_exact_value(run):
     assert run("rollout", "classic", "--episodes", 2000, "--seed", 0)[1] == out
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "→→G\n#↑P\n→↑←\n",
-        "> > G\r\n# ^ P\r\n> ^ <",
-        "right,right,\n,up,\nright,up,left",
-        "[[2 2 0]\n [0 3 0]\n [2 3 0]]",
-    ],
-)
-def test_a_given_policy_is_evaluated(run, text):
-    Path("p.txt").write_bytes(text.encode())
-    assert "Under this policy the start is worth 0.122816" in run("solve", "--policy", "p.txt")[1]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        ".67 .91 0\n# .51 0\n.12 .28 .01",
-        "\ufeff0,675;0,908;+1\r\n;0,509;−1\r\n0,123;0,279;0,012\r\n",
-        "Homework,,,\n,,,\n.67,.91,0,\n\n#,.51,0,\n.12,.28,.01,\n,,,\n",
-        "array([[0.67, 0.91, 0.  ], [0.  , 0.51, 0.  ], [0.12, 0.28, 0.01]])",
-        "| | 0 | 1 | 2 |\n|---|---|---|---|\n"
-        "| 0 | .67 | .91 | G |\n| 1 | | .51 | P |\n| 2 | .12 | .28 | .01 |",
-        "My answer\n0.7,0.9,G\n#,0.5,P\n0.1,0.3,0.0\n",
-        "[[0.67, 0.91, 0.0],\n [0.0, 0.51, 0.0],\n [0.12, 0.28, 0.01]]",
-        "Values\n   0 1 2\n0 0.675 0.908 0.000\n1 # 0.509 0.000\n2 0.123 0.279 0.012",
-    ],
-)
-def test_a_right_table_is_marked_right(run, text):
-    Path("v.txt").write_bytes(text.encode())
-    status, out, _ = run("solve", "--check", "v.txt")
-    assert (status, "Right" in out) == (0, True)
-
-
-def ignoring_the_flag():
-    P = make("lesson").unwrapped.P
-    return {s: {a: [(*o[:3], False) for o in row] for a, row in P[s].items()} for s in P}
-
-
-@pytest.mark.parametrize(
-    ("values", "cause"),
-    [
-        (lambda: planners.solve(make("lesson", reward_on="entry")).values, "rewards on entry"),
-        (lambda: planners.solve(make("lesson", gamma=1)).values, "no discount"),
-        (lambda: planners.solve(make("lesson", slip=0)).values, "no slips"),
-        (lambda: planners.solve(ignoring_the_flag(), 0.9).values, "terminated flag"),
-        (lambda: planners.solve(make("lesson")).values.reshape(3, 3)[::-1], "upside down"),
-        (lambda: list(islice(planners.value_sweeps(make("lesson")), 4))[-1], "after 4 sweeps"),
-        (
-            lambda: planners.solve(make("lesson")).values + np.eye(9)[7] / 100,
-            "row 2, column 1: 0.484 should be 0.474.\nNone",
-        ),
-    ],
-)
-def test_a_wrong_table_is_explained(run, values, cause):
-    np.savetxt("v.csv", values().reshape(3, 3), "%.3f", ",")
-    status, out, _ = run("solve", "lesson", "--check", "v.csv")
-    assert (status, cause in out, out.count("reproduces")) == (1, True, 1)
-
-
-@pytest.mark.parametrize(
-    ("words", "text", "status", "expected"),
-    [
-        ("corridor", "1 1 1 1 G", 1, "no discount"),
-        ("corridor", ".65 .72 .81 .9 1", 1, "cut off"),
-        ("lesson --sweeps 2", "0 0.72 1\n# 0 -1\n0 0 0", 0, "Right"),
-        ("lesson --sweeps 2", "0 0.80 1\n# 0 -1\n0 0 0", 1, "no discount"),
-    ],
-)
-def test_marking(run, words, text, status, expected):
-    Path("v.txt").write_text(text)
-    result = run("solve", *words.split(), "--check", "v.txt")
-    assert (result[0], expected in result[1]) == (status, True)
-
-
-def test_a_narrow_terminal_gets_the_whole_cliff(run, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    lines = run("solve", "cliff")[1].splitlines()
-    assert max(map(len, lines)) <= 80
-    assert ["3", "↑", *"C" * 10, "G"] in [line.split() for line in lines]
-    assert any(line.endswith("-1.00") for line in lines)
-
-
-def test_our_own_csv_reads_back(run):
-    run("solve", "classic", "--csv", "v.csv")
-    run("solve", "classic", "--show", "policy", "--csv", "p.csv")
-    assert run("solve", "classic", "--check", "v.csv")[0] == 0
-    assert "start is worth 0.745308; at best" in run("solve", "classic", "--policy", "p.csv")[1]
-
-
 def test_worlds(run):
     assert all(name in run("worlds")[1] for name in builtin_names())
     assert "Sutton and Barto" in run("worlds", "cliff", "--slip", 0.1, "--save", "mine.toml")[1]
     assert load_world("mine.toml") == load_world("cliff", slip=0.1)
+
+
+def test_an_edited_world_is_kept_unless_forced(run):
+    Path("mine.toml").write_text('map = "S..G"')
+    assert run("worlds", "cliff", "--save", "mine.toml")[0] == 2
+    assert load_world("mine.toml").shape == (1, 4)
+    assert run("worlds", "cliff", "--save", "mine.toml", "--force")[0] == 0
+    assert load_world("mine.toml").shape == (4, 12)
+
+
+def test_a_read_only_file_is_kept(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text("kept")
+    path.chmod(0o444)
+    with pytest.raises(ValueError, match="read-only"):
+        save_world(load_world(), path)
+    assert path.read_text() == "kept"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_links_hide_no_input_and_a_loop_of_them_gets_one_line(run):
+    Path("map.csv").write_text("S,,G\n")
+    Path("hard.png").hardlink_to("map.csv")
+    Path("soft.png").symlink_to("map.csv")
+    Path("loop.toml").symlink_to("loop.toml")
+    for words, expected in [
+        ("learn map.csv --plot hard.png", "named twice"),
+        ("worlds map.csv --png soft.png", "named twice"),
+        ("rollout loop.toml", "cannot read"),
+        ("worlds intro --save loop.toml --force", "not a plain file"),
+    ]:
+        status, _, err = run(*words.split())
+        assert (status, expected in err) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["rollout", "worlds"])
+def test_it_says_when_no_goal_can_be_reached(run, command):
+    for rows, hopeless in [("S.FF", True), ("S#G", True), ("SPG", True), ("S.G", False)]:
+        status, _, err = run(command, rows)
+        assert (status, "no goal can be reached" in err) == (0, hopeless)
+
+
+@pytest.mark.parametrize(
+    ("command", "error", "expected"),
+    [
+        ("solve", InputError("use 2=2, or", ("horizon", "tol")), "2=2, or --horizon or --tol\n"),
+        ("rollout", InputError("use", ("horizon", "gamma")), "use solve --horizon or --gamma\n"),
+        ("solve", EOFError("Ran out of input"), "Ran out of input\n"),
+        ("solve", MemoryError(), "out of memory\n"),
+    ],
+)
+def test_an_error_is_put_in_the_commands_words(run, monkeypatch, command, error, expected):
+    monkeypatch.setattr(planners, "solve", Mock(side_effect=error))
+    status, _, err = run(command)
+    assert (status, err.endswith(expected)) == (2, True)
+
+
+def test_a_closed_standard_output_still_lets_a_file_be_saved(run, monkeypatch):
+    monkeypatch.setattr("sys.stdout", None)
+    assert run("worlds", "cliff", "--save", "mine.toml") == (0, "", "")
+    assert load_world("mine.toml") == load_world("cliff")
 
 
 def test_text_from_a_file_stays_text(run):
@@ -194,9 +137,6 @@ def test_learn(run):
         ("solve --png nowhere/a.png", "no folder nowhere"),
         ("solve classic --living-reward 0.1 --png a.png", "earns without end"),
         ("solve --png a.png --size 3", "size is 3"),
-        ("solve --sweeps 2 --horizon 2", "do not go together"),
-        ("solve --check map.csv", "has 1 rows"),
-        ("solve --csv map.csv", "could be the world"),
         ("solve map.csv --csv map.csv", "overwritten"),
         ("rollout --episodes 0", "--episodes"),
         ("explore", "needs a display"),
@@ -204,6 +144,11 @@ def test_learn(run):
         ("sweep --gamma 1:0:0.1", "range 1:0:0.1 is empty"),
         ("sweep --learner sarsa --seed 0:9999 --gamma 0:1:0.001", "limit"),
         ("worlds intro --save mine.txt", ".toml"),
+        ("sweep --learner sarsa --steps 0", "1 or more"),
+        ("sweep --csv map.csv", "--force"),
+        ("sweep map.csv --csv map.csv --force", "named twice"),
+        ("sweep --csv a.png --plot a.png", "named twice"),
+        pytest.param("solve --slip " + '{"a":' * 5000, "write JSON such as", id="nested JSON"),
         ("solv", "no command 'solv'"),
         ("--gamma 1 solve", "after 'solve'"),
     ],

@@ -1,33 +1,63 @@
 import csv
 import io
+import multiprocessing
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from math import inf
 from pathlib import Path
 
+import psutil
 import pytest
 from PIL import Image
 
+from gridworld_env import load_world
+from planners.app.study.charts import quartiles, sweep_chart
+from planners.app.study.runs import combinations, perform, sweep
+from planners.app.study.workers import local
+
 LEARNING = ("sweep", "mine.txt", "--learner", "sarsa", "--seed", "0:11", "--steps", "40000")
+ENDLESS = (
+    "sweep",
+    "--learner",
+    "sarsa",
+    "--seed",
+    "0:9999",
+    "--steps",
+    "5000",
+    "--csv",
+    "rows.csv",
+)
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 
 def rows_of(text):
     return sorted(csv.DictReader(io.StringIO(text)), key=lambda row: int(row["run"]))
 
 
-def wait_for_rows(path, count):
+def wait_for(condition):
     deadline = time.monotonic() + 60
-    while not (path.exists() and path.read_text().count("\n") > count):
+    while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
 
 
-def launch(stack, *words, **options):
-    process = subprocess.Popen([sys.executable, "-m", *words], stderr=subprocess.DEVNULL, **options)
+def wait_for_rows(path, count):
+    wait_for(lambda: path.exists() and path.read_text().count("\n") > count)
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+def launch(stack, *words, stderr=subprocess.DEVNULL, **options):
+    process = subprocess.Popen([sys.executable, "-m", *words], stderr=stderr, **options)
     stack.callback(process.wait)
     stack.callback(process.kill)
     return process
@@ -45,37 +75,88 @@ def test_a_failure_is_a_row_and_a_name_stays_text(run):
     assert Image.open("a.png").width > 500
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_ctrl_c_loses_no_row(tmp_path):
+def test_failures_alone_replace_no_results(run):
+    assert run("sweep", "classic", "--gamma", 99, "--csv", "rows.csv")[0] == 1
+    assert run("sweep", "classic", "--gamma", "99,0.9", "--csv", "rows.csv", "--workers", 1)[0] == 0
+    good = Path("rows.csv").read_text()
+    assert [bool(row["error"]) for row in rows_of(good)] == [True, False]
+    status, _, err = run("sweep", "classic", "--gamma", 99, "--csv", "rows.csv")
+    assert (status, "gamma is 99" in err, Path("rows.csv").read_text()) == (1, True, good)
+
+
+@posix
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_loses_no_row_and_leaves_no_worker(tmp_path, number):
     with ExitStack() as stack:
-        words = "sweep", "--learner", "sarsa", "--seed", "0:999", "--csv", "rows.csv"
-        process = launch(stack, "planners.app", *words, cwd=tmp_path, start_new_session=True)
+        process = launch(stack, "planners.app", *ENDLESS, "--workers", "1", cwd=tmp_path)
         wait_for_rows(tmp_path / "rows.csv", 2)
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.wait(10) == 130
+        children = psutil.Process(process.pid).children()
+        process.send_signal(number)
+        assert process.wait(10) == 128 + number
+    wait_for(lambda: not any(map(alive, children)))
     rows = rows_of((tmp_path / "rows.csv").read_text())
-    assert 2 <= len(rows) < 1000
+    assert len(rows) >= 2
     assert all(row["mean_steps"] for row in rows)
 
 
-def test_workers_do_not_change_the_rows_even_if_one_dies(run, tmp_path):
+def test_a_killed_local_workers_run_goes_to_a_new_one():
+    worlds = {"intro": load_world()}
+    planned = combinations(worlds, {}, ["sarsa"], [5000], range(6))
+    with local(worlds, 1) as submit:
+        rows = sweep(submit, planned)
+        first = next(rows)
+        (worker,) = multiprocessing.active_children()
+        worker.kill()
+        regrets = [row["regret"] for row in (first, *rows)]
+    assert regrets == [perform(worlds["intro"], run)["regret"] for run in planned]
+
+
+def test_a_cluster_gives_the_same_rows_and_outlives_a_worker_but_not_its_scheduler(run, tmp_path):
     Path("mine.txt").write_text("S..\n.#P\n..G")
     (elsewhere := tmp_path / "elsewhere").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+        port = str(probe.getsockname()[1])
+    address = f"tcp://127.0.0.1:{port}"
     with ExitStack() as stack:
-        local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        launch(stack, "distributed.cli.dask_scheduler", *local, "--port", address.split(":")[2])
-        worker = "distributed.cli.dask_worker", address, *local, "--nthreads", "1", "--no-nanny"
+        here = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        scheduler = launch(stack, "distributed.cli.dask_scheduler", *here, "--port", port)
+        worker = "distributed.cli.dask_worker", address, *here, "--nthreads", "1", "--no-nanny"
         workers = [launch(stack, *worker, cwd=elsewhere) for _ in range(2)]
-        expected = rows_of(run(*LEARNING, "--workers", 1)[1])
+        expected = rows_of(run(*LEARNING, "--workers", 2)[1])
         client = launch(
-            stack, "planners.app", *LEARNING, "--scheduler", address, "--csv", "rows.csv"
+            stack, "planners.app", *LEARNING, "--scheduler", address, "--csv", "all.csv"
         )
-        wait_for_rows(Path("rows.csv"), 2)
+        wait_for_rows(Path("all.csv"), 2)
         workers[0].kill()
         assert client.poll() is None
         assert client.wait(90) == 0
-    assert rows_of(Path("rows.csv").read_text()) == expected
-    assert rows_of(run(*LEARNING, "--workers", 2)[1]) == expected
-    assert [row["error"] for row in expected] == [""] * 12
+        assert rows_of(Path("all.csv").read_text()) == expected
+        assert [row["error"] for row in expected] == [""] * 12
+
+        client = launch(
+            stack, "planners.app", *ENDLESS, "--scheduler", address, stderr=subprocess.PIPE
+        )
+        wait_for_rows(Path("rows.csv"), 2)
+        scheduler.terminate()
+        said = client.communicate(timeout=60)[1].decode()
+        assert (client.returncode, "has stopped" in said, said.count("\n")) == (2, True, 2)
+    assert {row["error"] for row in rows_of(Path("rows.csv").read_text())} == {""}
+
+
+def test_a_chart_goes_against_what_was_swept():
+    def chart(worlds, **lists):
+        worlds = {spec: load_world(spec, slip={"left": 0.1}) for spec in worlds}
+        with ThreadPoolExecutor(1) as pool:
+            planned = combinations(worlds, lists, ["solve"], [], [])
+            rows = list(sweep(lambda run: pool.submit(perform, worlds[run.world], run), planned))
+        return sweep_chart(rows, ["world", *lists, "learner", "steps"])
+
+    unswept = chart(["intro", "classic"])  # whose gammas differ
+    assert (unswept.across, list(unswept.curves[""])) == ("world", ["intro", "classic"])
+    swept = chart(["intro", "classic"], gamma=[0.5, 0.9])
+    assert (swept.across, list(swept.curves)) == ("gamma", ["intro", "classic"])
+
+
+def test_quartiles_may_be_infinite():
+    assert quartiles([0, 1, 2, inf]) == [0.5, 1.5, inf]
+    assert quartiles([-inf, -inf]) == [-inf] * 3

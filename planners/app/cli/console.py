@@ -1,4 +1,4 @@
-"""What the commands print with: settings, tables, progress and pictures."""
+"""What the commands print with: messages, tables, progress and pictures."""
 
 import sys
 import threading
@@ -7,36 +7,32 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import click
+
 from gridworld_env import World, draw
 from gridworld_env.checks import printable
 from gridworld_env.files import writing
 from planners import progress
+from planners.checks import InputError
 
 PATIENCE = 1.0  # seconds before a job shows its progress
-TIES_UP_TO = 64  # cells a side; beyond, a picture has room only for the action taken
 
 
-def heading(world: World) -> str:
-    """The settings, which stand above every table."""
-    settings = world.settings()
-    slip = settings["slip"]
-    ways = slip.items() if isinstance(slip, dict) else [("", slip)]
-    parts = [
-        f"gamma {world.gamma:.12g}",
-        "slip " + " ".join(f"{way} {chance:.6g}".strip() for way, chance in ways),
-        f"living reward {world.living_reward:g}",
-        *[f"bump reward {world.bump_reward:g}"] * bool(world.bump_reward),
-        f"rewards on {world.reward_on}",
-    ]
-    name = printable(world.name[:60]) or "map"
-    return f"{name} ({world.shape[0]}x{world.shape[1]}): {', '.join(parts)}"
+def say(message: str) -> None:
+    click.echo(f"bellman-grid: {printable(message)}", err=True)
 
 
-def arrows_of(world: World, solution: Any) -> Any:
-    """Every tied action where a picture has room for them, else the policy."""
-    if max(world.shape) <= TIES_UP_TO:
-        return solution.optimal_actions
-    return solution.policy if solution.horizon is None else solution.policy[0]
+def explained(error: BaseException, command: click.Command) -> str:
+    """An error in the words of the command that met it. Options that it lacks are solve's."""
+    own = {name for param in command.params for name in param.opts}
+
+    def spell(keyword: str) -> str:
+        option = "--" + keyword.replace("_", "-")
+        return option if option in own else f"solve {option}"
+
+    if isinstance(error, InputError):
+        return error.spelled(spell)
+    return str(error) or ("out of memory" if isinstance(error, MemoryError) else repr(error))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -8,12 +8,15 @@ import click
 import numpy as np
 
 import planners
-from gridworld_env import describe, load_world
+from gridworld_env import describe
 from planners.agents.learners import CHECKPOINTS, STEPS, Checkpoint
-from planners.app.cli import options, plots
-from planners.app.cli.console import heading, print_table, working
+from planners.app.cli import options
+from planners.app.cli.console import print_table, working
+from planners.app.study import charts
+from planners.app.study.captions import heading
 from planners.app.study.outputs import guard
-from planners.app.study.runs import LEARNERS, env_of
+from planners.app.study.runs import LEARNERS
+from planners.app.study.tasks import env_of
 from planners.evaluation import start_value
 
 GRADING_EFFORT = 3_000_000  # cells times steps; past this only some checkpoints are graded
@@ -34,7 +37,7 @@ GRADING_EFFORT = 3_000_000  # cells times steps; past this only some checkpoints
 @click.option(
     "--epsilon", type=options.number, default="0.1", help="The final share of random moves."
 )
-@click.option("--plot", "--png", type=plots.plot_file, metavar="FILE", help="Save the plot.")
+@click.option("--plot", "--png", type=options.plot_file, metavar="FILE", help="Save the plot.")
 def command(
     spec: str | None,
     lists: tuple[list[str], ...],
@@ -46,9 +49,9 @@ def command(
 ) -> None:
     """Learn from experience alone, and plot the exact regret against steps."""
     guard([spec], [plot])
-    world = load_world(spec or "intro", **settings)
+    world = options.load(spec, **settings)
     names = tuple(dict.fromkeys([name for names in lists for name in names] or LEARNERS))
-    curves: plots.Curves = {}
+    curves: dict[str, Any] = {}
     typical = {}
     with working("learning", total=len(names) * seeds) as report:
         env = env_of(world)
@@ -65,7 +68,15 @@ def command(
             curves[name] = [checkpoint.steps for checkpoint in graded], np.array(regrets)
             typical[name] = runs[np.argsort(curves[name][1][:, -1])[seeds // 2]]
         if plot:
-            plots.save_plot(plot, curves, heading(world), "steps", "exact regret")
+            charts.save_charts(
+                plot,
+                heading(world),
+                charts.Chart(
+                    "steps",
+                    "exact regret",
+                    {n: dict(zip(xs, ys.T, strict=True)) for n, (xs, ys) in curves.items()},
+                ),
+            )
 
     print(heading(world))
     for name, policy in typical.items():
@@ -78,7 +89,7 @@ def command(
         [
             (
                 name,
-                plots.sparkline(median, top),
+                charts.sparkline(np.sqrt(median / (top or 1))),
                 f"{median[-1]:.4f}",
                 f"{curves[name][1][:, -1].max():.4f}",
             )

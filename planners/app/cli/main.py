@@ -2,17 +2,16 @@
 
 import io
 import os
-import re
 import sys
 import threading
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
 
-from gridworld_env import load_world
-from gridworld_env.checks import printable
-from planners.app.cli.options import setting_options
+from planners.app.cli import options
+from planners.app.cli.console import explained, say
 
 COMMANDS = ("solve", "rollout", "explore", "lesson", "learn", "sweep", "worlds")
 
@@ -28,6 +27,19 @@ class LazyGroup(click.Group):
             raise click.UsageError(f"there is no command {cmd_name!r}; use {', '.join(COMMANDS)}")
         return import_module(f"planners.app.cli.{cmd_name}").command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        """Errors are worded here, where the subcommand is known and click has not yet seen them."""
+        try:
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+            return status
+        except BrokenPipeError:  # the reader has had enough, and click ends quietly
+            raise
+        except (ValueError, OSError, MemoryError, EOFError) as error:
+            name = ctx.invoked_subcommand
+            command = self.get_command(ctx, name) if name else self
+            raise click.ClickException(explained(error, command)) from None
+
 
 @click.group(
     cls=LazyGroup,
@@ -36,7 +48,7 @@ class LazyGroup(click.Group):
 )
 @click.version_option(package_name="bellman-grid")
 @click.option("--world", metavar="WORLD", help="The world to play, in place of intro.")
-@setting_options
+@options.setting_options
 @click.pass_context
 def cli(context: click.Context, /, world: str | None, **settings: Any) -> None:
     """Solve a grid world with Bellman's equation, and see why the answer is right.
@@ -46,12 +58,15 @@ def cli(context: click.Context, /, world: str | None, **settings: Any) -> None:
     if context.invoked_subcommand is None:
         from planners.app.cli.rollout import demonstrate
 
-        demonstrate(load_world(world or "intro", **settings))
+        demonstrate(options.load(world, **settings))
     elif any(value is not None for value in (world, *settings.values())):
         raise click.UsageError(f"put the options after {context.invoked_subcommand!r}")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # it was closed; files can still be written
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # the arrows, in a pipe too
     try:
@@ -61,9 +76,7 @@ def main(arguments: list[str] | None = None) -> None:
         if threading.active_count() > 1:  # an abandoned linear solve would upset the shutdown
             sys.stdout.flush()
             os._exit(status)
-    except (click.ClickException, ValueError, OSError, MemoryError) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        message = re.sub(r"(or|pass) horizon=", r"\1 solve's --horizon", message)
-        click.echo(f"bellman-grid: {printable(message or 'out of memory')}", err=True)
+    except click.ClickException as error:
+        say(error.format_message())
         status = 2
     sys.exit(status or 0)

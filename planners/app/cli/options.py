@@ -3,13 +3,17 @@
 import json
 import re
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from gridworld_env import World, load_world
 from gridworld_env.checks import one_of, shown
+from gridworld_env.dynamics import goal_in_reach
 from gridworld_env.files import check_output
+from planners.app.cli.console import say, working
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,6 +62,12 @@ def output_as(*suffixes: str) -> Callable[[str], Path]:
     return checked
 
 
+def plot_file(text: str) -> Path:
+    if not find_spec("matplotlib"):
+        raise ValueError("a plot needs matplotlib; install the extra, bellman-grid[plot]")
+    return output_as(".png", ".svg", ".pdf")(text)
+
+
 def names(place: str, *known: str) -> Callable[[str], list[str]]:
     """A list of these names, with commas between them."""
     return lambda text: [one_of(name.strip(), place, known) for name in text.split(",")]
@@ -70,6 +80,17 @@ def keep_inputs(inputs: list[Any], outputs: list[Path | None]) -> None:
         if path.resolve() in taken:
             raise ValueError(f"{path} is named twice, and would be overwritten; pick another name")
         taken.add(path.resolve())
+
+
+def load(spec: str | None, **settings: Any) -> World:
+    """The world that `world_options` name."""
+    with working("reading the world"):
+        world = load_world(spec or "intro", **settings)
+        hopeless = not goal_in_reach(world)
+    if hopeless:  # such a world has an answer, but is more often a mistake
+        mend = "check the walls, or mark one with G, --goal ROW,COL or a --legend such as F=G"
+        say(f"no goal can be reached in {world.name[:60] or 'this map'}; if one should be, {mend}")
+    return world
 
 
 PLACES = [

@@ -9,15 +9,16 @@ import click
 import numpy as np
 
 import planners
-from gridworld_env import World, load_world
+from gridworld_env import World
 from gridworld_env.render.layers import Layers
 from planners.agents.rollout import play
 from planners.app.cli import options, playback
-from planners.app.cli.console import arrows_of, heading, working
+from planners.app.cli.console import working
 from planners.app.cli.playback import Recording
 from planners.app.study.answers import optimum, print_answer
+from planners.app.study.captions import arrows_of, heading
 from planners.app.study.outputs import guard
-from planners.app.study.runs import env_of
+from planners.app.study.tasks import env_of
 from planners.models.policies import mean_under
 
 
@@ -47,8 +48,8 @@ def command(
 ) -> None:
     """Play the optimal policy, and compare its mean return with the exact one."""
     guard([spec], [gif])
+    world = options.load(spec, **settings)
     with working("solving"):
-        world = load_world(spec or "intro", **settings)
         limit = max_episode_steps or world.time_limit
         env = env_of(world, limit)
         solution = planners.solve(env)
@@ -122,7 +123,7 @@ def _picture(world: World, solution: planners.Solution, size: int | None) -> Any
     from gridworld_env.render.picture import Picture
 
     layers = Layers.of(world, solution.values, arrows_of(world, solution))
-    return Picture(world, layers, size=size, captioned=True)
+    return Picture(world, layers, size=size)
 
 
 def _play(picture: Any, recordings: Iterator[Recording]) -> None:

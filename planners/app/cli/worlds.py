@@ -10,7 +10,8 @@ from gridworld_env.checks import printable
 from gridworld_env.maps.generators import KINDS
 from gridworld_env.maps.worldfile import traits_of
 from planners.app.cli import options
-from planners.app.cli.console import heading, print_table, save_png, working
+from planners.app.cli.console import print_table, save_png, working
+from planners.app.study.captions import heading
 from planners.app.study.outputs import guard
 
 MOST_KINDS = 20
@@ -42,8 +43,8 @@ def command(
         print(f"\nGenerators: {', '.join(KINDS)}; as maze:64, or rooms:40x60:7 with a seed.")
         return
     guard([spec], [save, png], force)
-    with working("reading the world"):
-        world = load_world(spec, **settings)
+    world = options.load(spec, **settings)
+    with working("saving"):
         if save:
             save_world(world, save)
         if png:

@@ -1,10 +1,11 @@
-"""The guard on the files that a command is about to write."""
+"""Care over what commands write: no file is lost, and names stay text."""
 
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from gridworld_env.checks import printable
 from gridworld_env.files import check_output
 
 PICTURES = (".png", ".gif", ".svg", ".pdf", ".html", ".dot", ".gv")  # that no command reads
@@ -50,3 +51,9 @@ def _expendable(path: Path, results: str | None) -> bool:
     with path.open(encoding="utf-8", errors="replace") as file:
         text = file.read(GLANCE)
     return not text or bool(results and re.search(results, text))
+
+
+def as_text(words: str) -> str:
+    """A CSV cell that no spreadsheet takes for a formula, a number or a date."""
+    text = printable(words)
+    return text if re.match(r"[^\W\d]|[./#](?!\d)", text) else "'" + text

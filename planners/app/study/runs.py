@@ -1,68 +1,118 @@
-"""One run of a solver or a learner on a world, and many of them over an executor."""
+"""The runs of a sweep: each combination of settings, how it is performed, and its CSV row."""
 
-import warnings
-from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from itertools import islice
+import csv
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import nullcontext
+from itertools import chain, islice, product
+from pathlib import Path
 from typing import Any, NamedTuple
-
-import gymnasium as gym
 
 import planners
 from gridworld_env import World, load_world
-from planners.agents.learners import STEPS
+from planners.app.study.outputs import as_text
+from planners.app.study.tasks import env_of
 
 LEARNERS = {
     "q_learning": planners.q_learning,
     "sarsa": planners.sarsa,
     "learn_model": planners.learn_model,
 }
+SWEPT = ("gamma", "slip", "living_reward", "bump_reward", "reward_on")
+KEYS = ("world", *SWEPT, "learner", "steps", "seed")
 GRADED = ("regret", "expected_return", "p_goal", "p_pit", "p_timeout", "mean_steps")
-RESULTS = ("start_value", "error_bound", *GRADED, "error")
-IN_FLIGHT = 1000  # runs handed to the executor at once
+COLUMNS = ("run", *KEYS, "start_value", "error_bound", *GRADED, "error")
+MOST_RUNS = 1_000_000  # whose rows a plot must hold in memory
+IN_FLIGHT = 1000  # runs handed over at once: enough for a large cluster, and little to cancel
+
+Row = dict[str, Any]
 
 
 class Run(NamedTuple):
-    """It carries its world, since workers do not share files."""
-
-    world: World
+    world: str  # as the user named it
     settings: dict[str, Any]
     learner: str  # or "solve"
-    seed: int | None
     steps: int | None
+    seed: int | None
 
 
-def env_of(world: World, limit: int | None = None) -> Any:
-    return gym.make("BellmanGrid-v0", world=world, max_episode_steps=limit or world.time_limit)
+class AllFailed(Exception):
+    """No run succeeded, so the rows of an earlier sweep were kept."""
 
 
-def perform(run: Run) -> dict[str, Any]:
-    world = load_world(run.world, **run.settings)
+Submit = Callable[[Run], Future[Row]]
+
+
+def combinations(
+    worlds: Mapping[str, World],
+    lists: Mapping[str, Sequence[Any]],
+    learners: Sequence[str],
+    steps: Sequence[int],
+    seeds: Sequence[int],
+) -> list[Run]:
+    """A setting that has no list keeps each world's own value."""
+    tries = sum(len(steps) * len(seeds) if name in LEARNERS else 1 for name in learners)
+    if (total := math.prod(map(len, [worlds, *lists.values()])) * tries) > MOST_RUNS:
+        raise ValueError(f"that is {total:,} runs and the limit is {MOST_RUNS:,}; split the sweep")
+    return [
+        Run(spec, dict(zip(SWEPT, values, strict=True)), name, *training)
+        for spec, world in worlds.items()
+        for values in product(*(lists.get(key, [world.settings()[key]]) for key in SWEPT))
+        for name in learners
+        for training in (product(steps, seeds) if name in LEARNERS else [(None, None)])
+    ]
+
+
+def perform(world: World, run: Run) -> Row:
+    world = load_world(world, **run.settings)
     solution = planners.solve(env_of(world, -1))
     results = {"start_value": solution.start_value, "error_bound": solution.error_bound}
-    if run.learner in LEARNERS:
+    if run.steps:
         env = env_of(world)
-        learned = LEARNERS[run.learner](env, run.steps or STEPS, seed=run.seed)
-        with warnings.catch_warnings(action="ignore"):
-            grade = planners.grade(env, learned.policy)
+        grade = planners.grade(env, LEARNERS[run.learner](env, run.steps, seed=run.seed).policy)
         results |= {name: getattr(grade, name) for name in GRADED}
     return results
 
 
-def sweep(executor: Executor, runs: Iterable[Run]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each run's number and results, as it finishes. A failure is a result too."""
+def sweep(submit: Submit, runs: Iterable[Run]) -> Iterator[Row]:
+    """Each run's row, as it finishes. That of a run that fails has the exception as `error`."""
     waiting = enumerate(runs)
-    pending: dict[Future[Any], int] = {}
+    pending: dict[Future[Row], Row] = {}
     while True:
         for number, run in islice(waiting, IN_FLIGHT - len(pending)):
-            pending[executor.submit(perform, run)] = number
+            row = {"run": number, **run._asdict()}
+            pending[submit(run)] = row.pop("settings") | row
         if not pending:
             return
-        for future in sorted(
-            wait(pending, return_when=FIRST_COMPLETED).done, key=pending.__getitem__
-        ):
+        finished = wait(pending, return_when=FIRST_COMPLETED).done
+        # A lost scheduler cancels runs, which raises here, after the last results are out.
+        for future in sorted(finished, key=lambda each: (each.cancelled(), pending[each]["run"])):
             error = future.exception()
-            yield (
-                pending.pop(future),
-                {"error": str(error) or repr(error)} if error else future.result(),
-            )
+            yield pending.pop(future) | ({"error": error} if error else future.result())
+
+
+def write_rows(path: Path | None, rows: Iterator[Row]) -> Iterator[Row]:
+    """Write each row as it comes, and pass it on. Failures alone do not replace a file."""
+    held = []
+    for row in rows:
+        held.append(row)
+        if not (path and path.exists() and "error" in row):
+            break
+    else:
+        raise AllFailed(f"every run failed, so {path} is kept; the first: {held[0]['error']}")
+    with path.open("w", newline="", encoding="utf-8") if path else nullcontext(sys.stdout) as file:
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        for row in chain(held, rows):
+            writer.writerow({key: _cell(value) for key, value in row.items()})
+            file.flush()
+            yield row
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        return json.dumps(value)
+    return as_text(value) if isinstance(value, str) else value

@@ -1,0 +1,86 @@
+"""Where the runs of a sweep are performed: in local processes, or on a Dask cluster."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from typing import Any
+
+from gridworld_env import World
+from planners.app.study.runs import Run, Submit, perform
+
+ATTEMPTS = 3  # workers that may die under one run before the run gets the blame
+
+
+@contextmanager
+def local(worlds: Mapping[str, World], count: int) -> Iterator[Submit]:
+    """Each of `count` threads minds one process, so that a death disturbs only one run."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers already fill the cores
+    spawn = multiprocessing.get_context("spawn")
+    lifeline, held = spawn.Pipe(duplex=False)
+    own = threading.local()
+
+    def attempt(run: Run) -> dict[str, Any]:
+        for _ in range(ATTEMPTS):
+            if held.closed:
+                break
+            if not getattr(own, "process", None):
+                own.process = ProcessPoolExecutor(1, spawn, _serve, (lifeline,))
+            with suppress(BrokenExecutor):
+                return own.process.submit(perform, worlds[run.world], run).result()
+            own.process = None
+        raise RuntimeError(f"{ATTEMPTS} workers died under this run; it may need more memory")
+
+    threads = ThreadPoolExecutor(count)
+    try:
+        yield lambda run: threads.submit(attempt, run)
+    finally:
+        held.close()
+        threads.shutdown(cancel_futures=True)
+
+
+def _serve(lifeline: Any) -> None:
+    """A worker leaves Ctrl-C to the sweep, and ends when the sweep does, even if that is killed."""
+
+    def follow() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+
+
+@contextmanager
+def cluster(worlds: Mapping[str, World], address: str) -> Iterator[Submit]:
+    if not find_spec("distributed"):
+        raise ValueError("--scheduler needs Dask; install the extra, bellman-grid[dask]")
+    from distributed import Client
+
+    logging.getLogger("distributed.client").disabled = True  # a lost scheduler logs tracebacks
+    try:
+        client = Client(address, timeout=10)
+    except OSError:
+        raise ValueError(f"no Dask scheduler answers at {address}; check the address") from None
+    with client, warnings.catch_warnings(action="ignore", category=UserWarning):  # "large graph"
+        # As a task, unlike scattered data, a world is sent once and outlives any worker.
+        sent = {
+            name: client.submit(lambda w: w, world, pure=False) for name, world in worlds.items()
+        }
+        executor = client.get_executor(pure=False)
+        try:
+            yield lambda run: executor.submit(perform, sent[run.world], run)
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise ValueError(f"the scheduler at {address} has stopped; start it again") from None
