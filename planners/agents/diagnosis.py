@@ -1,6 +1,7 @@
 """What `diagnose` and `audit` return."""
 
 from dataclasses import dataclass
+from html import escape
 
 from planners.models.html import MOST_ROWS, html_table
 
@@ -21,21 +22,24 @@ class Diagnosis:
         """So that `assert diagnose(...)` cannot pass by accident."""
         return self.ok
 
+    def report(self, rows: int | None = MOST_ROWS) -> str:
+        """The explanation, with at most this many rows of the table."""
+        table, remarks = self._shortened(rows)
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        return "\n  ".join([self.verdict, *lines, *remarks])
+
     def __repr__(self) -> str:
-        """The whole explanation, since this is what a failed `assert` shows."""
-        widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
-        rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self._first_rows()]
-        return "\n  ".join([self.verdict, *rows, *self._remarks()])
+        """The explanation itself, since this is what a failed `assert` shows."""
+        return self.report()
 
     def _repr_html_(self) -> str:
-        header, *rows = self._first_rows() or [()]
-        remarks = [(remark,) for remark in self._remarks()]
-        return html_table(self.verdict, rows, header) + html_table("", remarks)
+        table, remarks = self._shortened(MOST_ROWS)
+        figures = html_table(self.verdict, table[1:], table[0] if table else ())
+        return figures + "".join(f"<p>{escape(remark)}</p>" for remark in remarks)
 
-    def _first_rows(self) -> tuple[tuple[str, ...], ...]:
-        return self.table[: MOST_ROWS + 1]
-
-    def _remarks(self) -> list[str]:
-        left_out = len(self.table) - len(self._first_rows())
+    def _shortened(self, rows: int | None) -> tuple[tuple[tuple[str, ...], ...], list[str]]:
+        table = self.table if rows is None else self.table[: rows + 1]
+        left_out = len(self.table) - len(table)
         more = [f"... and {left_out:,} more"] if left_out else []
-        return [*more, *self.notes, *([f"Mend: {self.mend}."] if self.mend else [])]
+        return table, [*more, *self.notes, *([f"Mend: {self.mend}."] if self.mend else [])]

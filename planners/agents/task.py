@@ -1,0 +1,123 @@
+"""The question that a table answers, in a form that a mistake can change."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planners import checks, progress
+from planners.bellman import action_values, value_sweeps
+from planners.evaluation import evaluate
+from planners.models.mdp import MDP
+from planners.models.sources import Source, as_mdp
+from planners.numerics.types import Floats
+from planners.solve import solve
+
+
+class World(Protocol):
+    """What is read of a grid world. It is a dataclass, so `replace` changes a setting."""
+
+    living_reward: float
+    reward_on: str
+    slip: Any
+
+    def without_slip(self) -> Self: ...
+    def per_state(self, trait: Callable[[Any], object], dtype: Any = ...) -> NDArray[Any]: ...
+    def holds(self, cell: Any) -> bool: ...
+    def reward_of(self, cell: Any) -> float: ...
+
+
+class Grid(Protocol):
+    """A bare env that can build the `P` of a changed world."""
+
+    world: World
+
+    def table_of(self, world: World) -> Any: ...
+
+
+class Answer(NamedTuple):
+    values: Floats
+    q: Floats
+    error_bound: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The values at best or under `policy`, in the end or after some `sweeps` from `initial`."""
+
+    mdp: MDP
+    gamma: float
+    policy: Floats | None = None  # (states, actions) chances
+    sweeps: int | None = None
+    initial: Floats | None = None
+    in_place: bool = False
+    grid: Grid | None = None
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        gamma: float | None = None,
+        policy: Floats | None = None,
+        sweeps: int | None = None,
+    ) -> Self:
+        mdp = as_mdp(source)
+        bare: Any = getattr(source, "unwrapped", None)
+        return cls(
+            mdp,
+            mdp.discount(gamma),
+            policy,
+            None if sweeps is None else checks.count(sweeps, "sweeps", 0),
+            grid=bare if hasattr(bare, "table_of") else None,
+        )
+
+    @cached_property
+    def answer(self) -> Answer:
+        """A ValueError where there is no finite one."""
+        if self.sweeps is None and self.policy is None:
+            best = solve(self.mdp, self.gamma)
+            return Answer(best.values, best.q, best.error_bound)
+        if self.sweeps == 0:
+            return Answer(np.zeros(self.mdp.n_states), np.zeros(self.mdp.shape))
+        before = self.before_last_backup
+        values = before if self.sweeps is None else next(self._sweeps_from(before))
+        return Answer(values, action_values(self.mdp, before, self.gamma))
+
+    @cached_property
+    def has_answer(self) -> bool:
+        try:
+            return bool(self.answer)
+        except ValueError:
+            return False
+
+    @cached_property
+    def before_last_backup(self) -> Floats:
+        """The values from which the answer's Q is worked out."""
+        if self.sweeps is None:
+            if self.policy is None:
+                return self.answer.values
+            return evaluate(self.mdp, self.policy, self.gamma)
+        values = np.zeros(self.mdp.n_states) if self.initial is None else self.initial
+        for done, after in enumerate(islice(self._sweeps_from(values), max(self.sweeps - 1, 0))):
+            progress.report("sweeping", done, self.sweeps)
+            if np.array_equal(values, after):
+                break
+            values = after
+        return values
+
+    def answered(self, answer: Answer) -> Self:
+        """The same task, with an answer that is already to hand."""
+        task = replace(self)
+        vars(task)["answer"] = answer
+        return task
+
+    def one_sweep_from(self, values: Floats) -> Self:
+        return replace(self, sweeps=1, initial=values)
+
+    def _sweeps_from(self, values: Floats) -> Iterator[Floats]:
+        under: Any = {} if self.policy is None else {"policy": self.policy}
+        return value_sweeps(self.mdp, self.gamma, values, self.in_place, **under)
