@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gridworld_env import checks
-from gridworld_env.cells import GOAL
+from gridworld_env.cells import GOAL, STANDARD
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.files import read_text
 from gridworld_env.maps import generators, grids, movingai, worldfile
@@ -16,7 +16,6 @@ from gridworld_env.world import NOTES, SETTINGS, World
 WorldSpec = World | str | os.PathLike[str] | Iterable[Any]
 
 BUILT_IN = Path(__file__).parent / "worlds"
-WORDY = "ABCDEIJKLMNOQRTUVWXYZ"  # letters that no plain map has
 EXTENSIONS = (".txt", ".csv", ".tsv", ".toml", ".map")
 
 
@@ -57,12 +56,13 @@ def _interpret(text: str) -> World | Path | list[str]:
         return generators.from_spec(text)
     if text.lower().endswith(EXTENSIONS):
         return Path(text)
-    if re.fullmatch(r".*[./\\]\w*[a-z]{3}\w*", text) and len(set(text.upper()) & set(WORDY)) > 2:
+    foreign = {char for char in text if char.isalpha() and not grids.is_cell(STANDARD, char)}
+    if len(foreign) > 1 and re.fullmatch(r".*(\w\.[A-Za-z]|[/\\][a-z]{3})\w{1,20}", text):
         raise WorldError(
             f"{shown(text)} looks like a file, but its name ends in none of "
             f"{', '.join(EXTENSIONS)}; save it as one of those (a spreadsheet as .csv)"
         )
-    if re.fullmatch(r"[\w-]+", text) and set(text.upper()) - set("SGPFH") and len(text) > 3:
+    if re.fullmatch(r"[\w-]+", text) and foreign and len(text) > 3:
         raise WorldError(
             f"no world is called {shown(text)}; {checks.suggestion(text, names)} "
             f"(a file's name must end in {', '.join(EXTENSIONS)})"
@@ -77,7 +77,7 @@ def _read_file(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
             return worldfile.read(text)
         case ".map":
             return {"name": path.stem, **movingai.read(text, settings)}
-    return {"name": path.stem, **grids.read_lines(text.split("\n"), titled=True)}
+    return {"name": path.stem, **grids.read_text(text)}
 
 
 def _assemble(fields: dict[str, Any], settings: dict[str, Any]) -> World:

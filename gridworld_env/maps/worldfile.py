@@ -40,7 +40,7 @@ def read(text: str) -> dict[str, Any]:
     legend = STANDARD | {symbol: _cell(symbol, traits) for symbol, traits in entries.items()}
     if isinstance(rows, str):
         rows = (rows if "/" in "".join(legend) else rows.replace("/", "\n")).split("\n")
-    return table | grids.read_rows(rows, legend)
+    return table | grids.read_rows(rows, legend, plain=False)
 
 
 def _cell(symbol: str, traits: object) -> Cell:

@@ -41,6 +41,12 @@ def cells(world):
         "FFG\n#FH\nSFF\n",
         "My first world\n\n..G\n#.P\nS..\n",
         "My first world,,\n.,.,G\n#,.,P\nS,.,.\n",
+        "Grid world 3.5 (small)\n..G\n#.P\nS..\n",
+        "# MAZE\n\n..G\n#.P\nS..\n\nS is the start, G the goal.\n",
+        "Title,,\n,,\n.,.,G\n#,.,P\nS,.,.\n,,\n",
+        "```text\n..G\n#.P\nS..\n```\n",
+        "| | | |\n|---|---|---|\n| . | . | G |\n| # | . | P |\n| S | . | . |\n",
+        "grid = [['.', '.', 'G'],\n  ['#', '.', 'P'],\n  ['S', '.', '.'],\n]\n",
         "Week 3 homework\n,,G\n#,,P\nS,,\n",
         ". . +1\n# . −1\nS . .\n",
         ",,1\n#,,-1\nS,,\n",
@@ -63,10 +69,10 @@ def test_rows_that_could_be_mistaken(saved):
     ("name", "text", "words"),
     [
         ("a.txt", "S..\n.G\n", r"a\.txt: row 1, column 2 \(line 2\)"),
-        ("a.txt", "Map\n..G\nS..\n", "may be a title"),
-        ("a.csv", ".,.,about 1\n.,#,-1\nS,.,G\n", "line 1.*title or a mistyped row"),
-        ("a.csv", ",,gold coin\n,#,-1\nS,,G\n", "title or a mistyped row"),
-        ("a.csv", "gold coin,,\n,#,-1\nS,,G\n", "title or a mistyped row"),
+        ("a.txt", "Map\n..G\nS..\n", "is a title, leave a blank line"),
+        ("a.csv", ".,.,about 1\n.,#,-1\nS,.,G\n", r"line 1\): unknown symbol 'about 1'"),
+        ("a.csv", ",,gold coin\n,#,-1\nS,,G\n", "unknown symbol 'gold coin'"),
+        ("a.csv", "gold coin,,\n,#,-1\nS,,G\n", "unknown symbol 'gold coin'"),
         ("a.txt", ". . gold coin\n. # P\nS . G\n", "title or a mistyped row"),
         ("a.txt", "F F gold coin\nF F H\nS F G\n", "title or a mistyped row"),
         ("a.txt", "..treasure\n.#P\nS.G\n", "title or a mistyped row"),
@@ -75,7 +81,22 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.txt", "S.G".encode("utf-16"), "not UTF-8"),
         ("a.txt", "", "no map"),
         ("a.txt", "S" + "." * 4096, "limit is 4096x4096"),
-        ("a.csv", "0,1,0\n0,0,1\n", "grid of 0 and 1"),
+        ("a.csv", "0,1,0\n0,0,1\n", "no floor"),
+        ("a.csv", "0,0,0,1\n0,#,0,-1\nS,0,0,0", "no floor"),
+        ("a.csv", "-0.04,-0.04,+1\nS,-0.04,-1", "no floor"),
+        ("a.toml", 'map = "0 0 1/S 0 -1"', "no floor"),
+        ("a.csv", "S,.,0.0", r"column 2.*write \. or \+0"),
+        ("a.csv", "1,S,,\n2,,#,\n3,,,G", "labels"),
+        ("a.csv", "S,,,2\n,#,G,1", "labels"),
+        ("a.csv", ",1,2\n,S,G", "labels"),
+        ("a.txt", "3 . G\n2 # .\n1 S .", "labels"),
+        ("a.csv", "S,.,G\n,,\n.,#,.", "line 2 is blank"),
+        ("a.csv", "S,,G\n.,#,.", "column 1.*stray"),
+        *(
+            ("a.txt", text, "line [13].*title or a mistyped row")
+            for row in ("G.treasure", "FFtreasure", "fftreasure", "gold coin.G", "Gold coinFF")
+            for text in (f"{row}\n...\nS..", f"S..\n...\n{row}")
+        ),
         ("a.csv", "S,.,G,\n.,#,.,\n", "column 3.*stray"),
         ("a.csv", 'S,"1,000"\n', "thousands"),
         ("a.toml", 'map = "S.G"\ngama = 1', "did you mean 'gamma'"),
@@ -98,6 +119,14 @@ def test_a_moving_ai_map_is_a_shortest_path(saved):
     path = saved("type octile\r\nheight 3\r\nwidth 5\r\nmap\r\n.@G@.\r\nSTS@W\r\n...O.", "a.map")
     values = planners.solve(make(path, start=(0, 0), goal=(0, 2), slip=0)).values
     assert (values[0], values[4]) == (-6, -np.inf)
+    with pytest.raises(WorldError, match=r"start \(1, 4\) is water, which blocks"):
+        load_world(path, start=(1, 4), goal=(0, 2))
+
+
+@pytest.mark.parametrize("name", ["map.pgm", "a.PNG", "maps/level1", "tiny.lay", "Book 1.xlsx"])
+def test_a_file_of_another_kind_is_not_taken_for_rows(name):
+    with pytest.raises(WorldError, match="looks like a file"):
+        load_world(name)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,61 @@
+"""Grids whose shape is known, as answer sheets are. Maps meet the same reader in test_maps."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gridworld_env import WorldError
+from gridworld_env.maps.text import plain_number, read_grid
+
+VALUES = np.arange(6).reshape(2, 3) / 8 + 0.125
+
+
+def read(text, shape=VALUES.shape):
+    grid = read_grid(text, lambda cell: not cell or bool(plain_number(cell, "", False)), shape)
+    return [[float(plain_number(cell, "", False) or 0) for cell in row] for row in grid.rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Values.txt, k=3\n.125 .25 .375\n\n.5 .625 .75\nchecked twice",
+        "Homework;;;\n;;;\n0,125;0,25;0,375;\n0,5;0,625;0,75;\n;;;",
+        ",0,1,2\n0,.125,.25,.375\n1,.5,.625,.75",
+        "  1 2 3\n2 .125 .25 .375\n1 .5 .625 .75",
+        "1\t.125\t.25\t.375\n2\t.5\t.625\t.75",
+        "| .125 | .25 | .375 |\n|:---|---|---|\n| .5 | .625 | .75 |",
+        ".125\n.25\n.375\n.5\n.625\n.75",
+        f"V = {VALUES.astype(np.float32)!r}",
+        f"[{', '.join(f'np.float64({value})' for value in VALUES.flat)}]",
+        "tensor([[.125, .25, .375],\n [.5, .625, .75]], dtype=torch.float64)",
+    ],
+)
+def test_what_surrounds_a_table_is_left_out(text):
+    assert read(text) == VALUES.tolist()
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([str, repr]), st.booleans())
+def test_whatever_numpy_prints_reads_back(rows, cols, printed, flat):
+    values = np.random.default_rng(rows).normal(size=(rows, cols)).round(8)
+    text = printed(values.ravel() if flat else values)
+    np.testing.assert_allclose(read(text, values.shape), values, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "no map or table"),
+        (".1 .2 .3\n.4 .5 .6\n.7 .8 .9", "has 3 rows and the world has 2"),
+        (".1 .2\n.3 .4\n.5 .6", "has 3 rows"),
+        (".1 .2 .3\n.4 .5 .6 .7", "row 1 has 4 cells"),
+        (".1 .2 about .3\n.4 .5 .6", "line 1.*title or a mistyped row"),
+    ],
+)
+def test_a_table_of_another_shape_is_refused(text, words):
+    with pytest.raises(WorldError, match=words):
+        read(text)
+
+
+def test_a_first_column_that_happens_to_count_is_kept():
+    assert read("0,5,5,\n1,5,5,") == [[0, 5, 5], [1, 5, 5]]
