@@ -12,6 +12,7 @@ import click
 from gridworld_env import World, draw
 from gridworld_env.checks import printable
 from gridworld_env.files import writing
+from gridworld_env.render.svg import png
 from planners import progress
 from planners.checks import InputError
 
@@ -47,11 +48,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def save_png(path: Path, world: World, size: int | None = None, **layers: Any) -> None:
-    from PIL import Image
-
-    image = Image.fromarray(draw(world, size=size, **layers))
     with writing(path) as file:
-        image.save(file, "PNG")
+        file.write(png(draw(world, size=size, **layers)))
 
 
 @contextmanager

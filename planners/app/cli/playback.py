@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gridworld_env import World
-from gridworld_env.files import writing
-from gridworld_env.render.layers import Move
+from gridworld_env.moves import Move
+from gridworld_env.render import figures
 from planners import Episode, discounted_return, progress
 
 if TYPE_CHECKING:
     from gridworld_env.render.picture import Picture
     from gridworld_env.render.window import Window
 
-MOST_LINES = 20
+MOST_LINES = 20  # of an episode in the terminal, so that it fits a screen
 MOST_MOVES = 150  # that are animated; a longer episode skips some
-MOST_FRAMES = 240
+MOST_FRAMES = 240  # of a GIF, which Pillow holds in memory all at once
 
 
 class Recording(NamedTuple):
@@ -54,8 +54,6 @@ def show(window: "Window", picture: "Picture", recording: Recording) -> None:
 
 
 def save_gif(path: Path, picture: "Picture", recordings: list[Recording]) -> None:
-    from PIL import Image
-
     share = max(MOST_FRAMES // len(recordings), 2)
     poses = []
     for recording in recordings:
@@ -65,25 +63,10 @@ def save_gif(path: Path, picture: "Picture", recordings: list[Recording]) -> Non
             poses += [(state, move, (step + 1) / steps, 50) for step in range(steps)]
             poses[-1] = (state, move, 1.0, 250 if glide > 1 else 60)
         poses[-1] = (*poses[-1][:3], 1200)
-    # One palette for all frames keeps the colours still, and lets the file hold only changes.
-    palette = Image.fromarray(picture.frame(*poses[1][:2])).quantize(
-        255, Image.Quantize.MAXCOVERAGE
-    )
 
-    def frames() -> Iterator[Image.Image]:
+    def frames() -> Iterator[Any]:
         for index, (state, move, along, _) in enumerate(poses):
             progress.report("recording", index, len(poses))
-            image = Image.fromarray(picture.frame(state, move, along))
-            yield image.quantize(palette=palette, dither=Image.Dither.NONE)
+            yield picture.frame(state, move, along)
 
-    images, durations = frames(), [pose[3] for pose in poses]
-    with writing(path) as file:
-        next(images).save(
-            file,
-            "GIF",
-            save_all=True,
-            append_images=images,
-            duration=durations,
-            loop=0,
-            optimize=False,
-        )
+    figures.save_gif(path, frames(), [pose[3] for pose in poses], picture.frame(*poses[1][:2]))

@@ -14,7 +14,7 @@ from planners.app.cli.console import print_table, save_png, working
 from planners.app.study.captions import heading
 from planners.app.study.outputs import guard
 
-MOST_KINDS = 20
+MOST_KINDS = 20  # of cell in the printed legend; a map of numbers may have thousands
 
 
 @click.command("worlds", epilog=options.WORLD_HELP)
