@@ -204,7 +204,7 @@ class _Board:
             return
         for index, kind in enumerate(world.legend):
             if counts[index] and not kind.wall and not (small and counts[index] > MOST_MARKERS):
-                row, col = np.nonzero(in_view == index)
+                row, col = np.divmod(np.flatnonzero(in_view == index), len(cols))
                 states = (row + rows.start) * world.shape[1] + col + cols.start
                 yield from self.ending(kind, states) if kind.ending else self.ground(kind, states)
         if len(world.starts) > MOST_MARKERS:

@@ -88,11 +88,13 @@ def _arrows(world: World, policy: ArrayLike) -> NDArray[np.uint16]:
             weights = _table(world, table, "policy", (count,))
             table = (weights == weights.max(axis=1, keepdims=True)) & (weights > 0)
         return _bits(table)
+    actions = _table(world, table, "policy", ())
+    known = np.isin(actions, range(count))
     # Where no agent acts, people write -1 or NaN.
-    actions = np.where(world.per_state(world.holds), _table(world, table, "policy", ()), 0)
-    if (wrong := ~np.isin(actions, range(count))).any():
+    if not known.all() and (wrong := ~known & world.per_state(world.holds)).any():
         raise WorldError(
             f"policy is {actions[wrong][0]:g} in state {wrong.argmax()}; "
             f"use actions 0 to {count - 1}"
         )
+    actions[~known] = 0
     return np.left_shift(1, actions.astype(np.uint16), dtype=np.uint16)

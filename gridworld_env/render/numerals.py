@@ -43,7 +43,8 @@ def extremes(numbers: NDArray[np.float64]) -> tuple[float, float, float, float]:
     The usual ones grow outward from the middle half, until a gap is wider than they are. The
     rest are outliers, if they would take up most of the range.
     """
-    finite = numbers[np.isfinite(numbers)]
+    known = np.isfinite(numbers)
+    finite = numbers.reshape(-1) if known.all() else numbers[known]
     least, most = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
     spaced = finite[:: finite.size // SAMPLE + 1]
     mantissa, exponent = np.frexp(np.append(spaced, (least, most)))

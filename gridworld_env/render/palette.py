@@ -54,7 +54,7 @@ class Scale(NamedTuple):
         for world, layers in pictures:
             if layers.colouring is not None:
                 titles.add(layers.colouring[0])
-                shown.append(layers.colouring[1][world.per_state(world.holds)].ravel())
+                shown.append(layers.colouring[1].compress(world.per_state(world.holds), 0).ravel())
         if not shown:
             return None
         if titles == {"visits"}:

@@ -40,7 +40,7 @@ def paint(surface: Surface, marks: Iterable[Mark]) -> None:
                 label = text(words, size, colour)
                 stamp(surface, label, x + ANCHORS[anchor] * label.get_width(), y + size / 16)
             case Stamps(icon, size, centres):
-                corners = np.rint(centres - size / 2).astype(int).tolist()
+                corners = np.rint(centres - size / 2).tolist()
                 surface.blits(zip(repeat(_sprite(icon, size)), corners), False)
             case Tiles(colours, area):
                 image = pygame.image.frombuffer(colours.tobytes(), colours.shape[1::-1], "RGB")

@@ -19,9 +19,9 @@ AGENT = "@"
 def describe_layers(world: World, layers: Layers, agent: int | None, digits: int = 4) -> str:
     table = partial(_table, world, int(next(iter(world.starts), 0)) if agent is None else agent)
 
-    def figures(title: str, numbers: NDArray[np.float64], among: NDArray[np.float64]) -> str:
-        write = writer(among, digits, number_format)
+    writer_for = partial(writer, digits=digits, choose=number_format)
 
+    def figures(title: str, numbers: NDArray[np.float64], write: Callable[[float], str]) -> str:
         def figure(state: int) -> str:
             cell = world.cell(state)
             if cell.ending or world.holds(cell):
@@ -44,12 +44,13 @@ def describe_layers(world: World, layers: Layers, agent: int | None, digits: int
 
     tables = []
     if layers.values is not None:
-        tables.append(figures("Values", layers.values, layers.values))
+        tables.append(figures("Values", layers.values, writer_for(layers.values)))
     if layers.q is not None:
+        write = writer_for(layers.q)
         for action, heading in enumerate(world.actions):
-            tables.append(figures(f"Q of {heading.name}", layers.q[:, action], layers.q))
+            tables.append(figures(f"Q of {heading.name}", layers.q[:, action], write))
     if layers.visits is not None:
-        tables.append(figures("Visits", layers.visits, layers.visits))
+        tables.append(figures("Visits", layers.visits, writer_for(layers.visits)))
     if layers.arrows is not None or agent is not None or not tables:
         tables.append(table("" if layers.arrows is None else "Policy", symbol))
     return "\n\n".join(tables)
