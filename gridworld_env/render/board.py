@@ -298,9 +298,3 @@ def _written(
         numbers.tolist(), places.tolist(), dark.tolist(), strict=True
     ):
         yield Text(write(number), x, y, size, INKS[is_dark]).within(room)
-
-
-def paint(surface, world, layers, view, scale):  # type: ignore[no-untyped-def]  # UNTIL MOVED
-    from gridworld_env.render import raster
-
-    raster.paint(surface, grid(world, layers, view, scale, tuple(surface.get_clip())))

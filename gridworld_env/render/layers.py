@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.moves import Move as Move  # UNTIL MOVED
-from gridworld_env.render.numerals import telling_format as telling_format
 from gridworld_env.world import World
 
 TIE = 1e-12  # Qs that differ by a smaller share differ only by rounding

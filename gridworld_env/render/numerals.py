@@ -60,7 +60,8 @@ def extremes(numbers: NDArray[np.float64]) -> tuple[float, float, float, float]:
         return float(tail[wide.argmax()])
 
     if len(ranked) >= 4:
-        low, high = -edge(-ranked[::-1]), edge(ranked)
+        median = float(np.median(spaced))  # what most cells hold is no outlier
+        low, high = min(-edge(-ranked[::-1]), median), max(edge(ranked), median)
         if high - low < (most - least) / 2:
             return least, low, high, most
     return least, least, most, most

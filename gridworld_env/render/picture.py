@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from gridworld_env.moves import Move
 from gridworld_env.render import board, raster
 from gridworld_env.render.layers import Layers
-from gridworld_env.render.page import Page, Panel, axes, colour_bar
+from gridworld_env.render.page import Page, Panel
 from gridworld_env.render.scene import Text
 from gridworld_env.world import World
 
@@ -33,15 +33,3 @@ class Picture:
                 marks.append(caption.within(width - 8))
             raster.paint(pygame.image.frombuffer(pixels.data, self.size, "RGB"), marks)
         return pixels
-
-
-def draw_agent(surface, view, *pose):  # type: ignore[no-untyped-def]  # UNTIL MOVED
-    raster.paint(surface, board.agent(view, *pose))
-
-
-def draw_axes(surface, view, area, font):  # type: ignore[no-untyped-def]
-    raster.paint(surface, axes(view, font, tuple(area)))
-
-
-def draw_scale(surface, scale, area):  # type: ignore[no-untyped-def]
-    raster.paint(surface, colour_bar(scale, tuple(area)))

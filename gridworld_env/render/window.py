@@ -45,7 +45,7 @@ def has_display() -> bool:
     return pygame.display.get_driver() not in ("dummy", "offscreen")
 
 
-def asks_to_close(event: Event) -> bool:
+def _asks_to_close(event: Event) -> bool:
     return event.type == pygame.QUIT or (
         event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
     )
@@ -83,7 +83,7 @@ class Window:
             self._open()
         elapsed, done = 0.0 if self._seen else seconds, False
         for events, passed in self.frames():
-            if any(map(asks_to_close, events)):
+            if any(map(_asks_to_close, events)):
                 self.close()
                 raise WindowClosed
             if done:

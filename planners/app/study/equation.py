@@ -127,8 +127,8 @@ def _verdict(
 
 
 _LATEX = {
+    r"(?<=[×+] )(-[\w.+-]+)": r"{\1}",  # a sign, not a subtraction
     r"(\d)e\+?(-?)0*(\d+)": r"\1 \\cdot 10^{\2\3}",
-    r"(?<=[×+] )(-(?:[\d.]+|inf))": r"{\1}",  # a sign, not a subtraction
     r"Q\(([a-z-]+)\)": r"Q(\\text{\1})",
     " under this policy;  ": r"$ under this policy; $",
     ", ": r",\\allowbreak ",
@@ -142,18 +142,3 @@ def _math(words: str) -> str:
     for plain, latex in _LATEX.items():
         words = re.sub(plain, latex, words)
     return words
-
-
-def equation(mdp, state, values, gamma, style):  # type: ignore[no-untyped-def]  # UNTIL MOVED
-    from types import SimpleNamespace
-
-    from gridworld_env import Action
-
-    lines = []
-    for action in Action:
-        each = mdp.outcomes(state, action)
-        terms = [f"{p:.3g} × ({r:z.4g} + {gamma:.6g} × {values[s]:{style}})" for p, s, r, _ in each]
-        total = sum(p * (r + (0 if end else gamma * values[s])) for p, s, r, end in each)
-        arrivals, name = [outcome[1] for outcome in each], action.name.lower()
-        lines.append(SimpleNamespace(action=name, terms=terms, arrivals=arrivals, total=total))
-    return lines
