@@ -9,26 +9,36 @@ from scipy import sparse
 
 from planners import checks, progress
 from planners.checks import ModelError, NotConverged
-from planners.models.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix, net_of
+from planners.models.agents import Reader
+from planners.models.mdp import MDP, net_of
 from planners.models.policies import Policy, mean_under, moves_under
-from planners.models.sources import Source, as_mdp
+from planners.models.sources import Source
+from planners.models.sources import start_chances as start_chances
 from planners.numerics.linear import entry_rows, leading_to, solve_linear
+from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 from planners.solution import mean_over
 
 MOST_STEPS = 1e10  # past this, rounding would show in the sixth figure
 
 
 def evaluate(
-    source: Source, policy: Any, gamma: float | None = None, horizon: int | None = None
+    source: Source,
+    policy: Any = None,
+    gamma: float | None = None,
+    horizon: int | None = None,
+    *,
+    probs: Any = None,
+    q: Any = None,
+    batched: bool = False,
 ) -> Floats:
     """Each state's expected discounted return, over `horizon` steps or without end.
 
-    `policy` is (states,) actions or (states, actions) probabilities, or one of those for each
-    step. At gamma 1, a state from which it may circle for ever at a loss is worth -inf, and one
-    from which it may circle at a gain is worth inf.
+    The agent is given as to `grade`. At gamma 1, a state from which it may circle for ever at a
+    loss is worth -inf, and one from which it may circle at a gain is worth inf.
     """
-    mdp = as_mdp(source)
-    gamma, rules = mdp.discount(gamma), Policy(policy, mdp.shape, mdp)
+    reader = Reader(source, batched)
+    mdp, reader.starts = reader.mdp, None  # every state gets a value
+    gamma, rules = mdp.discount(gamma), reader.policy(policy, probs, q)
     if (steps := _steps(rules, horizon)) is not None:
         return _evaluate_steps(mdp, rules, gamma, steps)
     rule = rules.rule(0)
@@ -43,7 +53,8 @@ def evaluate(
     if (both := rising & falling).any():
         raise ModelError(
             f"from {mdp.place(int(both.argmax()))} the policy may gain or lose without end, so "
-            "it has no value at gamma 1; use a gamma under 1, or horizon="
+            "it has no value at gamma 1; use a gamma under 1, or",
+            ("horizon",),
         )
     values = np.where(rising, np.inf, np.where(falling, -np.inf, 0.0))
     paid = leading_to(moves, rewards != 0) & ~(rising | falling)
@@ -53,19 +64,24 @@ def evaluate(
 
 def occupancy(
     source: Source,
-    policy: Any,
+    policy: Any = None,
     gamma: float = 1.0,
     horizon: int | None = None,
     start: object = None,
+    *,
+    probs: Any = None,
+    q: Any = None,
+    batched: bool = False,
 ) -> Floats:
     """The expected number of steps that the policy takes from each state, in one episode.
 
-    It begins in the state `start`, or as the env does. Visits are undiscounted unless `gamma`
-    is given, and are inf where the policy stays for ever.
+    It begins in `start`, a state or a `(row, col)`, or as the env does. Visits are undiscounted
+    unless `gamma` is given, and are inf where the policy stays for ever.
     """
-    mdp = as_mdp(source)
-    gamma, rules = checks.share(gamma, "gamma"), Policy(policy, mdp.shape, mdp)
-    chances = start_chances(mdp, start)
+    reader = Reader(source, batched)
+    mdp = reader.mdp
+    chances = reader.starts = start_chances(mdp, start)
+    gamma, rules = checks.share(gamma, "gamma"), reader.policy(policy, probs, q)
     visits = np.zeros(mdp.n_states)
     if (steps := _steps(rules, horizon)) is not None:
         for step, here in zip(range(steps), whereabouts(mdp, rules, chances), strict=False):
@@ -82,14 +98,6 @@ def occupancy(
         reached &= ~closed
     visits[reached] = _solve_passing(mdp, gamma * back, reached, chances)
     return visits
-
-
-def start_chances(mdp: MDP, start: object = None) -> Floats:
-    if start is not None:
-        return np.eye(1, mdp.n_states, mdp.state_number(start))[0, :]
-    if mdp.starts is None:
-        raise ValueError("this model has no start of its own; pass start=, a state")
-    return np.asarray(mdp.starts, float)
 
 
 def start_value(mdp: MDP, values: Floats) -> float:
@@ -149,7 +157,8 @@ def _drift(mdp: MDP, moves: Matrix, rewards: Floats, labels: Ints, closed: Mask)
         if (cancels := np.abs(net) <= 1e-12 * gross).any():
             raise ModelError(
                 f"the policy circles through {mdp.place(mixed[cuts[cancels.argmax()]])} on rewards "
-                "that cancel, so their total has no limit; use a gamma under 1, or horizon="
+                "that cancel, so their total has no limit; use a gamma under 1, or",
+                ("horizon",),
             )
         drift[labels[mixed[cuts]]] = net
     return drift[labels]
@@ -164,6 +173,7 @@ def _solve_passing(mdp: MDP, moves: Matrix, states: Mask, paid: Floats) -> Float
     if not (sound := (steps > 0.5) & (steps < MOST_STEPS * len(index) ** 0.5)).all():
         raise NotConverged(
             f"the policy lingers so long around {mdp.place(index[sound.argmin()])} that rounding "
-            "hides its undiscounted total; pass horizon=, or ask at a gamma under 1"
+            "hides its undiscounted total; use a gamma under 1, or",
+            ("horizon",),
         )
     return np.asarray(totals)

@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from planners.models.mdp import MDP, Floats, Ints, Mask
+from planners.models.policies import unmistakable
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,9 @@ class Solution:
     method: str
     mdp: MDP = field(repr=False)
     horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "policy", unmistakable(self.policy, self.mdp))
 
     @cached_property
     def optimal_actions(self) -> Mask:

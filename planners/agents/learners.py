@@ -13,6 +13,8 @@ import numpy as np
 
 from planners import checks, progress
 from planners.models.mdp import Floats, Ints
+from planners.models.playing import one_env
+from planners.models.policies import certain
 from planners.solve import solve
 
 STEPS = 100_000
@@ -133,9 +135,10 @@ class _Training:
     def __init__(
         self, env: Any, steps: int, gamma: float | None, seed: int | None, epsilon: float
     ) -> None:
-        if hasattr(env.unwrapped, "num_envs"):
-            raise ValueError("the learners take one env at a time; pass an env from gym.make")
-        self.env, self.seed = env, None if seed is None else checks.count(seed, "seed", 0)
+        self.env, self.seed = (
+            one_env(env, "a learner"),
+            None if seed is None else checks.count(seed, "seed", 0),
+        )
         self.steps, self.epsilon = checks.count(steps, "steps"), checks.share(epsilon, "epsilon")
         gamma = getattr(env.unwrapped, "gamma", None) if gamma is None else gamma
         if gamma is None:
@@ -182,7 +185,9 @@ class _Training:
     def result(self) -> Learned:
         q = np.zeros(self.shape)
         q[list(self.q)] = list(self.q.values())
-        return Learned(q, self.history[-1].policy.astype(np.int64), self.history, self.returns)
+        policy: Ints = self.history[-1].policy.astype(np.int64)
+        policy = certain(policy) if self.first_action else policy
+        return Learned(q, policy, self.history, self.returns)
 
 
 def _numbering(space: Any) -> tuple[int, Callable[[Any], int]]:

@@ -8,17 +8,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from planners import checks, progress
+from planners.models.agents import one_agent
+from planners.models.asking import Question
+from planners.models.mdp import MDP, SUM_TOLERANCE
+from planners.models.observations import actions_of
+from planners.models.playing import one_env, reader_for_play, state_finder
 from planners.models.policies import Policy
 from planners.models.wrappers import time_limit
+from planners.numerics.types import Floats
 
 MOST_STEPS = 100_000  # where the env has no time limit, so that a rollout always returns
+
+Actor = Callable[[int, int, Any], Any]  # from the step, the state and the observation
 
 
 @dataclass
 class Episode:
-    """`states` and `observations` are one longer than the rest, as they begin with the start."""
+    """`states` and `observations` are one longer than the rest, as they begin with the start.
 
-    states: list[int]
+    A state is a row of a table, or None where the env has no states that can be counted.
+    """
+
+    states: list[Any]
     observations: list[Any]
     actions: list[int] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
@@ -32,28 +43,57 @@ def discounted_return(rewards: ArrayLike, gamma: float) -> float:
     return float(paid @ checks.share(gamma, "gamma") ** np.arange(len(paid)))
 
 
-def rollout(env: Any, policy: Any, episodes: int = 1, seed: int | None = None) -> list[Episode]:
-    """Play `policy`: any table that `evaluate` takes, or a function of an observation."""
-    steps = play(env, policy, episodes, seed)
+def rollout(
+    env: Any,
+    policy: Any = None,
+    episodes: int = 1,
+    seed: int | None = None,
+    *,
+    probs: Any = None,
+    q: Any = None,
+    batched: bool = False,
+) -> list[Episode]:
+    """Play an agent, given as to `grade`. The env needs no model, and a function may sample."""
+    steps = play(env, policy, episodes, seed, probs=probs, q=q, batched=batched)
     return [episode for episode in steps if episode.terminated or episode.truncated]
 
 
-def play(env: Any, policy: Any, episodes: int, seed: int | None) -> Iterator[Episode]:
+def play(
+    env: Any,
+    policy: Any,
+    episodes: int,
+    seed: int | None,
+    *,
+    probs: Any = None,
+    q: Any = None,
+    batched: bool = False,
+) -> Iterator[Episode]:
     """`rollout`, a step at a time: the episode so far, after its reset and after each step."""
     checks.count(episodes, "episodes")
-    if hasattr(env.unwrapped, "num_envs"):
-        raise ValueError("rollout plays one env at a time; pass an env from gym.make")
-    act, limit = _actor(env, policy, seed)
-    bare = env.unwrapped
+    seed = None if seed is None else checks.count(seed, "seed", 0)
+    name, agent = one_agent(policy, probs, q)
+    for_table = not callable(agent)
+    reader = reader_for_play(one_env(env, "rollout"), for_table)
+    # The env gets `seed` too, and its slips must not echo the policy's draws.
+    rng = np.random.default_rng(None if seed is None else [seed, 1])
+    limit = time_limit(env) or max(MOST_STEPS, 10 * reader.mdp.n_states if reader else 0)
+    if reader and for_table:
+        rules = reader.policy(policy, probs, q)
+        act = _table_actor(rules, reader.mdp, (actions_of(env) or [0])[0], rng)
+        limit = min(limit, len(rules.rules)) if rules.timed else limit
+    else:
+        act = _function_actor(agent, name, batched, env, reader.mdp if reader else None, rng)
     for index in range(episodes):
         progress.report("playing episodes", index, episodes)
         seen, _ = env.reset(seed=None if index else seed)
-        episode = Episode([int(getattr(bare, "s", seen))], [seen])
+        if not index:
+            state_of = state_finder(env, reader, for_table)
+        episode = Episode([state_of(seen)], [seen])
         yield episode
         while not (episode.terminated or episode.truncated):
             action = act(len(episode.actions), episode.states[-1], seen)
             seen, reward, terminated, truncated, _ = env.step(action)
-            episode.states.append(int(getattr(bare, "s", seen)))
+            episode.states.append(state_of(seen))
             episode.observations.append(seen)
             episode.actions.append(action)
             episode.rewards.append(float(reward))
@@ -62,24 +102,57 @@ def play(env: Any, policy: Any, episodes: int, seed: int | None) -> Iterator[Epi
             yield episode
 
 
-def _actor(env: Any, policy: Any, seed: int | None) -> tuple[Callable[[int, int, Any], Any], int]:
-    """A function of the step, the state and the observation; and the most steps to take."""
-    limit = time_limit(env)
-    if callable(policy):
-        return lambda step, state, seen: policy(seen), limit or MOST_STEPS
-    bare = env.unwrapped
-    states = len(bare.P) if hasattr(bare, "P") else int(bare.observation_space.n)
-    rules = Policy(policy, (states, int(env.action_space.n)))
-    if rules.timed:
-        limit = min(limit or MOST_STEPS, len(rules.rules))
-    # The env gets `seed` too, and its slips must not echo the policy's draws.
-    rng = np.random.default_rng(None if seed is None else [checks.count(seed, "seed", 0), 1])
+def _table_actor(rules: Policy, mdp: MDP, first: int, rng: np.random.Generator) -> Actor:
+    blank = set(np.flatnonzero(rules.blank).tolist())
 
     def act(step: int, state: int, seen: Any) -> int:
+        if state in blank:
+            raise ValueError(f"the agent has no proper action for {mdp.place(state)}; give it one")
         step *= rules.timed
         if rules.rules.ndim == 2:
-            return int(rules.rules.item(step, state))
-        limits = rules.rules[step, state].cumsum()
-        return int(limits.searchsorted(rng.random() * limits[-1], side="right"))
+            return first + int(rules.rules.item(step, state))
+        return first + _drawn(rules.rules[step, state], rng)
 
-    return act, limit or max(MOST_STEPS, 10 * states)
+    return act
+
+
+def _function_actor(
+    function: Callable[[Any], Any],
+    name: str,
+    batched: bool,
+    env: Any,
+    mdp: MDP | None,
+    rng: np.random.Generator,
+) -> Actor:
+    if (actions := actions_of(env)) is None:
+        if name != "policy" or batched:
+            raise ValueError(f"the actions are {env.action_space}; pass a function that gives one")
+        return lambda step, state, seen: function(seen)
+    question = Question(function, name, 1 if name == "policy" else len(actions), batched)
+
+    def act(step: int, state: int, seen: Any) -> int:
+        answer = question.answer(seen)
+        if name == "q" and not np.isnan(answer).any():
+            return actions[
+                np.where(mdp.available[state] if mdp else True, answer, -np.inf).argmax()
+            ]
+        if name == "probs" and answer.min() >= 0 and abs(answer.sum() - 1) <= 10 * SUM_TOLERANCE:
+            return actions[_drawn(answer, rng)]
+        if name == "policy" and (action := answer.item()) in actions:
+            return int(action)
+        wanted = {
+            "policy": f"an action in {actions}",
+            "probs": "chances with a sum of 1",
+            "q": "numbers",
+        }
+        raise ValueError(
+            f"the {name} function returned {checks.shown(answer.squeeze().tolist())} for "
+            f"{checks.shown(seen)}; return {wanted[name]}"
+        )
+
+    return act
+
+
+def _drawn(chances: Floats, rng: np.random.Generator) -> int:
+    limits = chances.cumsum()
+    return int(limits.searchsorted(rng.random() * limits[-1], side="right"))

@@ -1,128 +1,194 @@
-"""From an agent, as a table or as a function of what it sees, to a rule over states."""
+"""The one reader of agents: tables, dicts and functions become arrays by state.
 
-import copy
-from collections.abc import Callable, Iterator, Mapping
-from itertools import cycle, islice
+An array counts states and actions from 0. A function, like the env, speaks of observations and
+actions. A dict may do either, or use names. An agent with two readings is refused.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from planners import progress
-from planners.checks import ModelError, shown
-from planners.models.mdp import MDP, Ints
-from planners.models.policies import Policy, is_timed_actions, moves_under
-from planners.models.wrappers import WITH_MEMORY, wrappers_of
+from planners.checks import shown
+from planners.models.asking import Question, plain
+from planners.models.mdp import MDP
+from planners.models.observations import Observer
+from planners.models.policies import Policy, complaint, moves_under, proper_actions, proper_chances
+from planners.models.readings import (
+    ACTIONS,
+    CHANCES,
+    TIMED_ACTIONS,
+    TIMED_CHANCES,
+    VALUES,
+    Q,
+    Reading,
+    agreed,
+    array_readings,
+    dict_readings,
+    entry_of,
+)
+from planners.models.sources import Source, as_mdp, envs_in, grid_of
+from planners.models.wrappers import time_limit
 from planners.numerics.linear import leading_to
+from planners.numerics.types import Floats, Mask
 
-REPEATS = {"policy": 1000, "probs": 20, "q": 20}  # calls made again to see if the answers change
+# What each keyword may hold. A function gives the first.
+FORMS = {
+    "policy": [ACTIONS, CHANCES, TIMED_ACTIONS, TIMED_CHANCES],
+    "probs": [CHANCES, TIMED_CHANCES],
+    "q": [Q],
+    "values": [VALUES],
+}
 
 
-def agent_policy(envs: list[Any], mdp: MDP, form: str, agent: Any) -> Policy:
-    """`form` is "policy", "probs" or "q". `envs` is the env, after the vector env that holds it."""
-    layers = [wrapper for env in envs for wrapper in wrappers_of(env)][::-1]
-    for wrapper in layers:
-        if {kind.__name__ for kind in type(wrapper).__mro__} & WITH_MEMORY:
-            raise _has_memory(wrapper)
-    table = _tabulated(envs[-1].unwrapped, layers, mdp, form, agent) if callable(agent) else agent
-    if isinstance(table, Mapping) and form != "policy":
-        table = [table.get(state, [0.0] * mdp.n_actions) for state in range(mdp.n_states)]
-    if form == "policy":
-        if np.shape(table) == mdp.shape and not is_timed_actions(np.asarray(table), mdp.shape):
-            raise ValueError(
-                f"the policy has shape {np.shape(table)}, a number for each action; pass it as "
-                "probs= if those are probabilities, or as q= if they are values"
-            )
-        return Policy(table, mdp.shape, mdp)
-    numbers = np.asarray(table)
-    shape = numbers.shape[-2:] if form == "probs" else numbers.shape
-    if shape != mdp.shape or numbers.dtype.kind not in "iufb":
-        raise ValueError(
-            f"{form} has shape {numbers.shape}; give {mdp.shape} numbers, states by actions"
+def one_agent(policy: Any, probs: Any, q: Any) -> tuple[str, Any]:
+    """The keyword that was used, and the agent."""
+    agents = {"policy": policy, "probs": probs, "q": q}
+    given = [name for name, agent in agents.items() if agent is not None]
+    if len(given) != 1:
+        raise ValueError(f"{given or 'no agent'} was given; pass one of policy, probs= and q=")
+    return given[0], agents[given[0]]
+
+
+class Reader:
+    """Reads agents for one source. With `batched`, a function takes many observations at once.
+
+    `mdp` is the source's model, unless one is given. An agent need say nothing about a state to
+    which `starts` cannot lead: the model's own, unless set before the first agent is read.
+    """
+
+    def __init__(self, source: Source, batched: bool = False, mdp: MDP | None = None) -> None:
+        self.batched = batched
+        self.envs = envs_in(source) if hasattr(source, "unwrapped") else []
+        self.mdp = mdp or as_mdp(self.envs[-1] if self.envs else source)
+        self.starts = self.mdp.starts
+        self.time_limit = time_limit(self.envs[-1]) if self.envs else None
+
+    @cached_property
+    def observer(self) -> Observer | None:
+        return Observer(self.envs, self.mdp, lambda: self.reached) if self.envs else None
+
+    @cached_property
+    def live(self) -> Mask:
+        """Where the agent can be asked to act. With no starts, that is all but the endings."""
+        mdp = self.mdp
+        if self.starts is None:
+            return ~self._entered(mdp.terminated) | self._entered(~mdp.terminated)
+        return leading_to(moves_under(mdp.available.astype(float), mdp).T, self.starts > 0)
+
+    @cached_property
+    def reached(self) -> Mask:
+        """The live states, and the endings that they lead to."""
+        lengths = self.mdp.lengths.reshape(self.mdp.shape).sum(axis=1)
+        return self.live | self._entered(np.repeat(self.live, lengths))
+
+    @cached_property
+    def choices(self) -> Mask:
+        """The states in which it can matter what the agent does: not walls, nor exits."""
+        mdp = self.mdp
+        ends = (mdp.ending > 1 - 1e-12) & (mdp.rewards == mdp.rewards[:, :1])
+        idle: Mask = ends.all(axis=1) | mdp.absorbing()
+        return ~idle
+
+    def _entered(self, outcomes: Mask) -> Mask:
+        return np.bincount(self.mdp.next_state[outcomes], minlength=self.mdp.n_states) > 0
+
+    def policy(self, policy: Any = None, probs: Any = None, q: Any = None) -> Policy:
+        """From one of actions, their probabilities, and their values, which it follows greedily."""
+        name, agent = one_agent(policy, probs, q)
+        if isinstance(agent, Policy):
+            return agent
+        if callable(agent):
+            return self._policy(self._asked(agent, name, self.live & self.choices))
+
+        def same(one: Policy, other: Policy) -> bool:
+            matters = self.reached & self.choices
+            return np.array_equal(one.rules[:, matters], other.rules[:, matters])
+
+        # An action that a dict of Q leaves out may be untried, or be no option.
+        return agreed(name, self._readings(agent, name, [0.0, -np.inf]), self._policy, same)
+
+    def q(self, agent: Any) -> Floats:
+        """(states, actions); NaN where the agent has no number, -inf where the action is lacked."""
+        return np.where(self.mdp.available, self._numbers(agent, "q"), -np.inf)
+
+    def values(self, agent: Any) -> Floats:
+        """(states,); NaN where the agent has no number."""
+        return self._numbers(agent, "values")
+
+    def _numbers(self, agent: Any, name: str) -> Floats:
+        if callable(agent):
+            return self._asked(agent, name, self.reached).table()
+        return agreed(
+            name,
+            self._readings(agent, name, [np.nan]),
+            lambda reading: reading.table().astype(float),
+            lambda one, other: np.array_equal(one[self.reached], other[self.reached], True),
         )
-    if form == "probs":
-        return Policy(numbers if numbers.dtype == bool else numbers.astype(float), mdp.shape, mdp)
-    if (broken := np.isnan(numbers)).any():
-        raise ValueError(f"q is nan for {mdp.place(*np.argwhere(broken)[0])}; give a number")
-    return Policy(np.where(mdp.available, numbers, -np.inf).argmax(axis=1), mdp.shape, mdp)
 
+    def _policy(self, reading: Reading) -> Policy:
+        mdp, form, table = self.mdp, reading.form, reading.table()
+        table = table if form.timed else table[None]
+        if form is Q:
+            # The floor keeps an available action ahead of a lacked one, should both be -inf.
+            q = np.where(mdp.available, np.maximum(table, np.finfo(float).min), -np.inf)
+            rules, blank = q.argmax(axis=2), np.isnan(q.max(axis=2))
+        else:
+            rules, blank = (proper_chances if form.per_action else proper_actions)(table, mdp)
+        if blank.any() and not form.timed:
+            blank &= self.choices
+        if blank.any() and (wanted := blank if form.timed else blank & self.live).any():
+            step, state = np.argwhere(wanted)[0]
+            if form is Q:
+                raise ValueError(f"q is nan in {mdp.place(state)}; give a number for each action")
+            raise complaint(mdp, state, table[step, state], reading.first_action)
+        return Policy(rules, form.timed, blank[0])
 
-def _tabulated(bare: Any, layers: list[Any], mdp: MDP, form: str, agent: Callable[..., Any]) -> Any:
-    """Ask the agent about each state that it can come to."""
-    assert mdp.starts is not None
-    anywhere = moves_under(mdp.available.astype(float), mdp)
-    states = np.flatnonzero(leading_to(anywhere.T, np.asarray(mdp.starts) > 0))
-    table = np.zeros((mdp.n_states, 1)) if form == "policy" else np.ones(mdp.shape) / mdp.n_actions
+    def _asked(self, function: Callable[..., Any], name: str, where: Mask) -> Reading:
+        mdp, form = self.mdp, FORMS[name][0]
 
-    def answer(seen: Any) -> Any:
-        given = agent(seen)
+        def by_name(state: int) -> Any:
+            seen = mdp.state_name(state)
+            answer = function([seen])[0] if self.batched else function(seen)
+            names = mdp.actions[state] if mdp.actions else range(mdp.n_actions)
+            return entry_of(answer, names, form, -np.inf if form is Q else 0.0, mdp, state)
+
+        named = not self.observer and (mdp.states or mdp.actions)
+        width = mdp.n_actions if form.per_action else 1
+        question = Question(by_name if named else function, name, width, self.batched and not named)
+        observe: Any = self.observer.observations if self.observer else np.ndarray.tolist
+        table = question.answers(mdp, np.flatnonzero(where), observe)
+        first = self.observer.first_action if self.observer and form is ACTIONS else 0
+        return Reading("", form, lambda: table if form.per_action else table[:, 0] - first, first)
+
+    def _readings(self, agent: Any, name: str, untried: Sequence[float]) -> list[Reading]:
+        mdp, forms = self.mdp, FORMS[name]
+        if isinstance(agent, Mapping):
+            if readings := list(dict_readings(agent, forms, mdp, self.observer, untried)):
+                return readings
+            raise ValueError(_unread_dict(agent, name, mdp))
         try:
-            return np.asarray(given, float).reshape(table.shape[1])
+            table = np.asanyarray(plain(agent))
+            table = table.astype(float) if table.dtype == object else table  # None is NaN
         except (TypeError, ValueError):
-            wanted = "one action" if form == "policy" else f"{mdp.n_actions} numbers"
-            raise ValueError(
-                f"the {form} function returned {shown(given)}; return {wanted}"
-            ) from None
-
-    for done, (state, seen) in enumerate(_seen(bare, layers, states)):
-        progress.report("asking the agent", done, len(states))
-        table[state] = answer(seen)
-    sample = list(_seen(bare, layers, states[:: len(states) // 100 + 1]))
-    for state, seen in islice(cycle(sample), REPEATS[form]):
-        again = answer(copy.copy(seen))
-        same = np.array_equal(again, table[state])  # the quick test first
-        if not (same or np.allclose(again, table[state], 1e-4, equal_nan=True)):
-            raise ValueError(
-                f"the {form} function gave two answers for {mdp.place(state)}, so it samples; "
-                "pass its action probabilities as probs=, or make it deterministic"
-            )
-    return table[:, 0] if form == "policy" else table
+            table = np.array("")
+        if readings := list(array_readings(table, forms, mdp, self.observer)):
+            return readings
+        found = f"has shape {table.shape}" if table.dtype.kind in "iuf" else f"is {shown(agent)}"
+        wanted = [f"{mdp.shape[: 1 + f.per_action]} {f.words}" for f in forms if not f.timed]
+        raise ValueError(f"{name} {found}; give {' or '.join(wanted)}, a dict or a function")
 
 
-def _seen(bare: Any, layers: list[Any], states: Ints) -> Iterator[tuple[int, Any]]:
-    """Each state with what the agent sees there, through every observation wrapper."""
-    from gymnasium.utils.env_checker import data_equivalence
-
-    # Copies, so that a wrapper which turns out to keep statistics has lost none of them.
-    lenses = [
-        copy.deepcopy(wrapper, {id(wrapper.env): wrapper.env})
-        for wrapper in layers
-        if hasattr(type(wrapper), "observation") or hasattr(type(wrapper), "observations")
-    ]
-
-    def through(state: int) -> list[Any]:
-        seen = [bare.observation_of([state])[0] if hasattr(bare, "observation_of") else state]
-        before, bare.s = getattr(bare, "s", None), state  # some wrappers read it, or render
-        try:
-            for lens in lenses:
-                seen.append(_apply(lens, copy.copy(seen[-1])))
-        finally:
-            bare.s = before
-        return seen
-
-    first = copy.deepcopy(through(int(states[0])))
-    for state in states[-8:].tolist():
-        through(state)
-    for lens, once, twice in zip(lenses, first[1:], through(int(states[0]))[1:], strict=True):
-        if not data_equivalence(once, twice, exact=True):
-            raise _has_memory(lens)
-    return ((state, through(state)[-1]) for state in states.tolist())
-
-
-def _apply(wrapper: Any, seen: Any) -> Any:
-    if hasattr(type(wrapper), "observation"):
-        return wrapper.observation(seen)
-    from gymnasium.vector import utils
-
-    space, count = wrapper.env.single_observation_space, wrapper.num_envs
-    empty: Any = utils.create_empty_array(space, count)
-    batch = utils.concatenate(space, [seen] * count, empty)
-    return copy.deepcopy(
-        next(utils.iterate(wrapper.observation_space, wrapper.observations(batch)))
-    )
-
-
-def _has_memory(wrapper: Any) -> ModelError:
-    return ModelError(
-        f"the wrapper {type(wrapper).__name__} has memory or noise, so what the agent sees is no "
-        "function of the state; grade an agent that was trained without it"
+def _unread_dict(agent: Mapping[Any, Any], name: str, mdp: MDP) -> str:
+    states = set(mdp.states or range(mdp.n_states))
+    cells = set(np.ndindex(grid_of(mdp) or (0,)))
+    known = states | cells
+    for key in agent:
+        if key not in known and not (isinstance(key, tuple) and key[:1] and key[0] in known):
+            example = shown(mdp.state_name(0))
+            return f"{name} has the key {shown(key)}, which is no state; use keys such as {example}"
+    return (
+        f"{name} is {shown(agent)}; give {FORMS[name][0].words}, and key them all in one way: "
+        "by state, by (row, col) or by (state, action)"
     )

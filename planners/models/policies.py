@@ -1,6 +1,6 @@
-"""The forms that a policy can take, checked once for everything that follows one."""
+"""A policy, once it has been read, and what follows from it in one step."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,37 +8,36 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from planners.checks import shown
-from planners.models.mdp import MDP, SUM_TOLERANCE, Floats, Matrix
+from planners.models.mdp import MDP, SUM_TOLERANCE
+from planners.numerics.types import Floats, Ints, Mask, Matrix
 
 Rule = NDArray[Any]  # (states,) actions, or (states, actions) probabilities
 
 
-class Policy:
-    """A rule for every step, or a rule for each step in turn."""
+class _Actions(np.ndarray[Any, Any]):
+    certain = False  # true of the marked array alone, not of what is made from it
 
-    def __init__(self, given: Any, shape: tuple[int, int], mdp: MDP | None = None) -> None:
-        """Whole numbers are actions; floats or booleans with a column an action are chances."""
-        self.shape, self.mdp = shape, mdp
-        if isinstance(given, Mapping):
-            given = self._by_name(given)
-        try:
-            table = np.asarray(given)
-        except ValueError:
-            table = np.asarray(None)
-        kind = table.dtype.kind
-        timed_actions = is_timed_actions(table, shape)
-        if kind in "iuf" and (table.shape == shape[:1] or timed_actions):
-            self.rules = self._actions(table.reshape(-1, shape[0]))
-            self.timed = timed_actions
-        elif kind in "iufb" and table.ndim in (2, 3) and table.shape[-2:] == shape:
-            self.rules = self._chances(table.reshape(-1, *shape))
-            self.timed = table.ndim == 3
-        else:
-            found = f"has shape {table.shape}" if kind in "iufb" else f"is {shown(given)}"
-            raise ValueError(
-                f"the policy {found}; give {shape[:1]} actions or {shape} probabilities, "
-                "or one of those for each step"
-            )
+
+def certain(policy: Ints) -> Ints:
+    """The same table, marked for the reader as one of actions that count from 0."""
+    marked = policy.view(_Actions)
+    marked.certain = True
+    return marked
+
+
+def unmistakable(policy: Ints, mdp: MDP) -> Ints:
+    """A planner's table, marked if it could pass for an env's own actions, chances or a map."""
+    offset = mdp.actions is not None and isinstance(mdp.actions[0], range) and mdp.actions[0].start
+    return certain(policy) if offset or policy.shape in (mdp.shape, (1, mdp.columns)) else policy
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """A rule for every step or, if it is `timed`, a rule for each step in turn."""
+
+    rules: NDArray[Any]  # the first axis is the step
+    timed: bool
+    blank: Mask  # the states for which no proper action was given; they take their first
 
     def rule(self, step: int) -> Rule:
         rule: Rule = self.rules[step if self.timed else 0]
@@ -53,64 +52,59 @@ class Policy:
             )
         return len(self.rules) if self.timed and horizon is None else horizon
 
-    def _place(self, state: int, action: int | None = None) -> str:
-        return self.mdp.place(state, action) if self.mdp else f"state {state}"
 
-    def _by_name(self, given: Mapping[Any, Any]) -> list[Any]:
-        actions = []
-        for state in range(self.shape[0]):
-            name = self.mdp.state_name(state) if self.mdp else state
-            named = self.mdp.actions[state] if self.mdp and self.mdp.actions else None
-            names = range(self.shape[1]) if named is None else named
-            if given.get(name) not in names:
-                raise ValueError(
-                    f"the policy has {shown(given.get(name))} for {self._place(state)}; "
-                    "give one of that state's actions"
-                )
-            actions.append(names.index(given.get(name)))
-        return actions
-
-    def _actions(self, table: NDArray[Any]) -> NDArray[Any]:
-        wrong = (table < 0) | ~(table < self.shape[1])
-        if table.dtype.kind == "f":
-            wrong |= table != np.floor(table)
-        if wrong.any():
-            raise ValueError(
-                f"the policy has action {shown(table[wrong][0])} in "
-                f"{self._place(np.argwhere(wrong)[0][1])}; give one from 0 to {self.shape[1] - 1}"
-            )
-        table = table if table.dtype.kind == "i" else table.astype(np.int64)
-        if self.mdp and not self.mdp.available.all():
-            self._refuse_missing(~self.mdp.available[np.arange(self.shape[0]), table], table)
-        return table
-
-    def _chances(self, table: NDArray[Any]) -> Floats:
-        sums = table.sum(axis=2, dtype=float)
-        wrong = sums == 0 if table.dtype == bool else ~(np.abs(sums - 1) <= 10 * SUM_TOLERANCE)
-        wrong |= table.min(axis=2) < 0
-        if wrong.any():
-            step, state = np.argwhere(wrong)[0]
-            raise ValueError(
-                f"the policy's probabilities in {self._place(state)} are "
-                f"{shown(table[step, state].tolist())}; make them 0 or more, with a sum of 1"
-            )
-        if self.mdp and not self.mdp.available.all():
-            missing = (table > 0) & ~self.mdp.available
-            self._refuse_missing(missing.any(axis=2), missing.argmax(axis=2))
-        chances: Floats = table / sums[..., None]
-        return chances
-
-    def _refuse_missing(self, wrong: Any, actions: NDArray[Any]) -> None:
-        if wrong.any():
-            step, state = np.argwhere(wrong)[0]
-            raise ValueError(
-                f"{self._place(state, actions[step, state])}: the policy takes this action, "
-                "but the state lacks it; pick another"
-            )
+def proper_actions(table: NDArray[Any], mdp: MDP) -> tuple[Ints, Mask]:
+    """(steps, states) actions, with the first action for each improper one; and where those are."""
+    wrong = ~((table >= 0) & (table < mdp.n_actions))
+    if table.dtype.kind == "f":
+        wrong |= table != np.floor(table)
+    actions = np.where(wrong, 0, table).astype(table.dtype if table.dtype.kind == "i" else int)
+    if not mdp.available.all():
+        states = np.arange(mdp.n_states)
+        actions = actions if mdp.acts_as is None else mdp.acts_as[states, actions]
+        wrong |= ~mdp.available[states, actions]
+        actions = np.where(wrong, mdp.available.argmax(axis=1), actions)
+    return actions, wrong
 
 
-def is_timed_actions(table: NDArray[Any], shape: tuple[int, int]) -> bool:
-    return table.ndim == 2 and table.shape[1] == shape[0] and table.dtype.kind in "iu"
+def proper_chances(table: NDArray[Any], mdp: MDP) -> tuple[Floats, Mask]:
+    """The same for (steps, states, actions) probabilities, or booleans that share out evenly."""
+    chances = table.astype(float)
+    sums = chances.sum(axis=2)
+    wrong = sums == 0 if table.dtype == bool else ~(np.abs(sums - 1) <= 10 * SUM_TOLERANCE)
+    wrong |= chances.min(axis=2) < 0
+    if mdp.acts_as is None:
+        wrong |= ((chances > 0) & ~mdp.available).any(axis=2)
+    else:
+        chances, given = np.zeros(chances.shape), chances
+        for action, stand_ins in enumerate(mdp.acts_as.T):
+            chances[:, np.arange(mdp.n_states), stand_ins] += given[:, :, action]
+    steps, states = np.nonzero(wrong)
+    chances[wrong], sums[wrong] = 0, 1
+    chances[steps, states, mdp.available[states].argmax(axis=1)] = 1
+    return chances / sums[..., None], wrong
+
+
+def complaint(mdp: MDP, state: int, entry: NDArray[Any], first_action: int = 0) -> ValueError:
+    """Why a state's action, or its row of probabilities, is improper."""
+    place = mdp.place(state)
+    if np.isnan(entry).all():
+        return ValueError(f"the policy has nothing for {place}; give it an action")
+    taken = np.flatnonzero(entry > 0 if entry.ndim else np.arange(mdp.n_actions) == entry)
+    for action in taken[~mdp.available[state, taken]]:
+        return ValueError(
+            f"{mdp.place(state, action)}: the policy takes this action, but the state lacks it; "
+            "pick another"
+        )
+    if entry.ndim:
+        return ValueError(
+            f"the policy's probabilities in {place} are {shown(entry.tolist())}; "
+            "make them 0 or more, with a sum of 1, or pass action values as q="
+        )
+    return ValueError(
+        f"the policy has action {float(entry) + first_action:g} in {place}; "
+        f"give one from {first_action} to {first_action + mdp.n_actions - 1}"
+    )
 
 
 def mean_under(rule: Rule, table: Floats) -> Floats:

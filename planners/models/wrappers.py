@@ -15,14 +15,17 @@ HARMLESS = {
     },
     "stable_baselines3": {"Monitor"},
 }
-WITH_MEMORY = {
-    *("FrameStackObservation", "TimeAwareObservation", "NormalizeObservation"),
-    "DelayObservation",
-}
+WITH_MEMORY = {"FrameStackObservation", "TimeAwareObservation", "DelayObservation"}
 
 
 def wrappers_of(env: Any) -> list[Any]:
     """An env's wrappers, outermost first."""
+    if "VecEnv" in _kinds(env):
+        raise ModelError(
+            f"{type(env).__name__} is no Gymnasium env; pass one from gym.make, and do to the "
+            "observation inside your function whatever this does to it: under VecNormalize, "
+            "normalise it there with normalize_obs"
+        )
     found = []
     while env is not env.unwrapped:
         if not hasattr(env, "env"):
@@ -41,7 +44,8 @@ def refuse_harmful(env: Any) -> None:
             if owner.__name__ not in HARMLESS.get(owner.__module__.partition(".")[0], ()):
                 raise ModelError(
                     f"the wrapper {type(wrapper).__name__} may change rewards, actions or "
-                    "episodes, and P would not show it; pass env.unwrapped to use the bare env"
+                    "episodes, and P would not show it; make the env without it, but with any "
+                    "observation wrappers that the agent needs (env.unwrapped has none)"
                 )
     if getattr(env.unwrapped, "fickle_passenger", False):
         raise ModelError("Taxi's fickle_passenger is missing from its P; make the env without it")
@@ -52,3 +56,11 @@ def time_limit(env: Any) -> int | None:
     limits = [getattr(wrapper, "_max_episode_steps", None) for wrapper in wrappers_of(env)]
     limits.append(getattr(env.unwrapped, "max_episode_steps", None))
     return min((int(limit) for limit in limits if limit), default=None)
+
+
+def has_memory(wrapper: Any) -> bool:
+    return bool(_kinds(wrapper) & WITH_MEMORY or vars(wrapper).get("_update_running_mean"))
+
+
+def _kinds(env: Any) -> set[str]:
+    return {kind.__name__ for kind in type(env).__mro__}

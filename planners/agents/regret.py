@@ -1,0 +1,107 @@
+"""Where an agent falls short of the optimum.
+
+The regret is the sum, over the states, of the discounted visits times what one step of the agent
+gives up there:  V*(s) - Q*(s, agent).  So each state has its share, and the shares add up.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from planners import progress
+from planners.checks import ModelError
+from planners.evaluation import evaluate, occupancy, whereabouts
+from planners.horizon import stages
+from planners.models.mdp import MDP
+from planners.models.policies import Policy, mean_under, moves_under
+from planners.models.sources import start_chances
+from planners.numerics.types import Floats, Ints, Mask
+from planners.solution import Solution, largest, mean_over
+
+KEPT_NUMBERS = 20_000_000  # of the agent's whereabouts, before they are worked out twice instead
+NOISE = 1e-11  # of the largest value: what rounding may leave of a regret of 0
+
+
+class Shortfall(NamedTuple):
+    expected: float
+    optimal: float
+    regret: float
+    losses: Floats
+    best_actions: Ints
+    circling: Mask  # the states that the agent may come to and never leave, at gamma 1
+
+
+def without_limit(rules: Policy, best: Solution) -> Shortfall:
+    mdp, rule = best.mdp, rules.rule(0)
+    starts = start_chances(mdp)
+    optimal = mean_over(starts, best.values)
+    if optimal == -np.inf:
+        return _from_hopeful_starts(rules, best)
+    visits = occupancy(mdp, rules, best.gamma)
+    circling = visits == np.inf
+    visits[circling] = 0.0
+    with np.errstate(invalid="ignore"):  # where all is lost already, nothing more is
+        gaps = best.values - mean_under(rule, best.q)
+        losses = np.where((gaps > 2 * best.error_bound) & (visits > 0), visits * gaps, 0.0)
+    if circling.any():
+        # To circle for ever is to give up the whole value of the state at which it begins.
+        values = evaluate(mdp, rules, 1)
+        expected, arrivals = mean_over(starts, values), starts + moves_under(rule, mdp).T @ visits
+        for_free, paying = circling & (values == 0), circling & (values != 0)
+        losses[for_free], losses[paying] = arrivals[for_free] * best.values[for_free], np.inf
+    else:
+        expected = mean_over(visits, mean_under(rule, mdp.rewards))
+    if (regret := optimal - expected) <= 2 * best.error_bound + NOISE * largest(best.values):
+        regret, losses = 0.0, np.zeros(mdp.n_states)
+    return Shortfall(expected, optimal, regret, losses, best.policy.copy(), circling)
+
+
+def _from_hopeful_starts(rules: Policy, best: Solution) -> Shortfall:
+    """A start from which every policy pays for ever adds nothing to the regret."""
+    starts = np.where(best.values > -np.inf, start_chances(best.mdp), 0.0)
+    if not starts.any():
+        raise ModelError(
+            "from every start every policy may pay for ever, so none is better than another; "
+            "use a gamma under 1, or",
+            ("horizon",),
+        )
+    hopeful = replace(best, mdp=replace(best.mdp, starts=starts))
+    return without_limit(rules, hopeful)._replace(expected=-np.inf, optimal=-np.inf)
+
+
+def within_limit(rules: Policy, mdp: MDP, gamma: float, horizon: int) -> Shortfall:
+    """Against the best that can be done in `horizon` steps by an agent that has a clock."""
+    optimum, left = stages(mdp, gamma, horizon), 0
+    latest: deque[tuple[Floats, Floats]] = deque(maxlen=1)
+    losses, starts = np.zeros(mdp.n_states), start_chances(mdp)
+    for step, here in _backward(mdp, rules, starts, horizon):
+        latest.extend(islice(optimum, horizon - step - left))
+        (q, values), left = latest[0], horizon - step
+        losses += gamma**step * here * (values - mean_under(rules.rule(step), q))
+    optimal, regret = mean_over(starts, values), float(losses.sum())
+    nowhere = np.zeros(mdp.n_states, bool)
+    return Shortfall(optimal - regret, optimal, max(regret, 0.0), losses, q.argmax(axis=1), nowhere)
+
+
+def _backward(
+    mdp: MDP, rules: Policy, starts: Floats, horizon: int
+) -> Iterator[tuple[int, Floats]]:
+    """The agent's whereabouts, last step first, with only a stretch of them in memory at once."""
+    stretch = max(KEPT_NUMBERS // mdp.n_states, math.isqrt(horizon))
+    marks: list[tuple[int, Floats]] = []
+    last: list[tuple[int, Floats]] = []
+    for step, here in enumerate(islice(whereabouts(mdp, rules, starts), horizon)):
+        progress.report("following the agent", step, horizon)
+        if step % stretch == 0:
+            marks.append((step, here))
+            last = []
+        last.append((step, here))
+    yield from reversed(last)
+    for step, here in marks[-2::-1]:
+        again = islice(whereabouts(mdp, rules, here, step), stretch)
+        yield from reversed(list(enumerate(again, step)))

@@ -1,0 +1,55 @@
+"""What a training log would show of a policy's episodes, worked out exactly."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planners.evaluation import evaluate, occupancy, start_value, whereabouts
+from planners.models.agents import Reader
+from planners.models.mdp import MDP
+from planners.models.policies import mean_under
+from planners.models.sources import start_chances
+from planners.numerics.types import Floats
+from planners.solution import mean_over
+
+
+class EpisodeStatistics(NamedTuple):
+    undiscounted_return: float
+    p_goal: float | None  # None, like `p_pit`, if the model marks no goal
+    p_pit: float | None
+    p_timeout: float  # with no limit, the chance of never ending
+    visits: Floats
+
+    @property
+    def mean_steps(self) -> float:
+        return float(self.visits.sum())
+
+    @property
+    def odds(self) -> str:
+        odds = {"goal": self.p_goal, "pit": self.p_pit, "timeout": self.p_timeout}
+        return ", ".join(f"{name} {p:z.1%}" for name, p in odds.items() if p is not None)
+
+
+def episode_statistics(mdp: MDP, policy: Any, limit: int | None = None) -> EpisodeStatistics:
+    """Means over the starts, for episodes that are cut off after `limit` steps."""
+    rules = Reader(mdp).policy(policy)
+    limit = rules.horizon(limit)
+    if rules.timed:
+        spread = zip(range(limit or 0), whereabouts(mdp, rules, start_chances(mdp)), strict=False)
+        stretches = ((rules.rule(step), here) for step, here in spread)
+    else:
+        stretches = (each for each in [(rules.rule(0), occupancy(mdp, rules, horizon=limit))])
+    visits, totals, tables = (
+        np.zeros(mdp.n_states),
+        np.zeros(3),
+        (mdp.rewards, mdp.ending, mdp.winning),
+    )
+    for rule, here in stretches:
+        visits += here
+        finite = np.where(here < np.inf, here, 0.0)
+        totals += [mean_over(finite, mean_under(rule, table)) for table in tables]
+    paid = float(totals[0]) if visits.max() < np.inf else start_value(mdp, evaluate(mdp, rules, 1))
+    ended, won = totals[1:].clip(0, 1).tolist()
+    if mdp.goal is None:
+        return EpisodeStatistics(paid, None, None, 1 - ended, visits)
+    return EpisodeStatistics(paid, won, max(ended - won, 0.0), 1 - ended, visits)

@@ -1,0 +1,128 @@
+"""Asking an agent that is a function, as few times as will show whether it samples."""
+
+import gc
+import pickle
+import random
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain, islice
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from planners import progress
+from planners.checks import shown
+from planners.models.mdp import MDP
+from planners.models.observations import in_batches, stacked
+from planners.numerics.types import Floats, Ints
+
+REPEATS = 24  # questions put again to any function: a fair coin passes once in 16 million
+REPEATS_IF_IT_DREW = 2000  # to one that drew a random number: a 1% chance shows all but surely
+MOST_INSPECTED = 1000  # objects searched for the function's generators, in about a millisecond
+
+
+class Question:
+    """What `function` says in each state: `width` numbers, which `name` is the keyword for."""
+
+    def __init__(self, function: Callable[..., Any], name: str, width: int, batched: bool) -> None:
+        self.function, self.name, self.width, self.batched = function, name, width, batched
+
+    def answers(self, mdp: MDP, states: Ints, observe: Callable[[Ints], Sequence[Any]]) -> Floats:
+        """(states, width), with NaN for the states that were not asked about."""
+        table = np.full((mdp.n_states, self.width), np.nan)
+        if not len(states):
+            return table
+        generators = _generators_of(self.function)
+        before = _positions(generators)
+        again = _spread(states, REPEATS)
+        answers = self._put(np.concatenate([states, again]), observe)
+        table[states], repeated = np.split(answers, [len(states)])
+        if _positions(generators) != before:
+            again = np.concatenate([again, _spread(states, REPEATS_IF_IT_DREW)])
+            repeated = np.concatenate([repeated, self._put(again[REPEATS:], observe)])
+        # A network's sums may round differently in another row of a batch.
+        noise = 1e-5 * np.abs(table[np.isfinite(table)]).max(initial=0)
+        same = np.isclose(repeated, table[again], 0, noise, equal_nan=True).all(axis=1)
+        if not same.all():
+            raise ValueError(
+                f"the {self.name} function gave two answers for {mdp.place(again[same.argmin()])}, "
+                "so it samples; pass its action probabilities as probs=, or make it deterministic"
+            )
+        return table
+
+    def answer(self, seen: Any) -> Floats:
+        """(width,), for one observation."""
+        answer: Floats = self._numbers(self.function(stacked([seen]) if self.batched else seen), 1)[
+            0
+        ]
+        return answer
+
+    def _put(self, states: Ints, observe: Callable[[Ints], Sequence[Any]]) -> Floats:
+        batches = in_batches(observe, states)
+        if self.batched:
+            return np.concatenate(
+                [self._numbers(self.function(stacked(b)), len(b)) for b in batches]
+            )
+        answers = np.empty((len(states), self.width))
+        for done, seen in enumerate(chain.from_iterable(batches)):
+            progress.report("asking the agent", done, len(states))
+            answers[done] = self.answer(seen)
+        return answers
+
+    def _numbers(self, answer: Any, count: int) -> Floats:
+        try:
+            numbers = np.array(plain(answer), float)
+            if count > 1 and numbers.shape[:1] != (count,):
+                raise ValueError
+            return numbers.reshape(count, self.width)
+        except (TypeError, ValueError):
+            one = "one action" if self.name == "policy" else "one number"
+            wanted = one if self.width == 1 else f"{self.width} numbers"
+            each = f" for each of the {count} observations" if self.batched else ""
+            raise ValueError(
+                f"the {self.name} function returned {shown(answer)}; return {wanted}{each}"
+            ) from None
+
+
+def plain(numbers: Any) -> Any:
+    """A PyTorch tensor as an array, and anything else as it is."""
+    return numbers.detach().cpu().numpy() if hasattr(numbers, "detach") else numbers
+
+
+def _spread(states: Ints, count: int) -> Ints:
+    return states[np.arange(count) * len(states) // count]
+
+
+def _generators_of(function: Callable[..., Any]) -> list[Callable[[], Any]]:
+    """What reads the state of each global random generator, and of those that `function` holds."""
+    readers: list[Callable[[], Any]] = [random.getstate, np.random.get_state]
+    if torch := sys.modules.get("torch"):
+        readers.append(lambda: torch.get_rng_state().numpy())
+    found: list[Any] = [function]
+    known = {id(function)}
+    for item in islice(found, MOST_INSPECTED):
+        if isinstance(item, np.random.BitGenerator):
+            readers.append(partial(getattr, item, "state"))
+        elif type(item) is random.Random:
+            readers.append(item.getstate)
+        elif len(found) < MOST_INSPECTED:
+            fresh = {id(part): part for part in _parts(item) if id(part) not in known}
+            found += fresh.values()
+            known |= fresh.keys()
+    return readers
+
+
+def _parts(item: Any) -> list[Any]:
+    if isinstance(item, FunctionType):
+        named = map(item.__globals__.get, item.__code__.co_names)
+        return [item.__closure__, item.__defaults__, *named]
+    # A long collection is data, and would crowd out the rest.
+    data = isinstance(item, dict | list | tuple | deque) and len(item) > MOST_INSPECTED // 10
+    return [] if data or isinstance(item, type | ModuleType) else gc.get_referents(item)
+
+
+def _positions(generators: list[Callable[[], Any]]) -> bytes:
+    return pickle.dumps([read() for read in generators])

@@ -1,0 +1,263 @@
+"""What an agent sees in each state, through an env's wrappers, and how a table numbers that."""
+
+import copy
+import math
+import pickle
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planners.checks import ModelError, shown
+from planners.models.mdp import MDP
+from planners.models.wrappers import has_memory, wrappers_of
+from planners.numerics.types import Floats, Ints, Mask
+
+BATCH_BYTES = 2**30  # of observations at once; one-hot vectors take the square of the states
+ALIKE = 1e-14  # fingerprints this close, for their size, differ by rounding alone
+PROBES = 8  # states shown to the wrappers between two sights of one state, to reveal a memory
+
+
+class Numbering(NamedTuple):
+    """A discrete space counts like the digits of a number: the last part runs fastest."""
+
+    sizes: tuple[int, ...]
+    starts: tuple[int, ...]
+    scalar: bool
+
+    @classmethod
+    def of(cls, space: Any) -> "Numbering | None":
+        """None unless the space is `Discrete`, or a flat `MultiDiscrete` or `Tuple` of those."""
+        from gymnasium import spaces
+
+        flat = isinstance(space, spaces.MultiDiscrete) and len(space.shape) == 1
+        parts = [space[i] for i in range(len(space))] if flat else [space]
+        parts = list(space) if isinstance(space, spaces.Tuple) else parts
+        if not all(isinstance(part, spaces.Discrete) for part in parts):
+            return None
+        sizes, starts = zip(*((int(part.n), int(part.start)) for part in parts), strict=True)
+        return cls(sizes, starts, isinstance(space, spaces.Discrete))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.sizes)
+
+    def counter(self) -> Callable[[Any], int]:
+        """`numbers` for one observation at a time, as fast as it can be."""
+        if self.scalar and self.starts == (0,):
+            return int
+        return lambda seen: int(self.numbers(seen)[0])
+
+    def numbers(self, observations: Any) -> Ints:
+        """Each observation's place in that count, from 0."""
+        digits = np.reshape(observations, (-1, len(self.sizes))) - self.starts
+        return np.asarray(np.ravel_multi_index(tuple(digits.T), self.sizes))
+
+
+def space_of(env: Any, kind: str) -> Any:
+    """The "observation" or "action" space of one env, even where `env` holds many."""
+    return getattr(env, f"single_{kind}_space" if is_vector(env) else f"{kind}_space", None)
+
+
+def is_vector(env: Any) -> bool:
+    return hasattr(env.unwrapped, "num_envs")
+
+
+def actions_of(env: Any) -> range | None:
+    """The actions that an env takes, in the order of a table's columns, if they are discrete."""
+    space = space_of(env, "action")
+    discrete = hasattr(space, "start") and space.shape == ()
+    return range(space.start, space.start + space.n) if discrete else None
+
+
+class Observer:
+    """`envs` is the env, after the vector env that holds it if there is one.
+
+    Only the states that `reached` gives are ever put to the wrappers, which may fail on a wall.
+    """
+
+    def __init__(self, envs: Sequence[Any], mdp: MDP, reached: Callable[[], Mask]) -> None:
+        self.mdp, self.bare, self._reached = mdp, envs[-1].unwrapped, reached
+        self.space = space_of(envs[0], "observation")
+        self.numbering = Numbering.of(self.space)
+        self.first_action = (actions_of(envs[-1]) or [0])[0]
+        self.wrappers = [
+            wrapper
+            for env in reversed(envs)
+            for wrapper in reversed(wrappers_of(env))
+            if _changes_observations(wrapper)
+        ]
+        plain = self.numbering and self.numbering.sizes == (mdp.n_states,)
+        self.renumbers = bool(self.wrappers) or not plain
+
+    @cached_property
+    def numbers(self) -> Ints:
+        """The number of each state's discrete observation; 0 for a state that is never seen."""
+        assert self.numbering
+        numbers, states = np.zeros(self.mdp.n_states, int), np.flatnonzero(self._reached())
+        numbers[states] = self.numbering.numbers(self.observations(states))
+        return numbers
+
+    def keys(self, used: set[Any]) -> list[Hashable] | None:
+        """Each state's observation as a key of a dict, if all the keys used are observations."""
+        shape = getattr(self.space, "shape", None)
+        if self.numbering and shape is None:  # a Tuple
+            shape = (len(self.numbering.sizes),)
+        if {(len(key),) if isinstance(key, tuple) else () for key in used} != {shape}:
+            return None
+        keys: list[Hashable] = [None] * self.mdp.n_states
+        states = np.flatnonzero(self._reached())
+        for state, seen in zip(states, np.asarray(self.observations(states)).tolist(), strict=True):
+            keys[state] = tuple(seen) if shape else seen
+        unseen = used - set(keys)
+        return keys if all(self.numbering and key in self.space for key in unseen) else None
+
+    def observations(self, states: Ints) -> Any:
+        """What the agent is shown in each of these states. It is an error if that can vary."""
+        if not self.wrappers or not len(states):
+            return self._bare_observations(states)
+        for wrapper in filter(has_memory, self.wrappers):
+            raise _no_function_of_the_state(wrapper)
+        with self._borrowed():
+            self._refuse_varying(states[-PROBES:])
+            pairs = zip(states.tolist(), self._bare_observations(states), strict=True)
+            return [self._through(state, seen)[-1] for state, seen in pairs]
+
+    def states_of(self, observations: Any) -> Ints:
+        """The state in which each of a batch of observations is seen; -1 if there is none."""
+        marks, states = self._catalogue
+        given = _fingerprints(self.space, observations)
+        at = np.searchsorted((marks[1:] + marks[:-1]) / 2, given)
+        return np.where(np.abs(marks[at] - given) <= ALIKE * np.abs(marks).max(), states[at], -1)
+
+    @cached_property
+    def _catalogue(self) -> tuple[Floats, Ints]:
+        """The fingerprints of all that can be seen, in order, and their states."""
+        states = np.flatnonzero(self._reached())
+        parts = map(stacked, in_batches(self.observations, states))
+        marks = np.concatenate([_fingerprints(self.space, part) for part in parts])
+        order = marks.argsort()
+        marks, states = marks[order], states[order]
+        if (alike := np.diff(marks) <= ALIKE * np.abs(marks).max()).any():
+            one, other = map(self.mdp.place, states[alike.argmax() :][:2])
+            raise ModelError(
+                f"{one} and {other} give the same observation, so it does not tell the state; "
+                "use the env without the wrapper that hides it"
+            )
+        return marks, states
+
+    def _bare_observations(self, states: Ints) -> Any:
+        if hasattr(self.bare, "observation_of"):
+            return self.bare.observation_of(states)
+        space = space_of(self.bare, "observation")
+        if space is None or (space.shape == () and getattr(space, "n", 0) == self.mdp.n_states):
+            return (states + getattr(space, "start", 0)).tolist()
+        names = [self.mdp.state_name(state) for state in states.tolist()]
+        if Numbering.of(space) is None or not all(map(space.contains, names)):
+            raise ModelError(
+                f"the observations are {shown(space)}, not the states of P; give the env a method "
+                "observation_of(states), or pass a table by state"
+            )
+        return [np.asarray(name) for name in names] if space.shape else names
+
+    def _through(self, state: int, seen: Any) -> list[Any]:
+        """The observation as it leaves each wrapper."""
+        # Some wrappers read `s`, which in toy_text is the observation.
+        self.bare.s = state if hasattr(self.bare, "observation_of") else seen
+        sights = [seen]
+        for wrapper in self.wrappers:
+            sights.append(copy.deepcopy(_apply(wrapper, copy.copy(sights[-1]))))
+        return sights[1:]
+
+    def _refuse_varying(self, states: Ints) -> None:
+        from gymnasium.utils.env_checker import data_equivalence
+
+        pairs = list(zip(states.tolist(), self._bare_observations(states), strict=True))
+        first, *_, again = (self._through(*pair) for pair in [*pairs, pairs[0]])
+        for wrapper, once, twice in zip(self.wrappers, first, again, strict=True):
+            if not data_equivalence(once, twice, exact=True):
+                raise _no_function_of_the_state(wrapper)
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[None]:
+        """Let the wrappers work on copies of their fields, and leave them and the env as they were.
+
+        A copy of a whole wrapper will not do: on Gymnasium 1.2 it closes the env when collected.
+        """
+
+        def render() -> None:
+            raise ModelError(
+                "a wrapper shows the agent rendered frames, which depend on the last move too; "
+                "train on a picture of the state alone, such as observation='image'"
+            )
+
+        owners = [*self.wrappers, self.bare]
+        kept = [dict(vars(owner)) for owner in owners]
+        shared = {id(env): env for env in [*owners, *(wrapper.env for wrapper in self.wrappers)]}
+        try:
+            for wrapper in self.wrappers:
+                vars(wrapper).update(copy.deepcopy(vars(wrapper), dict(shared)))
+            vars(self.bare)["render"] = render
+            yield
+        finally:
+            for owner, fields in zip(owners, kept, strict=True):
+                vars(owner).clear()
+                vars(owner).update(fields)
+
+
+def in_batches(observe: Callable[[Ints], Sequence[Any]], states: Ints) -> Iterator[Sequence[Any]]:
+    """The observations of `states`, in as few parts as keep within memory."""
+    each = len(pickle.dumps(observe(states[:1])))
+    return map(observe, np.array_split(states, each * len(states) // BATCH_BYTES + 1))
+
+
+def stacked(batch: Sequence[Any]) -> Any:
+    """Observations as a vector env would give them."""
+    if isinstance(batch[0], dict):
+        return {key: stacked([seen[key] for seen in batch]) for key in batch[0]}
+    if isinstance(batch[0], tuple):
+        return tuple(map(stacked, zip(*batch, strict=True)))
+    return np.asarray(batch)
+
+
+def _fingerprints(space: Any, batch: Any, seed: int = 0) -> Floats:
+    """One number for each observation: a weighted sum, which differs where they do."""
+    if isinstance(batch, dict | tuple):
+        keys = space if isinstance(batch, dict) else range(len(batch))
+        parts = (
+            _fingerprints(space[key], batch[key], 31 * seed + n) for n, key in enumerate(keys, 1)
+        )
+        return np.add.reduce(list(parts))  # type: ignore[no-any-return]
+    rows = np.reshape(batch, (len(batch), -1))
+    rows = rows.astype(space.dtype, copy=False) if space.dtype.kind == "f" else rows
+    weights = np.random.default_rng(seed).uniform(1, 2, rows.shape[1])
+    marks: Floats = np.einsum("no,o->n", rows, weights)
+    return marks
+
+
+def _changes_observations(wrapper: Any) -> bool:
+    kind = type(wrapper)
+    return hasattr(kind, "observation") or hasattr(kind, "observations") or has_memory(wrapper)
+
+
+def _apply(wrapper: Any, seen: Any) -> Any:
+    if hasattr(type(wrapper), "observation"):
+        return wrapper.observation(seen)
+    from gymnasium.vector import utils
+
+    space, count = wrapper.env.single_observation_space, wrapper.num_envs
+    empty: Any = utils.create_empty_array(space, count)
+    batch = utils.concatenate(space, [seen] * count, empty)
+    return next(utils.iterate(wrapper.observation_space, wrapper.observations(batch)))
+
+
+def _no_function_of_the_state(wrapper: Any) -> ModelError:
+    mend = "pass an agent that was trained without it, or a table by state"
+    if getattr(wrapper, "_update_running_mean", False):
+        mend = "set its update_running_mean to False first"
+    return ModelError(
+        f"the wrapper {type(wrapper).__name__} has memory or noise, so what the agent sees is no "
+        f"function of the state; {mend}"
+    )

@@ -1,0 +1,89 @@
+"""Reading agents for an env that is played, and so needs no model, whatever its wrappers do."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import product
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from planners.checks import ModelError, shown
+from planners.models.agents import Reader
+from planners.models.mdp import MDP
+from planners.models.observations import Numbering, actions_of, is_vector, stacked
+from planners.models.sources import as_mdp
+from planners.models.wrappers import wrappers_of
+
+
+def one_env(env: Any, player: str) -> Any:
+    if not hasattr(env, "unwrapped"):
+        raise ValueError(f"{player} needs an env, not {shown(env)}; as_env makes one of a model")
+    wrappers_of(env)  # refuses another library's envs, with the mend
+    if is_vector(env):
+        raise ValueError(f"{player} takes one env at a time; pass an env from gym.make")
+    return env
+
+
+def reader_for_play(env: Any, for_table: bool) -> Reader | None:
+    """By the bare env's model if that serves. If not, a table is read by the env's spaces."""
+    if actions_of(env) == actions_of(env.unwrapped):
+        with suppress(ModelError):
+            return Reader(env, mdp=as_mdp(env.unwrapped))
+    if not for_table:
+        return None
+    if Numbering.of(env.observation_space):  # then its observations stand for the states
+        env = SimpleNamespace(
+            observation_space=env.observation_space, action_space=env.action_space
+        )
+        env.unwrapped = env
+    numbering, actions = Numbering.of(env.unwrapped.observation_space), actions_of(env)
+    if not (numbering and actions):
+        raise ValueError(
+            f"a table needs discrete observations and actions, not {shown(env.observation_space)} "
+            f"and {shown(env.action_space)}; pass a function"
+        )
+    reader = Reader(env, mdp=_outline(numbering, actions))
+    reader.live, reader.reached = np.zeros(numbering.size, bool), np.ones(numbering.size, bool)
+    return reader
+
+
+def _outline(numbering: Numbering, actions: range) -> MDP:
+    """A model with the right states and actions, each of which pays 1 and leads to state 0."""
+    parts = [range(start, start + size) for size, start in zip(*numbering[:2], strict=True)]
+    rows = numbering.size * len(actions)
+    return MDP(
+        numbering.size,
+        len(actions),
+        first=np.arange(rows + 1, dtype=np.uint32),
+        chances=np.ones(rows),
+        next_state=np.zeros(rows, np.uint32),
+        reward=np.ones(rows),
+        terminated=np.zeros(rows, bool),
+        states=parts[0] if numbering.scalar else list(product(*parts)),
+        actions=[actions] * numbering.size,
+    )
+
+
+def state_finder(env: Any, reader: Reader | None, for_table: bool) -> Callable[[Any], int | None]:
+    """From the latest observation to the number of the env's state, once the env is reset."""
+    numbering = Numbering.of(env.observation_space)
+    number = numbering.counter() if numbering else lambda seen: None
+    if reader is None or (observer := reader.observer) is None:
+        return number
+    bare = observer.bare
+    from_zero = Numbering.of(bare.observation_space) == ((reader.mdp.n_states,), (0,), True)
+    if not (hasattr(bare, "s") and (from_zero or hasattr(bare, "observation_of"))):
+        if observer.renumbers:
+            return lambda seen: int(observer.states_of(stacked([seen]))[0])
+        return number
+
+    def state_of(seen: Any) -> int:
+        if for_table and not observer.renumbers and number(seen) != bare.s:
+            raise ValueError(
+                f"a wrapper shows {reader.mdp.place(bare.s)} as {shown(seen)}, so a table is "
+                "ambiguous; pass a function of the observation"
+            )
+        return int(bare.s)
+
+    return state_of

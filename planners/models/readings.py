@@ -1,0 +1,208 @@
+"""Every way in which an array or a dict could be meant, and the refusal of what has several."""
+
+import copy
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import product
+from numbers import Real
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planners.checks import ModelError, shown
+from planners.models.mdp import MDP
+from planners.models.observations import Observer
+from planners.models.sources import grid_of
+
+Result = TypeVar("Result")
+
+
+class Form(NamedTuple):
+    """What a table holds for each state."""
+
+    words: str
+    per_action: bool = False
+    timed: bool = False
+
+
+ACTIONS, TIMED_ACTIONS = Form("actions"), Form("actions for each step", timed=True)
+CHANCES = Form("probabilities", per_action=True)
+TIMED_CHANCES = Form("probabilities for each step", per_action=True, timed=True)
+VALUES, Q = Form("values"), Form("action values", per_action=True)
+
+
+class Reading(NamedTuple):
+    words: str
+    form: Form
+    table: Callable[[], NDArray[Any]]  # (states,) or (states, actions), after the step if timed
+    first_action: int = 0  # what the agent calls the first column
+
+
+def agreed(
+    name: str,
+    readings: Sequence[Reading],
+    finish: Callable[[Reading], Result],
+    same: Callable[[Result, Result], bool],
+) -> Result:
+    """What all the readings that make sense come to; if none does, the error of the first."""
+    results, errors = [], []
+    for reading in readings:
+        try:
+            results.append((reading.words, finish(reading)))
+        except ModelError:
+            raise
+        except ValueError as error:
+            errors.append(error)
+    if not results:
+        raise errors[0]
+    (words, result), *others = results
+    for other_words, other in others:
+        if not same(result, other):
+            raise ValueError(
+                f"{name} is ambiguous: it could be {words}, or {other_words}; pass a function of "
+                "the observation, or probabilities as probs="
+            )
+    return result
+
+
+def array_readings(
+    table: NDArray[Any], forms: Sequence[Form], mdp: MDP, observer: Observer | None
+) -> Iterator[Reading]:
+    certain = getattr(table, "certain", False)
+    table, grid = np.asarray(table), None if certain else grid_of(mdp)
+    layouts = [("state", (mdp.n_states,)), *([("cell", grid)] if grid else [])]
+    if observer and observer.renumbers and (numbering := observer.numbering):
+        layouts += [("observation", (numbering.size,)), ("observation", numbering.sizes)]
+
+    def by_state(form: Form, index: str, first: int) -> NDArray[Any]:
+        steps, width = (
+            (len(table),) if form.timed else (),
+            (mdp.n_actions,) if form.per_action else (),
+        )
+        flat = table.reshape(*steps, -1, *width)
+        if observer and index == "observation":
+            flat = flat.take(observer.numbers, axis=len(steps))
+        return flat.astype(np.result_type(flat, np.int64)) - first if first else flat
+
+    for form, (index, shape) in product(forms, dict.fromkeys(layouts)):
+        tail = (mdp.n_actions,) if form.per_action else ()
+        kinds = {ACTIONS: "iuf", TIMED_ACTIONS: "iu", VALUES: "iuf"}.get(
+            form, "" if certain else "iufb"
+        )
+        fits = table.shape[form.timed :] == shape + tail or (
+            form is VALUES and table.shape == (*shape, 1)
+        )
+        # A map of one row is no policy of one step.
+        if fits and table.dtype.kind in kinds and not (form.timed and table.shape[:2] == grid):
+            words = f"{form.words} by {index}"
+            yield Reading(words, form, partial(by_state, form, index, 0))
+            first = observer.first_action if observer and not certain else 0
+            if first and form in (ACTIONS, TIMED_ACTIONS):
+                words += f" that count from {first}, as the env's do"
+                yield Reading(words, form, partial(by_state, form, index, first), first)
+
+
+def dict_readings(
+    given: Mapping[Any, Any],
+    forms: Sequence[Form],
+    mdp: MDP,
+    observer: Observer | None,
+    untried: Sequence[float],
+) -> Iterator[Reading]:
+    """`untried` are the values that an action could have when a dict of Q leaves it out."""
+    rows = any(np.iterable(entry) and not isinstance(entry, str) for entry in given.values())
+    pairs = bool(given) and not rows and all(isinstance(k, tuple) and len(k) == 2 for k in given)
+    namings = [mdp.actions or [range(mdp.n_actions)] * mdp.n_states]
+    if observer and mdp.actions:
+        first = observer.first_action
+        namings.append([range(first, first + mdp.n_actions)] * mdp.n_states)
+    for form in sorted(forms, key=lambda form: form.per_action != rows):  # the likeliest first
+        if form.timed or (form.per_action and given and not (rows or pairs)):
+            continue
+        paired = form.per_action and pairs
+        used = {key[0] for key in given} if paired else set(given)
+        for index, keys in _state_keys(used, mdp, observer):
+            for names, missing in product(namings, untried if form is Q else [0.0]):
+                words = f"{form.words} by {index} for the actions {shown(list(names[0]))}"
+                words += f" with {missing:g} for those left out" if form is Q else ""
+                table = partial(_dict_table, given, paired, keys, names, form, missing, mdp)
+                yield Reading(words, form, table)
+
+
+def _state_keys(
+    used: set[Any], mdp: MDP, observer: Observer | None
+) -> Iterator[tuple[str, Sequence[Hashable]]]:
+    """Each way to call the states that accounts for all the keys used."""
+    names = mdp.states or range(mdp.n_states)
+    if used <= set(names):
+        yield "state", names
+    elif (grid := grid_of(mdp)) and used <= set(cells := list(np.ndindex(grid))):
+        yield "cell", cells
+    if observer and (observer.renumbers or mdp.states) and (keys := observer.keys(used)):
+        yield "observation", keys
+
+
+def _dict_table(
+    given: Mapping[Any, Any],
+    paired: bool,
+    keys: Sequence[Hashable],
+    names: Sequence[Sequence[Hashable]],
+    form: Form,
+    missing: float,
+    mdp: MDP,
+) -> NDArray[Any]:
+    if paired:
+        states, lookup = {key: state for state, key in enumerate(keys)}, _lookup(given, missing)
+        for key, action in given:
+            if key in states:
+                _column(action, names[states[key]], mdp, states[key])
+        entries = [
+            [lookup((key, name)) for name in own] for key, own in zip(keys, names, strict=True)
+        ]
+    else:
+        entries = list(map(_lookup(given, {} if form is Q else None), keys))
+    return np.array([entry_of(e, names[s], form, missing, mdp, s) for s, e in enumerate(entries)])
+
+
+def entry_of(
+    entry: Any, names: Sequence[Hashable], form: Form, missing: float, mdp: MDP, state: int
+) -> NDArray[Any]:
+    """One state's part of a table, from what an agent says in terms of the actions' `names`."""
+    shape = (mdp.n_actions,) if form.per_action else ()
+    if entry is None:
+        return np.full(shape, np.nan)
+    if form is ACTIONS:
+        blank = isinstance(entry, Real) and entry == -1 and entry not in names
+        return np.array(np.nan if blank else _column(entry, names, mdp, state))
+    if form.per_action and isinstance(entry, Mapping):
+        for action in entry:
+            _column(action, names, mdp, state)
+        entry = list(map(_lookup(entry, missing), names))
+    try:
+        return np.array(entry, float).reshape(shape)
+    except (TypeError, ValueError):
+        wanted = f"{mdp.n_actions} {form.words}" if form.per_action else "a number"
+        raise ValueError(f"{mdp.place(state)} has {shown(entry)}; give {wanted}") from None
+
+
+def _column(action: Any, names: Sequence[Hashable], mdp: MDP, state: int) -> int:
+    try:
+        return names.index(action)
+    except ValueError:
+        raise ValueError(
+            f"{shown(action)} is no action of {mdp.place(state)}; give one of {shown(list(names))}"
+        ) from None
+
+
+def _lookup(given: Mapping[Any, Any], otherwise: Any) -> Callable[[Any], Any]:
+    """A `defaultdict` or a `Counter` answers for the keys that it lacks, so a copy is asked."""
+    own = copy.copy(given) if isinstance(given, dict) else given
+
+    def lookup(key: Any) -> Any:
+        try:
+            return own[key]
+        except KeyError:
+            return otherwise
+
+    return lookup

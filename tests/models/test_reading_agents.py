@@ -1,0 +1,293 @@
+"""However an agent is held, it is read as meant or refused."""
+
+import gc
+import random
+from collections import defaultdict
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import wrappers
+from helpers import CLIFF, make
+from numpy.testing import assert_allclose
+
+import planners
+from planners import grade
+
+RNG = np.random.default_rng(0)
+BEST = planners.solve(make("classic"))
+UNIFORM = np.full((12, 4), 0.25)
+
+
+def held_forms():
+    q, policy, cells = BEST.q, BEST.policy, list(np.ndindex(3, 4))
+    floor = [state for state in range(12) if state not in (3, 5, 7)]
+    marked = np.where(np.isin(range(12), floor), policy, -1).reshape(3, 4)
+    return [
+        {"policy": marked},
+        {"policy": np.where(marked < 0, None, marked).tolist()},
+        {"policy": {s: policy[s] for s in floor}},
+        {"policy": dict(zip(cells, marked.ravel(), strict=True))},
+        {"policy": {s: {policy[s]: 1.0} for s in floor}},
+        {"policy": {(s, policy[s]): 1.0 for s in floor}},
+        {"policy": {s: policy[s] for s in floor}.__getitem__},
+        {"policy": lambda states: policy[states], "batched": True},
+        {"probs": np.eye(4)[policy].reshape(3, 4, 4)},
+        {"probs": lambda state: np.eye(4)[policy[state]]},
+        {"q": q.reshape(3, 4, 4)},
+        {"q": {(s, a): q[s, a] for s in range(12) for a in range(4)}},
+        {"q": {(cells[s], a): q[s, a] for s in floor for a in range(4)}},
+        {"q": {cells[s]: list(q[s]) for s in floor}},
+        {"q": {s: dict(enumerate(q[s])) for s in floor}},
+        {"q": defaultdict(lambda: -9.0, {(s, policy[s]): -1.0 for s in floor})},
+        {"q": lambda states: q[states], "batched": True},
+    ]
+
+
+@pytest.mark.parametrize("agent", held_forms())
+def test_every_call_reads_every_form(agent):
+    env, size = make("classic"), len(agent.get("q", ())) if isinstance(agent.get("q"), dict) else 0
+    assert grade(env, **agent).regret == 0
+    assert_allclose(planners.evaluate(env, **agent), BEST.values, atol=1e-6)
+    assert_allclose(planners.occupancy(env, **agent), planners.occupancy(env, BEST.policy))
+    played = planners.rollout(env, **agent, episodes=3, seed=0)
+    assert played == planners.rollout(env, BEST.policy, 3, seed=0)
+    assert not size or len(agent["q"]) == size
+
+
+def test_endings_that_do_not_absorb_need_no_action():
+    env = gym.make(CLIFF)
+    policy = planners.solve(env, 1).policy.reshape(4, 12).copy()
+    policy[3, 11] = -1
+    assert planners.evaluate(env, policy, 1)[36] == pytest.approx(-13)
+    policy[3, 1:] = -1
+    assert grade(env, policy).regret == 0
+
+
+def test_agents_by_name():
+    P = {
+        "pub": {
+            "stay": [(1.0, "pub", -1, False)],
+            "walk": [(0.5, "home", 4, True), (0.5, "pub", 0, False)],
+        },
+        "home": {},
+    }
+    for agent, value in [
+        ({"policy": {"pub": {"stay": 0.5, "walk": 0.5}}}, 2),
+        ({"probs": lambda state: {"stay": 0.5, "walk": 0.5}}, 2),
+        ({"policy": lambda state: {"pub": "walk"}[state]}, 4),
+        ({"policy": planners.solve(P, 1).named_policy}, 4),
+        ({"q": planners.solve(P, 1).named_q}, 4),
+    ]:
+        assert planners.evaluate(P, gamma=1, **agent)[0] == pytest.approx(value)
+    with pytest.raises(ValueError, match="'run' is no action of state 'pub'"):
+        planners.evaluate(P, {"pub": {"run": 1}}, 1)
+
+
+class Ladder(gym.Env):
+    """Three rungs numbered from `low`. Only the action `up` climbs, and the top pays 1."""
+
+    def __init__(self, low, first, up):
+        self.observation_space = gym.spaces.Discrete(3, start=low)
+        self.action_space = gym.spaces.Discrete(3, start=first)
+        self.low, self.gamma, self.initial_state_distrib = low, 0.5, [1, 0, 0]
+        self.P = {
+            s: {a: [self.move(s, a == up)] for a in (first + 2, first, first + 1)}
+            for s in (low + 2, low, low + 1)
+        }
+
+    def move(self, rung, climbs):
+        arrival = min(rung + climbs, self.low + 2)
+        return 1.0, arrival, float(arrival > rung > self.low), arrival == self.low + 2
+
+    def reset(self, *, seed=None, options=None):
+        self.rung = self.low
+        return self.rung, {}
+
+    def step(self, action):
+        _, self.rung, reward, ended = self.P[self.rung][action][0]
+        return self.rung, reward, ended, False, {}
+
+
+@pytest.mark.parametrize(("low", "first", "up"), [(1, 0, 2), (0, -1, 1), (-4, -1, -1), (1, 1, 2)])
+def test_spaces_that_do_not_count_from_zero(low, first, up):
+    env = wrappers.TimeLimit(Ladder(low, first, up), 10)
+    learned = planners.q_learning(env, 500, seed=0)
+    for agent in [
+        {"policy": lambda rung: up if rung in (low, low + 1) else first - 9},
+        {"policy": {low: up, low + 1: up}},
+        {"policy": planners.solve(env).policy},
+        {"policy": learned.policy},
+        {"q": learned.q},
+    ]:
+        assert grade(env, **agent).expected_return == pytest.approx(0.5)
+        episode = planners.rollout(env, **agent)[0]
+        assert (episode.states, episode.actions) == ([0, 1, 2], [up, up])
+
+
+def test_a_table_of_actions_that_could_count_either_way_is_refused():
+    env = Ladder(0, -1, 1)
+    with pytest.raises(ValueError, match=r"ambiguous.*count from -1"):
+        grade(env, planners.solve(env).policy - 1)
+
+
+class Reversed(gym.Wrapper):
+    def reset(self, **keywords):
+        return 11 - self.env.reset(**keywords)[0], {}
+
+
+def test_a_table_is_refused_where_observations_renumber_the_states():
+    env = make("classic")
+    mirrored = wrappers.TransformObservation(env, lambda s: 11 - s, env.observation_space)
+    for call in (grade, planners.evaluate, planners.rollout):
+        for table in (BEST.q[::-1], dict(enumerate(BEST.q[::-1]))):
+            with pytest.raises(ValueError, match=r"ambiguous.*by state.*by observation"):
+                call(mirrored, q=table)
+    assert grade(mirrored, q=lambda seen: BEST.q[11 - seen]).regret == 0
+    with pytest.raises(ValueError, match="ambiguous"):
+        planners.rollout(Reversed(env), BEST.policy)
+
+
+def test_a_table_that_only_fits_the_observations_is_read_by_them():
+    space = gym.spaces.MultiDiscrete([5, 3])
+    env = wrappers.TransformObservation(make("classic"), lambda s: np.array([s % 4, s // 4]), space)
+    table = np.vstack([BEST.policy.reshape(3, 4).T, [0, 0, 0]])
+    for policy in (table, table.ravel(), dict(np.ndenumerate(table))):
+        assert grade(env, policy).regret == 0
+
+
+def test_a_square_table_with_two_readings_is_refused():
+    env = make("S./.G")
+    with pytest.raises(ValueError, match=r"ambiguous.*probabilities.*each step"):
+        planners.evaluate(env, np.eye(4, dtype=int)[[2, 1, 2, 0]])
+
+
+def test_a_map_of_one_row_and_a_policy_of_one_step_are_told_apart():
+    env = make("S.G", slip=0, living_reward=0)
+    assert planners.evaluate(env, [[2, 2, 2]])[0] == pytest.approx(0.9)
+    assert planners.evaluate(env, planners.solve(env, horizon=1).policy)[0] == 0
+
+
+def one_hot_envs():
+    keywords = {"world": "classic", "num_envs": 2}
+    flat = [wrappers.FlattenObservation]
+    return [
+        make("classic", observation="onehot"),
+        wrappers.FlattenObservation(make("classic")),
+        gym.make_vec("BellmanGridOneHot-v0", **keywords),
+        gym.make_vec("BellmanGrid-v0", vectorization_mode="sync", wrappers=flat, **keywords),
+        wrappers.vector.FlattenObservation(gym.make_vec("BellmanGrid-v0", **keywords)),
+    ]
+
+
+@pytest.mark.parametrize("env", one_hot_envs())
+def test_a_function_sees_what_the_agent_was_trained_on(env):
+    q = planners.solve(make("classic")).q
+    assert grade(env, q=lambda seen: seen @ q).regret == pytest.approx(0, abs=1e-9)
+    assert grade(env, lambda seen: np.argmax(seen @ q)).regret == pytest.approx(0, abs=1e-9)
+    report = grade(env, probs=lambda seen: seen @ UNIFORM)
+    assert (report.regret, report.time_limit) == (grade(make("classic"), probs=UNIFORM).regret, 100)
+
+
+class Smoothed(gym.ObservationWrapper):
+    total = 0.0
+
+    def observation(self, seen):
+        self.total = (self.total + seen) / 2
+        return self.total
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        wrappers.NormalizeObservation,
+        lambda env: wrappers.FrameStackObservation(env, 2),
+        lambda env: wrappers.TransformReward(env, abs),
+        Smoothed,
+        lambda env: wrappers.DelayObservation(env, 1),
+    ],
+)
+def test_grade_refuses_wrappers_by_name(wrap):
+    env = wrap(make(observation="position"))
+    with pytest.raises(ValueError, match=type(env).__name__):
+        grade(env, lambda seen: 0)
+    assert getattr(env, "total", 0) == 0
+
+
+@pytest.mark.parametrize(
+    ("agent", "words"),
+    [
+        ({"policy": UNIFORM}, "as probs= .* as q="),
+        ({"probs": UNIFORM * 3}, "sum of 1"),
+        ({"q": UNIFORM * np.nan}, "nan"),
+        ({"q": UNIFORM.T}, "shape"),
+        ({"policy": [4] * 12}, "action 4"),
+        ({"policy": [1.5] * 12}, "action 1.5"),
+        (
+            {"policy": lambda seen: int(RNG.random() < 0.01)},
+            "samples.*probs=",
+        ),
+        ({"policy": lambda seen: (1, None)}, "one action"),
+        ({"q": lambda seen: [0, *RNG.random(3)]}, "samples"),
+        ({"policy": lambda seen: int(random.random() < 0.01)}, "samples"),
+        ({"policy": lambda seen: np.random.default_rng().integers(4)}, "samples"),
+        ({"policy": lambda seen: RNG.random(len(seen)) < 0.01, "batched": True}, "samples"),
+        ({"q": lambda seen: np.ones((4, len(seen))), "batched": True}, "4 numbers for each"),
+        ({"q": {"hello": 1}}, "'hello', which is no state"),
+        ({"q": {(12, 0): 1}}, "no state"),
+        ({"q": {(0, 4): 1}}, "4 is no action of state 0"),
+        ({"q": {(s, 1): -1.0 for s in range(12)}}, "ambiguous.*left out"),
+        ({"policy": {0: 1}}, "nothing for state 1"),
+        ({"policy": -np.ones((3, 4), int)}, "action -1 in state 0"),
+        ({}, "pass one of"),
+        ({"q": UNIFORM, "probs": UNIFORM}, "pass one of"),
+    ],
+)
+def test_grade_refuses_an_agent_that_it_would_misread(agent, words):
+    with pytest.raises(ValueError, match=words):
+        grade(make("classic"), **agent)
+
+
+def test_wrappers_with_memory_matter_only_to_functions():
+    assert grade(wrappers.FrameStackObservation(make("classic"), 2), BEST.policy).regret == 0
+
+
+def test_a_frozen_normaliser_is_a_function_of_the_state():
+    env = wrappers.NormalizeObservation(make("classic", observation="onehot"))
+    planners.rollout(env, UNIFORM, 3, seed=0)
+    env.update_running_mean = False
+    mean, spread = env.obs_rms.mean.copy(), env.obs_rms.var**0.5
+    assert grade(env, q=lambda seen: (seen * spread + mean) @ BEST.q).regret == 0
+
+
+def test_rendered_frames_are_no_function_of_the_state():
+    env = wrappers.AddRenderObservation(make(render_mode="rgb_array"))
+    with pytest.raises(ValueError, match="rendered frames"):
+        grade(env, lambda seen: 0)
+    assert env.render().ndim == 3
+
+
+def test_stable_baselines_vector_envs_get_the_mend():
+    class VecEnv:
+        unwrapped = property(lambda self: self)
+
+    with pytest.raises(ValueError, match=r"inside your function.*normalize_obs"):
+        grade(type("VecNormalize", (VecEnv,), {})(), lambda seen: 0)
+
+
+def test_grading_leaves_a_vector_env_open():
+    envs = gym.make_vec("BellmanGrid-v0", 2, "sync", world="classic")
+    wrapped = wrappers.vector.FlattenObservation(envs)
+    assert grade(wrapped, q=lambda seen: seen @ BEST.q).regret == 0
+    gc.collect()
+    assert not envs.closed
+
+
+def test_a_function_is_asked_sparingly_and_a_batched_one_once():
+    asked, env = [], make("classic")
+    grade(env, lambda state: asked.append(state) or 0)
+    assert set(asked) == set(range(12)) - {3, 5, 7}
+    assert len(asked) < 40
+    asked.clear()
+    grade(env, q=lambda states: asked.append(states) or BEST.q[states], batched=True)
+    assert len(asked) == 1
