@@ -1,14 +1,19 @@
 """Bellman's equation:  V(s) = max over a of Q(s, a),  Q(s, a) = E[reward + gamma V(next)]."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from planners.checks import shown
-from planners.models.mdp import MDP, Floats
+from planners.models.agents import Reader
+from planners.models.mdp import MDP
+from planners.models.policies import Rule
 from planners.models.sources import Source, as_mdp
 from planners.numerics import loops
+from planners.numerics.types import Floats
 
 
 def backup(source: Source, values: ArrayLike, gamma: float | None = None) -> Floats:
@@ -17,7 +22,7 @@ def backup(source: Source, values: ArrayLike, gamma: float | None = None) -> Flo
     Nothing follows an ending, and an action that a state lacks has a Q of -inf.
     """
     mdp = as_mdp(source)
-    return action_values(mdp, _checked(mdp, values), mdp.discount(gamma))
+    return action_values(mdp, checked_values(mdp, values), mdp.discount(gamma))
 
 
 def action_values(mdp: MDP, values: Floats, gamma: float) -> Floats:
@@ -30,14 +35,36 @@ def value_sweeps(
     gamma: float | None = None,
     initial: ArrayLike | None = None,
     in_place: bool = False,
+    policy: Any = None,
 ) -> Iterator[Floats]:
     """The values after sweep 1, 2, 3 and so on without end, from zero unless `initial` is given.
 
-    With `in_place`, states are updated in order and each sees the new values before it.
+    With `in_place`, states are updated in order and each sees the new values before it. With a
+    `policy`, each backup takes the mean under it in place of the max.
     """
     mdp = as_mdp(source)
-    values = np.zeros(mdp.n_states) if initial is None else _checked(mdp, initial)
-    return _sweeps(mdp, values, mdp.discount(gamma), in_place)
+    if policy is not None:
+        mdp = following(mdp, steady_rule(source, policy))
+    return _sweeps(mdp, checked_values(mdp, initial), mdp.discount(gamma), in_place)
+
+
+def steady_rule(source: Source, policy: Any) -> Rule:
+    """A policy that says what to do in every state, and is the same at every step."""
+    reader = Reader(source)
+    reader.starts = None
+    rules = reader.policy(policy)
+    if rules.timed:
+        raise ValueError("the policy has a rule for each step; give one rule for them all")
+    return rules.rule(0)
+
+
+def following(mdp: MDP, rule: Rule) -> MDP:
+    """The model in which each state has one action: to follow the rule."""
+    shares = np.eye(mdp.n_actions)[rule] if rule.ndim == 1 else rule
+    chances = mdp.prob * np.repeat(shares.ravel(), mdp.lengths)
+    first = mdp.first[:: mdp.n_actions]
+    chain = replace(mdp, n_actions=1, first=first, chances=chances, actions=None, acts_as=None)
+    return chain.keeping(chances > 0)
 
 
 def _sweeps(mdp: MDP, values: Floats, gamma: float, in_place: bool) -> Iterator[Floats]:
@@ -49,7 +76,9 @@ def _sweeps(mdp: MDP, values: Floats, gamma: float, in_place: bool) -> Iterator[
         yield values.copy()
 
 
-def _checked(mdp: MDP, given: ArrayLike) -> Floats:
+def checked_values(mdp: MDP, given: ArrayLike | None) -> Floats:
+    if given is None:
+        return np.zeros(mdp.n_states)
     try:
         values = np.array(given, float).ravel()
     except (TypeError, ValueError):

@@ -181,3 +181,13 @@ def test_breakpoints_include(world, name, span, expected):
 
 def test_ties_and_a_fading_discount_are_no_breakpoints():
     assert planners.breakpoints(lambda gamma: make("dyna", gamma=gamma), 0, 1).values == []
+
+
+@pytest.mark.parametrize(
+    ("in_place", "top_row"), [(False, "0 -2.4375 -2.9375 -3"), (True, "0 -2.8242 -3.8350 -4.1750")]
+)
+def test_sweeps_under_a_policy_give_sutton_and_bartos_figure(in_place, top_row):
+    sweeps = planners.value_sweeps(
+        make("corners"), in_place=in_place, policy=np.full((16, 4), 0.25)
+    )
+    assert_allclose(next(islice(sweeps, 2, None))[:4], table(top_row), atol=5e-5)
