@@ -2,6 +2,7 @@
 
 from gridworld_env import World
 from gridworld_env.checks import printable
+from gridworld_env.moves import STRAIGHT
 from planners import Solution
 from planners.numerics.types import Ints, Mask
 
@@ -18,6 +19,7 @@ def heading(world: World) -> str:
         "slip " + " ".join(f"{way} {chance:.6g}".strip() for way, chance in ways),
         f"living reward {world.living_reward:g}",
         *([f"bump reward {world.bump_reward:g}"] if world.bump_reward else []),
+        *([f"{world.moves} moves"] if world.actions != STRAIGHT else []),
         f"rewards on {world.reward_on}",
     ]
     name = printable(world.name[:60]) or "map"

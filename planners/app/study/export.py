@@ -1,15 +1,28 @@
 """An answer as JSON or CSV. Both are made a row at a time, since a world can be huge."""
 
+import csv
+import io
 import json
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridworld_env import Action, World
-from gridworld_env.cells import ARROWS
+from gridworld_env import World
+from gridworld_env.files import writing
+from gridworld_env.moves import HEADINGS
 from planners import progress
+from planners.app.study.outputs import as_text
+
+# What `as_csv` writes, and no map has: floats as Python spells them, arrows, or Q's header.
+OWN_CSV = (
+    r"\A(?:(?:-?(?:\d+\.(?:0|\d*[1-9])|inf|[\d.]+e[-+]\d+)|#)[,\n])++[-+\d.e]*\Z"
+    rf"|\A(?=[^ ]*+\Z)[^ ]*[{''.join(each.arrow for each in HEADINGS)}]|\Arow,col,left,"
+)
 
 
 def as_json(world: World, facts: dict[str, Any], tables: dict[str, NDArray[Any]]) -> Iterator[str]:
@@ -18,34 +31,50 @@ def as_json(world: World, facts: dict[str, Any], tables: dict[str, NDArray[Any]]
         k: None if isinstance(v, float) and not np.isfinite(v) else v for k, v in facts.items()
     }
     head = {"world": world.name, "shape": world.shape, "settings": world.settings(), **facts}
+    head["actions"] = [action.name for action in world.actions]
     yield json.dumps(head, allow_nan=False)[:-1]
     for name, table in tables.items():
-        yield f',\n"{name}": ['
+        if not (finite := np.isfinite(table)).all():
+            table = np.where(finite, table, None)
         for index, row in enumerate(_rows(world, name, table, None)):
-            yield "," * bool(index) + "\n" + json.dumps(row, allow_nan=False)
+            yield (",\n" if index else f',\n"{name}": [\n') + json.dumps(row)
         yield "]"
     yield "}\n"
 
 
-def as_csv(world: World, name: str, table: NDArray[Any]) -> Iterator[str]:
-    """A grid that `--check` and `--policy` read back; for Q, a line for each open cell."""
-    if name == "policy":
-        table = np.array(list(ARROWS))[table]
+def as_csv(world: World, name: str, table: NDArray[Any]) -> Iterator[list[Any]]:
+    """The rows of a grid that `--check` reads back; for Q, a row for each open cell."""
     if name != "q":
-        yield from (",".join(map(str, row)) + "\n" for row in _rows(world, name, table, "#"))
+        yield from _rows(world, name, table if table.dtype == float else _arrows(world, table), "#")
         return
-    yield ",".join(["row", "col", *(action.name.lower() for action in Action)]) + "\n"
-    for row, cells in enumerate(_rows(world, name, table, "#")):
-        lines = (",".join(map(str, [row, col, *q])) for col, q in enumerate(cells) if q != "#")
-        yield "".join(line + "\n" for line in lines)
+    yield ["row", "col", *(action.name for action in world.actions)]
+    for row, cells in enumerate(_rows(world, name, table, None)):
+        yield from ([row, col, *q] for col, q in enumerate(cells) if q)
+
+
+def write_csv(path: Path | None, rows: Iterable[Iterable[object]]) -> None:
+    """To a file, or else to the standard output."""
+    if path is None:
+        csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+        return
+    with writing(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        csv.writer(text, lineterminator="\n").writerows(rows)
+
+
+def _arrows(world: World, policy: NDArray[Any]) -> NDArray[Any]:
+    """As printed: a cell's tied arrows, or its symbol where no agent acts."""
+    arrows = [action.arrow for action in world.actions]
+    bits = 1 << np.arange(len(arrows))
+    spellings = ["".join(compress(arrows, bits & code)) for code in range(2 ** len(arrows))]
+    texts = np.array(spellings, object)[bits[policy] if policy.ndim == 1 else policy @ bits]
+    symbols = world.per_state(lambda cell: as_text(cell.symbol), object)
+    return np.where(world.per_state(world.holds), texts, symbols)
 
 
 def _rows(world: World, name: str, table: NDArray[Any], wall: str | None) -> Iterator[list[Any]]:
     walls = world.per_state(lambda cell: cell.wall).reshape(world.shape)
     for index, row in enumerate(table.reshape(*world.shape, *table.shape[1:])):
         progress.report(f"writing {name}", index, world.shape[0])
-        if wall is None and row.dtype.kind == "f" and not np.isfinite(row).all():
-            row = np.where(np.isfinite(row), row, None)
         cells = row.tolist()
         for col in np.flatnonzero(walls[index]).tolist():
             cells[col] = wall

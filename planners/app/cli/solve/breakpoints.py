@@ -1,0 +1,48 @@
+"""`solve --breakpoints`: the values of a setting at which the optimal policy changes."""
+
+import sys
+from itertools import pairwise
+
+import numpy as np
+
+import planners
+from gridworld_env import World
+from planners.app.cli.console import print_table, working
+from planners.app.cli.solve.request import Request
+from planners.app.study import export, parameters
+from planners.app.study.captions import heading
+from planners.numerics.types import Ints
+
+MOST_LISTED, MOST_CELLS = 40, 3  # rows that fit a screen, and cells that fit a row
+
+
+def run(world: World, request: Request) -> int:
+    name = str(request.breakpoints).replace("-", "_")
+    source_at, *ends = parameters.searchable(world, name)
+    low, high = request.between or ends
+    with working("searching"):
+        found = planners.breakpoints(source_at, low, high)
+    if request.json:
+        facts = {"parameter": name, "between": [low, high], "breakpoints": found.values}
+        sys.stdout.writelines(export.as_json(world, facts, {}))
+        return 0
+    label, count = name.replace("_", " "), len(found.values)
+    print(heading(world), end="\n\n")
+    print(f"As {label} rises from {low:g} to {high:g}, the policy changes {count} times.")
+    steps = zip(found.values[:MOST_LISTED], pairwise(found.policies), strict=False)
+    if rows := [(f"{value:z.6f}", _changes(world, *policies)) for value, policies in steps]:
+        print_table((label, "(row, col) and its action"), rows)
+    if count > MOST_LISTED:
+        print(f"... and {count - MOST_LISTED} more, which --json lists.")
+    if name != "living_reward":
+        print(f"A change that is undone within {(high - low) / 32:.2g} can be missed.")
+    return 0
+
+
+def _changes(world: World, before: Ints, after: Ints) -> str:
+    changed, names = np.flatnonzero(before != after).tolist(), [a.name for a in world.actions]
+    listed = ", ".join(
+        f"{divmod(state, world.shape[1])} {names[before[state]]} to {names[after[state]]}"
+        for state in changed[:MOST_CELLS]
+    )
+    return f"{listed}, ..." if len(changed) > MOST_CELLS else listed
