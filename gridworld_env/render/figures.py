@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gridworld_env.files import writing
 from gridworld_env.render.page import Page, Panel, shared_scales
+from gridworld_env.render.palette import Scale
 
 FIGURE_TYPES, ANIMATION_TYPES = (".svg", ".pdf", ".png"), (".gif", ".pdf")
 MOST_PANELS = 24  # beyond, nothing on them can be read
@@ -33,23 +34,29 @@ def save_animation(
 ) -> None:
     """A frame of a GIF for each panel, or a page of a PDF. All share one colour scale."""
     kind = _checked(path, ANIMATION_TYPES, panels, MOST_FRAMES)
+    if len({panel.world.shape for panel in panels}) > 1:
+        raise ValueError("the panels' worlds differ in shape; give an animation only one shape")
+    if any(panel.heading for panel in panels):  # the grid must not jump
+        panels = [panel._replace(heading=panel.heading or " ") for panel in panels]
     scales = shared_scales(panels)
-    pages = (
-        Page.of([panel], size, scale, title or None)
-        for panel, scale in zip(panels, scales, strict=True)
-    )
+
+    def page(panel: Panel, scale: Scale | None) -> Page:
+        return Page.of([panel], size, scale, title or None)
+
     if kind == "pdf":
         from gridworld_env.render import vector
 
         with writing(path) as file:
-            vector.save(file, kind, pages)
-        return
-    from gridworld_env.render.raster import pixels
+            vector.save(file, kind, map(page, panels, scales))
+    else:
+        from gridworld_env.render.raster import pixels
 
-    pace = min(FRAME_TIME, RUNNING_TIME // len(panels))
-    last = pixels(Page.of(panels[-1:], size, scales[-1], title or None).scene)
-    times = [pace] * (len(panels) - 1) + [LAST_FRAME_TIME]
-    save_gif(path, (pixels(page.scene) for page in pages), times, last)
+        # Any panel on a scale has all its colours, in the bar.
+        lasts = dict(zip(scales, panels, strict=True))
+        sample = np.vstack([pixels(page(panel, scale).scene) for scale, panel in lasts.items()])
+        pace = min(FRAME_TIME, RUNNING_TIME // len(panels))
+        frames = (pixels(each.scene) for each in map(page, panels, scales))
+        save_gif(path, frames, [pace] * (len(panels) - 1) + [LAST_FRAME_TIME], sample)
 
 
 def save_gif(

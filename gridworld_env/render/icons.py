@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from gridworld_env.render.palette import AGENT, GOLD, INK, PAPER, Colour
-from gridworld_env.render.scene import Icon, Outline
+from gridworld_env.render.scene import Icon, Outline, as_points
 
 Step = tuple[int, int]  # rows down, columns right
 SQUARE = (-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j)
@@ -35,18 +35,28 @@ def _arrow(step: Step, tail: float, tip: float, head: float, shaft: float) -> Ou
     return _placed((*side, tip, *(corner.conjugate() for corner in side[::-1])), _way(step))
 
 
+def has_diagonals(steps: tuple[Step, ...]) -> bool:
+    return any(down and right for down, right in steps)
+
+
 @cache
 def arrows(steps: tuple[Step, ...], colour: Colour) -> Icon:
-    """One arrow through the centre, or one from the centre for each tie. Staying put is a dot."""
-    crowded = len(steps) > 1 and any(map(all, steps))
-    shape = (-0.8, 0.9, 0.56, 0.15) if len(steps) == 1 else (-0.1, 0.98, 0.38, 0.1)
-    shape = (-0.07, 0.98, 0.25, 0.07) if crowded else shape
-    return tuple((colour, _arrow(step, *shape) if any(step) else _disc(0.34)) for step in steps)
+    """One arrow, or a fan of them for a tie, as large as will fit. Staying put is a dot."""
+    if len(steps) == 1:
+        return (
+            (colour, _arrow(steps[0], -0.8, 0.9, 0.56, 0.15) if any(steps[0]) else _disc(0.34)),
+        )
+    head, shaft = (0.21, 0.06) if has_diagonals(steps) else (0.34, 0.09)
+    fan = [_arrow(step, -shaft, 1, head, shaft) if any(step) else _disc(head) for step in steps]
+    corners = as_points(np.concatenate(fan))
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    zoom = 1.96 / (high - low).max()
+    return tuple((colour, _placed(each, zoom, -zoom * complex(*(low + high)) / 2)) for each in fan)
 
 
 def wedge(step: Step, steps: tuple[Step, ...]) -> Outline:
     """The part of a cell that holds the Q of one of `steps`."""
-    if any(map(all, steps)):
+    if has_diagonals(steps):
         return _placed(SQUARE, 1 / 3, complex(step[1], step[0]) * 2 / 3)
     if not any(step):
         return _placed(SQUARE, STAY_SQUARE)
@@ -57,7 +67,7 @@ def wedge(step: Step, steps: tuple[Step, ...]) -> Outline:
 @cache
 def seams(steps: tuple[Step, ...]) -> tuple[Outline, ...]:
     """The lines between the wedges."""
-    if any(map(all, steps)):
+    if has_diagonals(steps):
         return tuple(_placed((-1 + 1j / 3, 1 + 1j / 3), 1j**turn) for turn in range(4))
     inner = STAY_SQUARE * (1 + 1j) if (0, 0) in steps else 0
     lines = ((1 + 1j, inner), (inner, inner * 1j)) if inner else ((1 + 1j, 0),)
@@ -67,9 +77,9 @@ def seams(steps: tuple[Step, ...]) -> tuple[Outline, ...]:
 def number_place(step: Step, steps: tuple[Step, ...]) -> tuple[complex, float]:
     """The middle of a wedge's number, and the width that it may take."""
     down, right = step
-    if any(map(all, steps)):
-        return complex(right, down) * 2 / 3, 0.54
-    across, room = (0.57, 0.5) if (0, 0) in steps else (0.48, 0.68)
+    if has_diagonals(steps):
+        return complex(right, down) * 2 / 3, 0.58
+    across, room = (0.57, 0.54) if (0, 0) in steps else (0.48, 0.68)
     return complex(right * across, down * 0.62), room
 
 
@@ -81,7 +91,7 @@ def underline(colour: Colour) -> Icon:
 @cache
 def pointer(step: Step, steps: tuple[Step, ...], colour: Colour) -> Icon:
     """What marks a wedge and leaves room for its number: an arrowhead, or on a square a frame."""
-    if any(step) and not any(map(all, steps)):
+    if any(step) and not has_diagonals(steps):
         return ((colour, _placed((0.85 - 0.1j, 0.97, 0.85 + 0.1j), _way(step))),)
     corners = wedge(step, steps)
     middle, half = sum(corners) / len(corners), (corners[1] - corners[0]) / 2
@@ -107,9 +117,11 @@ def wind(push: Step, colour: Colour) -> Icon:
     return tuple((colour, _placed(chevron, way, way * tip)) for tip in tips)
 
 
-@cache
-def frame(colour: Colour, thickness: float) -> Icon:
-    return ((colour, _hollow(SQUARE, _placed(SQUARE, 1 - thickness))),)
+def frame(cell: int, colour: Colour) -> tuple[Icon, int]:
+    """A border for a cell of so many pixels, and its size, which is never too small to see."""
+    size = max(cell, 8)
+    inner = 1 - 2 * max(size // 30, 2) / size
+    return ((colour, _hollow(SQUARE, _placed(SQUARE, inner))),), size
 
 
 _STAR = -1j * np.exp(np.arange(10) * np.pi / 5 * 1j) * np.tile([1, 0.5], 5)

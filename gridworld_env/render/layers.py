@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env.checks import WorldError, shown
-from gridworld_env.moves import Move as Move  # UNTIL MOVED
 from gridworld_env.world import World
 
-TIE = 1e-12  # Qs that differ by a smaller share differ only by rounding
+TIE = 1e-9  # Qs that differ by a smaller share differ only by rounding
 
 
 @dataclass(frozen=True, eq=False)

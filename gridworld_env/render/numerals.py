@@ -26,15 +26,34 @@ def telling_format(numbers: NDArray[np.float64], digits: int) -> str:
     return number_format(numbers, digits + extra)
 
 
+def brief_format(numbers: NDArray[np.float64], digits: int) -> str:
+    """`telling_format`, but with no decimals where all the numbers are whole."""
+    finite = numbers[np.isfinite(numbers)]
+    whole = np.allclose(finite, finite.round(), rtol=NOISE, atol=0) and (abs(finite) < 1e6).all()
+    return "z.0f" if whole else telling_format(numbers, digits)
+
+
 def writer(
     numbers: NDArray[np.float64],
-    digits: int,
-    choose: Callable[[NDArray[np.float64], int], str] = telling_format,
+    digits: int = 3,
+    choose: Callable[[NDArray[np.float64], int], str] = brief_format,
 ) -> Callable[[float], str]:
     """Writes the usual numbers in one format, which an outlier does not rob of its decimals."""
+    numbers = sample(numbers)
     _, low, high, _ = extremes(numbers)
-    style, reach = choose(np.array([low, high]), digits), 10 * (max(-low, high) or 1)
+    usual = numbers[(low <= numbers) & (numbers <= high)]
+    style, reach = choose(usual, digits), 10 * (max(-low, high) or 1)
     return lambda n: format(n, style if abs(n) < reach else number_format(np.array(n), digits))
+
+
+def sample(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The finite numbers; if they are many, some of them, with the least and the greatest."""
+    known = np.isfinite(numbers)
+    finite = numbers.reshape(-1) if known.all() else numbers[known]
+    if finite.size <= SAMPLE:
+        return finite
+    spaced = np.linspace(0, finite.size - 1, SAMPLE - 2).astype(np.intp)
+    return np.append(finite[spaced], (finite.min(), finite.max()))
 
 
 def extremes(numbers: NDArray[np.float64]) -> tuple[float, float, float, float]:
@@ -43,14 +62,13 @@ def extremes(numbers: NDArray[np.float64]) -> tuple[float, float, float, float]:
     The usual ones grow outward from the middle half, until a gap is wider than they are. The
     rest are outliers, if they would take up most of the range.
     """
-    known = np.isfinite(numbers)
-    finite = numbers.reshape(-1) if known.all() else numbers[known]
-    least, most = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    spaced = finite[:: finite.size // SAMPLE + 1]
-    mantissa, exponent = np.frexp(np.append(spaced, (least, most)))
+    if not (spaced := sample(numbers)).size:
+        return 0.0, 0.0, 0.0, 0.0
+    least, most = float(spaced.min()), float(spaced.max())
+    mantissa, exponent = np.frexp(spaced)
     # Many cells share a value, or all but do; each value counts once.
     _, firsts = np.unique(np.ldexp(mantissa.round(4), exponent), return_index=True)
-    ranked = np.ldexp(mantissa, exponent)[firsts]
+    ranked = spaced[firsts]
     ranked[[0, -1]] = least, most
     inner = max(len(ranked) // 4, 1)
 

@@ -67,8 +67,8 @@ class Page(NamedTuple):
         across = _across(panels)
         views = [_fitted(panel.world.shape, size, across) for panel in panels]
         width, height = np.max([view.extent for view in views], axis=0).tolist()
-        side = max(width, height)
-        font = max(13, min(views[0].cell // 9, side // 40), side // 90)
+        side = max(width * across, height)  # print grows with the page, which is often shrunk
+        font = max(13, min(views[0].cell // 9, side // 40), side // 64)
         rows = max(panel.world.shape[0] for panel in panels)
         left = round(text_width(str(rows - 1), font) + 1.5 * font)
         top = font * (4 if any(panel.heading for panel in panels) else 2)
@@ -83,7 +83,7 @@ class Page(NamedTuple):
             views[index] = view = views[index]._replace(left=x, top=top + row * drop)
             marks += [*board.grid(world, layers, view, scales[index]), *axes(view, font)]
             if agent is not None:
-                marks += board.agent(view, agent)
+                marks += board.agent(view, agent, on_q=layers.q is not None)
             if heading:
                 label = Text(
                     printable(heading), x + width / 2, view.top - 2.7 * font, font * 4 // 3
@@ -152,7 +152,7 @@ def _ticks(span: range, least: float) -> range:
 def colour_bar(scale: Scale, area: Area) -> list[Mark]:
     """The scale's knots in a line, with the colours that lie between each two."""
     left, top, width, font = area
-    write, gap = writer(np.array(scale.knots), 3), font // 2
+    write, gap = writer(np.array(scale.knots)), font // 2
     words = [scale.title, *map(write, scale.knots)]
     labels = [Text(word, 0, top + font / 2, font, FAINT) for word in words]
     taken = sum(label.width + 2 * gap for label in labels)

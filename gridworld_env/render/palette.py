@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridworld_env.render.layers import Layers
-from gridworld_env.render.numerals import NOISE, extremes
+from gridworld_env.render.numerals import NOISE, extremes, sample
 from gridworld_env.world import World
 
 Colour = tuple[int, int, int]
@@ -54,7 +54,7 @@ class Scale(NamedTuple):
         for world, layers in pictures:
             if layers.colouring is not None:
                 titles.add(layers.colouring[0])
-                shown.append(layers.colouring[1].compress(world.per_state(world.holds), 0).ravel())
+                shown.append(sample(layers.colouring[1].compress(world.per_state(world.holds), 0)))
         if not shown:
             return None
         if titles == {"visits"}:
@@ -77,7 +77,5 @@ class Scale(NamedTuple):
 
 
 def is_dark(colours: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    dark: NDArray[np.bool_] = (
-        colours @ np.array([0.299, 0.587, 0.114]) < 120
-    )  # where both inks show as well
+    dark: NDArray[np.bool_] = colours @ np.array([0.299, 0.587, 0.114]) < 128
     return dark

@@ -20,14 +20,14 @@ class Picture:
     ) -> None:
         scene, (self.view,), self._font = Page.of([Panel(world, layers)], size, title="")
         self.size = scene.width, scene.height
-        self._still = raster.pixels(scene)
+        self._still, self._on_q = raster.pixels(scene), layers.q is not None
 
     def frame(
         self, state: int | None, move: Move | None = None, progress: float = 1.0
     ) -> NDArray[np.uint8]:
         pixels, (width, height) = self._still.copy(), self.size
         if state is not None:
-            marks = board.agent(self.view, state, move, progress)
+            marks = board.agent(self.view, state, move, progress, self._on_q)
             if move:
                 caption = Text(str(move), width / 2, height - 1.4 * self._font, self._font + 2)
                 marks.append(caption.within(width - 8))

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from gridworld_env.render.scene import Area
 
+# The least cell, in pixels, that has room for each detail.
+ARROWS, LINES, WEDGES, NUMBERS, Q_NUMBERS = 9, 16, 22, 38, 64
+
 
 class View(NamedTuple):
     shape: tuple[int, int]
@@ -23,12 +26,17 @@ class View(NamedTuple):
         cell = min(width / cols, height / rows, most)
         cell = math.floor(cell) if cell >= 1 else cell  # whole pixels keep thin walls even
         # A strip that would be a hairline is stretched, since only its colours can show anyway.
-        least = min(48, width, height) if cell < 9 else 0
+        least = min(48, width, height) if cell < ARROWS else 0
         return cls(shape, 0, 0, max(cell, least / cols), max(cell, least / rows))
 
     @property
     def cell(self) -> int:
         return int(min(self.cell_width, self.cell_height))
+
+    @property
+    def font(self) -> int:
+        """The size of a number that shares its cell."""
+        return max(self.cell // 5, 11)
 
     @property
     def extent(self) -> tuple[int, int]:

@@ -33,10 +33,12 @@ class Line(NamedTuple):
 
     def as_latex(self) -> list[str]:
         heads = [rf"Q(\text{{{self.action}}}) &=", *[r"&\quad +"] * (len(self.terms) - 1)]
-        terms = [_math(term) for term in self.terms]
-        terms[-1] += " = " + (r"\mathbf{%s}" if self.best else "%s") % _math(self.total)
-        rows = zip(heads, terms, self.arrivals, strict=True)
-        return [rf"{head} {term} && \text{{{arrival}}}" for head, term, arrival in rows]
+        rows = zip(heads, map(_math, self.terms), self.arrivals, strict=True)
+        total = _math(self.total)
+        return [
+            *(rf"{head} {term} && \text{{{arrival}}}" for head, term, arrival in rows),
+            rf"&= \mathbf{{{total}}}" if self.best else f"&= {total}",
+        ]
 
 
 class Backup(NamedTuple):
