@@ -78,7 +78,7 @@ def test_links_hide_no_input_and_a_loop_of_them_gets_one_line(run):
         assert (status, expected in err) == (2, True)
 
 
-@pytest.mark.parametrize("command", ["rollout", "worlds"])
+@pytest.mark.parametrize("command", ["solve", "rollout", "worlds"])
 def test_it_says_when_no_goal_can_be_reached(run, command):
     for rows, hopeless in [("S.FF", True), ("S#G", True), ("SPG", True), ("S.G", False)]:
         status, _, err = run(command, rows)

@@ -12,17 +12,10 @@ import click
 from gridworld_env import World, load_world
 from gridworld_env.checks import one_of, shown
 from gridworld_env.dynamics import goal_in_reach
-from gridworld_env.files import check_output
 from planners.app.cli.console import say, working
+from planners.app.study.parameters import number as number
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def number(text: str) -> float:
-    try:
-        return float(text.replace("−", "-"))
-    except ValueError:
-        raise ValueError(f"{shown(text)} is not a number; write one such as 0.9") from None
 
 
 def position(text: str) -> tuple[int, int] | str:
@@ -47,17 +40,13 @@ def slip(text: str) -> Any:
     return {way.strip(): number(chance) for way, _, chance in ways}
 
 
-def output(text: str) -> Path:
-    """A file to write, refused before the work if it cannot be."""
-    check_output(text)
-    return Path(text)
-
-
 def output_as(*suffixes: str) -> Callable[[str], Path]:
+    """The type of an option that names a file to write, which `guard` checks further."""
+
     def checked(text: str) -> Path:
         if Path(text).suffix.lower() not in suffixes:
             raise ValueError(f"cannot write {text}; end the name in {' or '.join(suffixes)}")
-        return output(text)
+        return Path(text)
 
     return checked
 
@@ -71,15 +60,6 @@ def plot_file(text: str) -> Path:
 def names(place: str, *known: str) -> Callable[[str], list[str]]:
     """A list of these names, with commas between them."""
     return lambda text: [one_of(name.strip(), place, known) for name in text.split(",")]
-
-
-def keep_inputs(inputs: list[Any], outputs: list[Path | None]) -> None:
-    """Refuse to write two results to one file, or any over a file that is being read."""
-    taken = {Path(path).resolve() for path in inputs if path and len(str(path)) < 4096}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise ValueError(f"{path} is named twice, and would be overwritten; pick another name")
-        taken.add(path.resolve())
 
 
 def load(spec: str | None, **settings: Any) -> World:

@@ -12,6 +12,7 @@ import planners
 from gridworld_env import World
 from gridworld_env.render.layers import Layers
 from planners.agents.rollout import play
+from planners.agents.statistics import episode_statistics
 from planners.app.cli import options, playback
 from planners.app.cli.console import working
 from planners.app.cli.playback import Recording
@@ -19,7 +20,7 @@ from planners.app.study.answers import optimum, print_answer
 from planners.app.study.captions import arrows_of, heading
 from planners.app.study.outputs import guard
 from planners.app.study.tasks import env_of
-from planners.models.policies import mean_under
+from planners.evaluation import start_value
 
 
 @click.command("rollout", epilog=options.WORLD_HELP)
@@ -69,9 +70,8 @@ def command(
             print(playback.narrate(world, recording), end="\n\n")
     error = np.std(returns, ddof=1) / math.sqrt(episodes) if episodes > 1 else None
     spread = "(no standard error from one)" if error is None else f"± {error:.4f} (standard error)"
-    print(
-        f"Mean return of {episodes} episode{'s' * (episodes > 1)}: {np.mean(returns):z.4f} {spread}"
-    )
+    played = "1 episode" if episodes == 1 else f"{episodes} episodes"
+    print(f"Mean return of {played}: {np.mean(returns):z.4f} {spread}")
     print(exact, flush=True)
     if windowed:
         _play(_picture(world, solution, size), iter(shown))
@@ -106,10 +106,8 @@ def _recordings(
 def _exact(solution: planners.Solution, limit: int) -> str:
     """What the rollouts estimate: the policy's value under the time limit, and how it ends."""
     mdp, policy = solution.mdp, solution.policy
-    discounted, visits = (planners.occupancy(mdp, policy, g, limit) for g in (solution.gamma, 1))
-    value = discounted @ mean_under(policy, mdp.rewards)
-    ended, won = (visits @ mean_under(policy, table) for table in (mdp.ending, mdp.winning))
-    odds = f"goal {won:z.1%}, pit {ended - won:z.1%}, timeout {1 - ended:z.1%}"
+    value = start_value(mdp, planners.evaluate(mdp, policy, solution.gamma, limit))
+    odds = episode_statistics(mdp, policy, limit).odds
     return f"Exact value within {limit} steps: {value:z.4f} ({odds})"
 
 

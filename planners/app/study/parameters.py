@@ -4,8 +4,16 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from gridworld_env import BellmanGridEnv, World, load_world
+from gridworld_env.checks import shown
 
 NAMES = ("gamma", "slip", "living_reward")
+
+
+def number(text: str) -> float:
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        raise ValueError(f"{shown(text)} is not a number; write one such as 0.9") from None
 
 
 def value_of(world: World, name: str) -> float:
