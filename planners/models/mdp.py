@@ -12,15 +12,21 @@ from scipy import sparse
 from planners import checks
 from planners.checks import ModelError, shown
 from planners.models.arrays import Matrices, in_layout, read_arrays
+from planners.models.functions import MOST_STATES, Actions, Outcomes, walk
+from planners.models.named import SUM_TOLERANCE as SUM_TOLERANCE
+from planners.models.named import numbered, start_shares
 from planners.numerics.types import ROUNDING as ROUNDING
 from planners.numerics.types import Floats as Floats
 from planners.numerics.types import Ints as Ints
 from planners.numerics.types import Mask as Mask
 from planners.numerics.types import Matrix as Matrix
 
-SUM_TOLERANCE = 1e-6  # wide enough for probabilities that were float32 once
 MAX_REWARD = 1e150  # its square is still finite
 FEW_ENTRIES = 30_000  # up to which a dense product beats the overhead of a sparse one
+
+
+class OutcomeError(ModelError):
+    outcome: int  # its index, from which a reader can tell where it was written
 
 
 def net_of(total: Callable[[Floats], Floats], terms: Floats) -> Floats:
@@ -38,8 +44,8 @@ def _suits_dense(shape: tuple[int, int], entries: int) -> bool:
 class MDP:
     """Row `s * n_actions + a` owns the outcomes `first[row]:first[row + 1]`.
 
-    A row with no outcomes is an action that the state lacks. Make one with `as_mdp` or
-    `MDP.from_arrays`, which check it.
+    A row with no outcomes is an action that the state lacks. Make one with `as_mdp`,
+    `load_model`, `MDP.from_arrays` or `MDP.from_function`, which check it.
     """
 
     n_states: int
@@ -84,6 +90,25 @@ class MDP:
         moves = rows.toarray() if _suits_dense(rows.shape, rows.nnz) else rows
         return replace(mdp, given=given._replace(transitions=moves))
 
+    @classmethod
+    def from_function(
+        cls,
+        start: Any,
+        actions: Actions,
+        outcomes: Outcomes,
+        *,
+        gamma: float | None = None,
+        max_states: int = MOST_STATES,
+    ) -> "MDP":
+        """The model of the states that can be reached from `start`, a state or a dict of chances.
+
+        `actions` is a list, or a function of the state. `outcomes(state, action)` gives
+        `(prob, next_state, reward, terminated)` tuples. Neither is asked about an ending.
+        """
+        gamma = None if gamma is None else checks.share(gamma, "gamma")
+        model = walk(start, actions, outcomes, checks.count(max_states, "max_states"))
+        return cls(**numbered(model)[0], gamma=gamma).checked().starting(start)
+
     def to_arrays(self, *, layout: str, dense: bool | None = None) -> tuple[Any, Floats]:
         """`(transitions, rewards)` as `from_arrays` takes them; sparse unless they came dense.
 
@@ -117,6 +142,12 @@ class MDP:
     @cached_property
     def available(self) -> Mask:
         return (self.first[1:] > self.first[:-1]).reshape(self.shape)
+
+    @cached_property
+    def is_ending(self) -> Mask:
+        """The states that were given no action. Here every action ends there, and has no name."""
+        unnamed = [self.action_name(state, 0) is None for state in range(self.n_states)]
+        return np.where(unnamed, self.absorbing(), False)
 
     def row_sums(self, per_outcome: Floats) -> Floats:
         """The (states, actions) sums of a number given for each outcome."""
@@ -201,6 +232,16 @@ class MDP:
             raise ValueError(f"there is no state {shown(name)}; give one such as {shown(names[0])}")
         return names.index(name)
 
+    def starting(self, start: Any) -> Self:
+        """The same model, begun in the state of that name, or by a dict of names and chances."""
+        names = range(self.n_states) if self.states is None else self.states
+        chances = start_shares(start)
+        found = {name: state for state, name in enumerate(names) if name in chances}
+        starts = np.zeros(self.n_states)
+        for name, chance in chances.items():
+            starts[found[name] if name in found else self.state_number(name)] = chance
+        return replace(self, starts=starts, given=self.matrices)
+
     def place(self, state: int, action: int | None = None) -> str:
         """A state, and perhaps an action, as a message names them."""
         words = f"state {shown(self.state_name(state))}"
@@ -210,9 +251,11 @@ class MDP:
             words += f", action {shown(self.action_name(state, action))}"
         return words
 
-    def fault(self, outcome: int, what: str) -> ModelError:
+    def fault(self, outcome: int, what: str) -> OutcomeError:
         row = int(np.searchsorted(self.first, outcome, side="right")) - 1
-        return ModelError(f"{self.place(*divmod(row, self.n_actions))}: {what}")
+        error = OutcomeError(f"{self.place(*divmod(row, self.n_actions))}: {what}")
+        error.outcome = outcome
+        return error
 
     def checked(self, rewards_too: bool = True) -> Self:
         """The same model with rows that sum to 1 and no outcome of chance 0, or an error."""

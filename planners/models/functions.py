@@ -1,0 +1,95 @@
+"""Walking a model that is written as code, outward from its starts."""
+
+from array import array
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from planners import progress
+from planners.checks import ModelError, shown
+from planners.models.named import Menu, Named, check_outcomes, start_shares
+
+MOST_STATES = 1_000_000  # a few seconds' walk, after which an endless model is the likelier cause
+BATCH = 20_000  # numbers that are packed at a time, while they are still in the cache
+
+Actions = Iterable[Any] | Callable[[Any], Iterable[Any]]
+Outcomes = Callable[[Any, Any], Iterable[tuple[Any, Any, Any, Any]]]
+
+
+def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
+    """Breadth first. A state that only terminated moves lead to is an ending, and comes last."""
+    states = list(start_shares(start))
+    index_of = {state: index for index, state in enumerate(states)}
+    endings: dict[Hashable, int] = {}  # indexed from the back until the other states are counted
+    menus: list[Menu] = []
+    ends: list[int] = []
+    fields: list[Any] = []
+    packed, done = array("d"), 0
+    # An Enum is callable too, but stands for its members.
+    shared = _menu(actions) if isinstance(actions, Iterable) or not callable(actions) else None
+    ask: Any = actions
+    try:
+        for state in states:  # which grows
+            menus.append(menu := _menu(ask(state)) if shared is None else shared)
+            for action in menu:
+                for prob, arrival, reward, ended in outcomes(state, action):
+                    if (index := index_of.get(arrival)) is None:
+                        if prob == 0:
+                            continue
+                        if ended:
+                            index = endings.setdefault(arrival, ~len(endings))
+                        else:
+                            index = index_of[arrival] = len(states)
+                            states.append(arrival)
+                        if len(states) > most or len(endings) > most:
+                            raise _too_many(most, arrival)
+                    fields += prob, index, reward, ended
+                ends.append(done + len(fields))
+            if len(fields) > BATCH:
+                packed.fromlist(fields)
+                done, fields = len(packed), []
+                progress.report("finding states", len(menus))
+        packed.fromlist(fields)
+        found = np.frombuffer(packed).reshape(-1, 4)
+        if (found[:, 3] != (found[:, 3] > 0)).any():
+            raise TypeError("terminated must be True or False")
+    except ModelError:
+        raise
+    except (TypeError, ValueError):
+        _name_the_fault(states, menus, outcomes)
+        raise  # it arose in the caller's own code
+    last = np.array([index_of.setdefault(state, len(index_of)) for state in endings], int)
+    if len(index_of) > most:
+        raise _too_many(most, next(reversed(index_of)))
+    target = found[:, 1]
+    target[target < 0] = last[~target[target < 0].astype(int)]
+    menus += [()] * (len(index_of) - len(menus))
+    return Named(list(index_of), menus, np.diff([0, *ends]) // 4, found)
+
+
+def _menu(given: Any) -> Menu:
+    if isinstance(given, str) or not hasattr(given, "__iter__"):
+        raise ModelError(f"the actions are {shown(given)}; give a list, which may be empty")
+    return tuple(given)
+
+
+def _too_many(most: int, state: Hashable) -> ModelError:
+    return ModelError(
+        f"more than {most:,} states can be reached, such as {shown(state)}; "
+        "bound whatever grows in them, or raise",
+        ("max_states",),
+    )
+
+
+def _name_the_fault(states: list[Hashable], menus: list[Menu], outcomes: Outcomes) -> None:
+    """Ask again, and look at each answer."""
+    for state, menu in zip(states, menus, strict=False):
+        for action in menu:
+            try:
+                given: object = outcomes(state, action)
+                listed = isinstance(given, Iterable) and not isinstance(given, tuple)
+                given = list(given) if listed else given  # type: ignore[call-overload]
+            except (TypeError, ValueError):
+                return
+            check_outcomes(state, action, given)
