@@ -1,0 +1,179 @@
+"""Model files, as this release writes them and as people do."""
+
+import csv
+from enum import Enum
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import TAXI, make
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import planners
+from planners import ModelError, load_model, save_model
+from planners.models.files import cells
+from planners.models.files.sheet import is_model
+
+HEAD = "state,action,next_state,probability,reward\n"
+PUB = {"pub": {"stay": -1 + 0.5 * 2000 / 3, "walk": 2000 / 3}, "home": {}}
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "model.csv"
+
+
+@pytest.fixture
+def load(file):
+    def load(text):
+        file.write_bytes(text.encode())
+        return load_model(file)
+
+    return load
+
+
+def by_name(mdp):
+    return {
+        (mdp.state_name(s), mdp.action_name(s, a)): [
+            (prob, mdp.state_name(arrival), reward, ended)
+            for prob, arrival, reward, ended in mdp.outcomes(s, a)
+        ]
+        for s, a in np.argwhere(mdp.available & ~mdp.is_ending[:, None]).tolist()
+    }
+
+
+def test_a_version_1_file_opens_whole():
+    assert by_name(load_model(Path(__file__).with_name("version-1.csv"))) == {
+        ("pub", "stay"): [(1, "pub", -1, False)],
+        ("pub", "=walk"): [(0.25, (2, -3), 0, False), (0.75, "007", 4, True)],
+        ((2, -3), 0.5): [(1, 7, 1e-7, False)],
+        (7, " rest "): [(0.5, 7, 0, False), (0.5, "pub", -2.5, True)],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "policy"),
+    [
+        ("student", [6, 8, 10, 6, 0], ["study", "study", "study", "quit", None]),
+        ("racing", [15.5, 14.5, 0], ["fast", "slow", None]),
+        ("robot", [2 / 0.118, 1.8 / 0.118], ["search", "recharge"]),  # v = 2 + .9 (.8 v + .2 .9 v)
+    ],
+)
+def test_the_examples(name, values, policy):
+    solution = planners.solve(load_model(name))
+    assert_allclose(solution.values, values, atol=1e-6)
+    assert list(solution.named_policy.values()) == policy
+
+
+def test_the_racing_car_with_two_steps_left():
+    assert_allclose(planners.solve(load_model("racing", 1), horizon=2).values, [3.5, 2.5, 0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEAD + "pub,stay,pub,1,-1\npub,walk,home,.5,1000\npub,walk,pub,0.5,0",
+        "s,a,s',p,r\npub,walk,home,1/2,1e3\npub,stay,pub,1,−1\npub,walk,pub,50%,0\n,,,,\n\n",
+        "\ufeffsep=;\r\nR;P;Next State;Action;STATE\r\n-1;1;pub;stay;pub\r\n"
+        "1.000;0,5;home;walk;pub\r\n0;0,5;pub;walk;pub\r\n",
+        "My pub\n\n\tfrom\taction\tto\tprob\treward\tdone\tnote\n\tpub\tstay\tpub\t1\t-1\tFALSCH\n"
+        "\tpub\twalk\thome\t0,5\t1\u00a0000,0\tWAHR\tlate\n\tpub\twalk\tpub\t0,5\t0\n",
+        HEAD + '# a remark\npub , stay, "pub", 1, -1\n'
+        'pub,walk,home,0.5,"1,000"\npub,walk,pub,0.5,0,,\n',
+    ],
+)
+def test_a_file_as_people_keep_it(load, file, text):
+    found = planners.solve(load(text), 0.5).named_q
+    assert found == {state: pytest.approx(q) for state, q in PUB.items()}
+    assert is_model(file)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "no line names the columns"),
+        (HEAD, "nothing under line 1"),
+        ("title\ns,a,s',p,cost\n", "line 2: no heading says reward"),
+        ("s,a,s',p,r,reward\n", "line 1: 'r' and 'reward' could each be reward"),
+        (HEAD + "a,go,b,1,0\n\na,run,b,half,0", "line 4: probability is 'half'"),
+        (HEAD + "a,go,b,1", "line 2: reward is empty"),
+        (HEAD + "a,go,b,1,0\n,run,b,1,0", "line 3: state is empty"),
+        (HEAD + "a,go,b,1,0,5", "line 2: it has 6 cells under 5 headings"),
+        (HEAD + "b,go,a,1,0\na,go,b,1,0\nb,run,a,1,nan", "line 4: .*reward is nan"),
+        (HEAD + "1,0,0,1,0\n0,0,0,0,0\n0,0,1,0.9,0", "line 3: state 0, action 0: .*sum to 0.9"),
+        (HEAD + "a,go,b,1,0\na,run,b,0,0", "line 3: state 'a', action 'run': .*sum to 0"),
+        (HEAD + "a,go,b,1,0\na,go,b,1,0", "line 2: .*sum to 2"),
+        (HEAD + "low,go,Low,1,0", "line 2: next_state 'Low' has no line of its own, but 'low'"),
+        (HEAD + '"(0, 1)",go,"(0,1)",1,0', "line 2: .*no line of its own"),
+        ("s;a;s';p;r\na;go;b;1;1,250", "line 2: reward is '1,250'; it has two readings"),
+        ("s,a,s',p,r,done\na,go,b,1,0,maybe", "line 2: terminated is 'maybe'"),
+        ("s,a,s',p,r,over\na,go,a,1,0,yes\na,run,a,1,0,no", "'over' says yes or no"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(load, text, words):
+    with pytest.raises(ModelError, match=rf"model\.csv: .*{words}"):
+        load(text)
+
+
+def test_what_is_no_model(file):
+    with pytest.raises(ModelError, match="racing, robot, student"):
+        load_model(file)
+    assert not is_model(file)
+    file.write_text("S,A,P,G\n.,.,#,.")
+    assert not is_model(file)
+    file.write_text(HEAD + "café,go,b,1,0", "cp1252")
+    with pytest.raises(ModelError, match="UTF-8"):
+        load_model(file)
+
+
+def test_states_that_are_numbers_keep_their_numbers(load):
+    mdp = load(HEAD + "2,1,0,1,5\n1,0,2,1,3")
+    assert mdp.states is None
+    assert_allclose(planners.solve(mdp, 1).values, [0, 8, 5])
+
+
+@pytest.mark.parametrize("env", [make("classic"), gym.make(TAXI), gym.make("FrozenLake-v1")])
+def test_an_env_there_and_back(env, file):
+    save_model(env, file)
+    assert_allclose(planners.solve(load_model(file), 0.9).q, planners.solve(env, 0.9).q, atol=2e-6)
+
+
+plain = st.text(st.characters(codec="utf-8")) | st.integers() | st.floats(-1e20, 1e20)
+tricky = st.sampled_from(["=1+1", "-1", "@a", "007", "1e5", "'", "''", "TRUE", "Mar 1", "#", "é"])
+names = st.recursive(plain | tricky, lambda inner: st.lists(inner, max_size=3).map(tuple))
+
+
+@given(st.lists(names, min_size=2, max_size=2, unique=True), names)
+def test_names_survive_and_stay_text(file, states, action):
+    here, there = states
+    mdp = planners.as_mdp({here: {action: [(1, there, 0.1, True)]}, there: {}})
+    save_model(mdp, file)
+    assert by_name(load_model(file)) == by_name(mdp)
+    with file.open(encoding="utf-8-sig", newline="") as lines:
+        row = list(csv.reader(lines))[1]
+    for name, cell in zip((here, action, there), row, strict=False):
+        assert not isinstance(name, str) or cell[0] == "'" or cell[0].isalpha()
+
+
+@pytest.mark.parametrize("name", ["TRUE", "wahr", "Mar 1", "SEPT2", "3-4", "+A1", "\t=1"])
+def test_a_name_that_a_spreadsheet_would_convert_is_marked(name):
+    assert cells.write_name(name) == f"'{name}"
+
+
+def test_other_objects_are_saved_as_their_text_unless_two_look_alike(file):
+    go = Enum("Move", "GO").GO
+    save_model({(np.int64(1), "a"): {go: [(1, None, 0, True)]}, None: {}}, file)
+    assert by_name(load_model(file)) == {((1, "a"), "Move.GO"): [(1, "None", 0, True)]}
+    with pytest.raises(ModelError, match="would both be saved as 'None'"):
+        save_model({"None": {go: [(1, None, 0, True)]}, None: {}}, file)
+
+
+def test_a_read_only_file_is_kept(file):
+    file.write_text("mine")
+    file.chmod(0o444)
+    with pytest.raises(ValueError, match="read-only"):
+        save_model(load_model("robot"), file)
+    assert [path.read_text() for path in file.parent.iterdir()] == ["mine"]
