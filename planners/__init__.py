@@ -10,6 +10,9 @@ from planners.bellman import backup, value_sweeps
 from planners.breakpoints import Breakpoints, breakpoints
 from planners.checks import ModelError, NotConverged
 from planners.evaluation import evaluate, occupancy
+from planners.models.env import as_env
+from planners.models.files import load_model, save_model
+from planners.models.graphviz import to_dot
 from planners.models.mdp import MDP
 from planners.models.sources import as_mdp
 from planners.policy_iteration import policy_iteration
@@ -26,6 +29,7 @@ __all__ = [
     "ModelError",
     "NotConverged",
     "Solution",
+    "as_env",
     "as_mdp",
     "backup",
     "breakpoints",
@@ -33,13 +37,16 @@ __all__ = [
     "evaluate",
     "grade",
     "learn_model",
+    "load_model",
     "occupancy",
     "plan",
     "policy_iteration",
     "q_learning",
     "rollout",
     "sarsa",
+    "save_model",
     "solve",
+    "to_dot",
     "value_iteration",
     "value_sweeps",
 ]
