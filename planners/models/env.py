@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from planners import checks
 from planners.checks import shown
 from planners.models.mdp import MDP
-from planners.models.sources import Source, as_mdp
+from planners.models.sources import Source, as_mdp, start_chances
 from planners.numerics.types import Floats, Mask
 
 Row = tuple[tuple[float, int, float, bool], ...]
@@ -27,14 +27,16 @@ def as_env(source: Source, start: Any = None, *, gamma: float | None = None) -> 
     """
     mdp = as_mdp(source)
     absorbing = mdp.absorbing()
-    if start is not None or mdp.starts is None:
-        mdp = mdp.starting(mdp.state_name(int(absorbing.argmin())) if start is None else start)
+    if start is None and mdp.starts is None:
+        start = mdp.state_name(int(absorbing.argmin()))
+    starts = mdp.shares(start) if isinstance(start, Mapping) else start_chances(mdp, start)
     first_action = mdp.available.argmax(axis=1, keepdims=True)
     return ModelEnv(
         replace(
             mdp,
             terminated=mdp.terminated | absorbing[mdp.next_state],  # arrays can end in no other way
             gamma=mdp.gamma if gamma is None else checks.share(gamma, "gamma"),
+            starts=starts,
             acts_as=np.where(mdp.available, np.arange(mdp.n_actions), first_action),
         )
     )

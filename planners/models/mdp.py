@@ -107,7 +107,8 @@ class MDP:
         """
         gamma = None if gamma is None else checks.share(gamma, "gamma")
         model = walk(start, actions, outcomes, checks.count(max_states, "max_states"))
-        return cls(**numbered(model)[0], gamma=gamma).checked().starting(start)
+        mdp = cls(**numbered(model)[0], gamma=gamma).checked()
+        return replace(mdp, starts=mdp.shares(start))
 
     def to_arrays(self, *, layout: str, dense: bool | None = None) -> tuple[Any, Floats]:
         """`(transitions, rewards)` as `from_arrays` takes them; sparse unless they came dense.
@@ -232,15 +233,15 @@ class MDP:
             raise ValueError(f"there is no state {shown(name)}; give one such as {shown(names[0])}")
         return names.index(name)
 
-    def starting(self, start: Any) -> Self:
-        """The same model, begun in the state of that name, or by a dict of names and chances."""
+    def shares(self, start: Any) -> Floats:
+        """Each state's chance of being the first, from a name or a dict of names and chances."""
         names = range(self.n_states) if self.states is None else self.states
         chances = start_shares(start)
         found = {name: state for state, name in enumerate(names) if name in chances}
         starts = np.zeros(self.n_states)
         for name, chance in chances.items():
             starts[found[name] if name in found else self.state_number(name)] = chance
-        return replace(self, starts=starts, given=self.matrices)
+        return starts
 
     def place(self, state: int, action: int | None = None) -> str:
         """A state, and perhaps an action, as a message names them."""

@@ -30,6 +30,8 @@ class BackedByArrays(Protocol):
 
 def from_table(table: Any, space: range | None = None) -> MDP:
     """`space` is an env's actions, which are then the columns."""
+    if isinstance(viewed := getattr(table, "mdp", None), MDP):  # the P of `as_env`
+        return viewed
     if not isinstance(table, dict) and isinstance(table, BackedByArrays):
         return _from_model(table.model)
     by_state = _keyed(table, "the model", "an env with P, a P[state][action] table or an MDP")
