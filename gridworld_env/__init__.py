@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 
+from gridworld_env.base import MAX_EPISODE_STEPS
 from gridworld_env.cells import Cell, Slip
 from gridworld_env.checks import WorldError
 from gridworld_env.dynamics import Model
@@ -10,7 +11,9 @@ from gridworld_env.maps import builtin_names, load_world
 from gridworld_env.maps.generators import maze, rooms, scatter
 from gridworld_env.maps.worldfile import save_world
 from gridworld_env.moves import Action
-from gridworld_env.render import describe, draw
+from gridworld_env.render.figures import save_animation, save_figure
+from gridworld_env.render.page import Panel
+from gridworld_env.render.show import describe, draw, notebook_png, plot
 from gridworld_env.world import World
 
 __all__ = [
@@ -18,6 +21,7 @@ __all__ = [
     "BellmanGridEnv",
     "Cell",
     "Model",
+    "Panel",
     "Slip",
     "World",
     "WorldError",
@@ -26,10 +30,16 @@ __all__ = [
     "draw",
     "load_world",
     "maze",
+    "plot",
     "rooms",
+    "save_animation",
+    "save_figure",
     "save_world",
     "scatter",
 ]
+
+# Set here, since pictures are made of worlds and world.py must not import them.
+World._repr_png_ = notebook_png  # type: ignore[attr-defined]
 
 for _id, _keywords in (("BellmanGrid-v0", {}), ("BellmanGridOneHot-v0", {"observation": "onehot"})):
     # The env checks its own order of calls and passes check_env, so it needs neither wrapper.
@@ -37,7 +47,7 @@ for _id, _keywords in (("BellmanGrid-v0", {}), ("BellmanGridOneHot-v0", {"observ
         _id,
         entry_point="gridworld_env.env:BellmanGridEnv",
         vector_entry_point="gridworld_env.vector:BellmanGridVectorEnv",
-        max_episode_steps=100,
+        max_episode_steps=MAX_EPISODE_STEPS,
         order_enforce=False,
         disable_env_checker=True,
         kwargs=_keywords,

@@ -1,6 +1,7 @@
 """What the single env and the vector env share: the world, its model and how it looks."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -8,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env import checks
-from gridworld_env.dynamics import TransitionTable, build_model, outcomes
+from gridworld_env.dynamics import Model, build_model, outcomes
 from gridworld_env.maps import WorldSpec, load_world
 from gridworld_env.moves import STAY, Move, open_moves
 from gridworld_env.observations import checked_states, observer
 from gridworld_env.render.layers import Layers
+from gridworld_env.render.show import notebook_png
 from gridworld_env.render.text import describe_layers
+from gridworld_env.table import FixedArray, TransitionTable, fixed
 from gridworld_env.world import SETTINGS, World
 
 if TYPE_CHECKING:
@@ -22,35 +25,54 @@ if TYPE_CHECKING:
 
 RENDER_MODES = ["human", "rgb_array", "ansi"]
 RENDER_FPS = 3
+MAX_EPISODE_STEPS = 100  # as FrozenLake has
 
 
 class ResetNeeded(gym.error.ResetNeeded, ValueError):
     """A step was taken when no episode was under way."""
 
 
+class UnknownKeyword(checks.WorldError, TypeError):
+    """Worded as Python's own, on which frameworks retry without the keywords that they guessed."""
+
+
 class GridBase:
+    world: World = fixed("_world", "world", "world=")
+    model: Model = fixed("_shown_model", "model")
+    P: TransitionTable = fixed("_table", "P")
+    initial_state_distrib: NDArray[np.float64] = fixed("_starts", "the start's chance", "start=")
+    gamma, slip, living_reward, bump_reward, reward_on, start, moves = (
+        fixed(f"_world.{name}", name, f"{name}=") for name in SETTINGS
+    )
+    _np_random: np.random.Generator | None
+    _np_random_seed: int | None
+
     def __init__(
         self, world: WorldSpec, observation: str, render_mode: str | None, settings: dict[str, Any]
     ) -> None:
         known = ("world", "observation", "render_mode", "goal", *SETTINGS)
-        checks.known_keys(settings, "keyword", known)
+        for key in settings:
+            if key not in known:
+                advice = checks.suggestion(key, known)
+                raise UnknownKeyword(f"got an unexpected keyword argument {key!r}; {advice}")
         if render_mode is not None:
             checks.one_of(render_mode, "render_mode", RENDER_MODES)
         self.render_mode = render_mode
-        self.world = load_world(world, **settings)
-        self.gamma = self.world.gamma
+        self._world = load_world(world, **settings)
         self._observer = observer(observation, self.world)
         self._layers = Layers()
+        self._drawn: list[Any] = []  # random draws that wait to be used
         self._attach()
 
     def _attach(self) -> None:
         """Build what a copy leaves behind: the model, and handles on it and on the screen."""
-        self.model = build_model(self.world)
-        self.P = TransitionTable(self.model)
+        self._model = build_model(self.world)
+        self._shown_model = Model._make(array.view(FixedArray) for array in self._model)
+        self._table = TransitionTable(self._model)
         self._picture: Picture | None = None
         self._window: Window | None = None
 
-    _UNCOPIED: tuple[str, ...] = ("model", "P", "_picture", "_window")
+    _UNCOPIED = frozenset({"_model", "_shown_model", "_table", "_starts", "_picture", "_window"})
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in self._UNCOPIED}
@@ -59,11 +81,27 @@ class GridBase:
         vars(self).update(state)
         self._attach()
 
+    @property
+    def np_random(self) -> np.random.Generator:
+        if self._np_random is None:
+            self._np_random, self._np_random_seed = gym.utils.seeding.np_random()
+        return self._np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random, self._np_random_seed, self._drawn = generator, -1, []
+
+    @property
+    def picture(self) -> Callable[..., bytes]:
+        """Turns `draw`'s layers into a PNG, by which a solution shows itself in a notebook."""
+        return partial(notebook_png, self.world)
+
     @cached_property
-    def initial_state_distrib(self) -> NDArray[np.float64]:
+    def _starts(self) -> NDArray[np.float64]:
         chances = np.zeros(self.world.size)
         chances[self.world.starts] = 1 / len(self.world.starts)
-        return chances
+        chances.flags.writeable = False
+        return chances.view(FixedArray)
 
     @cached_property
     def _masks(self) -> NDArray[np.int8]:
@@ -114,7 +152,7 @@ class GridBase:
         return headings
 
     def _move(self, state: int, action: int, outcome: int) -> Move:
-        arrival = self.model.next_state.item(state, action, outcome)
+        arrival = self._model.next_state.item(state, action, outcome)
         headings = (*self.world.actions, STAY)
         return Move(state, headings[action], headings[self._headings[action][outcome]], arrival)
 
@@ -128,7 +166,7 @@ class GridBase:
         if self._picture is None:
             from gridworld_env.render.picture import Picture
 
-            self._picture = Picture(self.world, self._layers, captioned=True)
+            self._picture = Picture(self.world, self._layers)
         if self.render_mode == "rgb_array":
             return self._picture.frame(state, move)
         if self._window is None:

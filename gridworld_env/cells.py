@@ -11,8 +11,6 @@ from gridworld_env.moves import Action as Action
 
 Position = tuple[int, int]
 
-STAY = len(HEADINGS) - 1
-STEPS = tuple(heading.step for heading in HEADINGS)
 ARROWS = "".join(HEADINGS[action].arrow for action in Action)
 
 

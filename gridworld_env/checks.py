@@ -1,7 +1,9 @@
 """Checks on what users hand us. Each error names the place, the value and the mend."""
 
 import difflib
+import math
 import numbers
+import reprlib
 from collections.abc import Collection, Iterable
 from typing import TypeVar
 
@@ -10,6 +12,8 @@ import numpy as np
 MAX_SIDE = 4096
 MAX_REWARD = 1e100  # so that no sum of rewards can overflow
 Choice = TypeVar("Choice", str, int)
+BRIEF = reprlib.Repr()  # unlike repr, it stops short in a long or deeply nested value
+BRIEF.maxstring = BRIEF.maxother = 200
 
 
 class WorldError(ValueError):
@@ -18,7 +22,7 @@ class WorldError(ValueError):
 
 def shown(value: object) -> str:
     """A value as it should stand in a message: short, and free of control characters."""
-    text = repr(value.item() if isinstance(value, np.generic) else value)
+    text = BRIEF.repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
@@ -36,9 +40,10 @@ def number(value: object, place: str, low: float = -MAX_REWARD, high: float = MA
     raise WorldError(f"{place} is {shown(value)}; give {wanted} from {low:g} to {high:g}")
 
 
-def whole(value: object, place: str, least: int) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < least:
-        raise WorldError(f"{place} is {shown(value)}; give a whole number, {least} or more")
+def whole(value: object, place: str, least: int, most: float = math.inf) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        wanted = f"{least} or more" if most == math.inf else f"from {least} to {most}"
+        raise WorldError(f"{place} is {shown(value)}; give a whole number, {wanted}")
     return int(value)
 
 

@@ -1,6 +1,5 @@
 """The rules of movement, written once: a `World` becomes the arrays that everything else reads."""
 
-from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -91,28 +90,3 @@ def goal_in_reach(world: World) -> bool:
     steps = steps_to(np.flatnonzero(model.goal), landing)
     origins = world.starts if len(world.starts) else world.per_state(world.holds)
     return bool(np.isfinite(steps[origins]).any())
-
-
-Transition = tuple[float, int, float, bool]
-
-
-class TransitionTable(Mapping[int, dict[int, list[Transition]]]):
-    """toy_text's `P[s][a] = [(prob, next_state, reward, terminated), ...]`, made on demand."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    def __getitem__(self, state: int) -> dict[int, list[Transition]]:
-        if not isinstance(state, int | np.integer) or not 0 <= state < len(self):
-            raise KeyError(state)
-        columns = [array[state].tolist() for array in self.model[:4]]
-        return {
-            action: [outcome for outcome in zip(*row, strict=True) if outcome[0]]
-            for action, row in enumerate(zip(*columns, strict=True))
-        }
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
-
-    def __len__(self) -> int:
-        return len(self.model.goal)

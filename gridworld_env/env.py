@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium import spaces
 
+from gridworld_env import checks
 from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded
 from gridworld_env.maps import WorldSpec
 from gridworld_env.moves import Move
@@ -21,7 +22,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
-    _UNCOPIED = (*GridBase._UNCOPIED, "_views")
+    _UNCOPIED = GridBase._UNCOPIED | {"_views"}
 
     def __init__(
         self,
@@ -35,16 +36,23 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         self.metadata = dict(self.metadata)
         self.observation_space = self._observer.space
         self.action_space = spaces.Discrete(self.world.moves)
-        self.s: int | None = None
+        self._state: int | None = None
         self._last: tuple[int, int, int] | None = None
-        self._draws: list[float] = []
-        self._drawn_from: object = None
 
     def _attach(self) -> None:
         super()._attach()
         # A memoryview yields plain Python numbers, several times faster than indexing an array.
-        self._views: tuple[Any, ...] = tuple(array.data for array in self.model)
-        _, self._actions, self._outcomes = self.model.prob.shape
+        self._views: tuple[Any, ...] = tuple(array.data for array in self._model)
+        _, self._actions, self._outcomes = self._model.prob.shape
+
+    @property
+    def s(self) -> int | None:
+        """The current state, which may be assigned, as in toy_text."""
+        return self._state
+
+    @s.setter
+    def s(self, state: int | None) -> None:
+        self._state = None if state is None else checks.whole(state, "s", 0, self.world.size - 1)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -52,18 +60,19 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         state = self._start_option(options) if options else None
         if seed is not None:
             super().reset(seed=seed)
+            self._drawn = []
         rng = self.np_random
         if state is None:
-            starts = self.world.starts
+            starts = self._world.starts
             state = starts.item(int(rng.random() * len(starts)) if len(starts) > 1 else 0)
-        self.s, self._last = state, None
+        self._state, self._last = state, None
         if self.render_mode == "human":
             self.render()
         return self._observer.one(state), {"state": state, "prob": 1.0, "is_success": False}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        state, rng = self.s, self._np_random
-        if state is None or rng is None:
+        state = self._state
+        if state is None:
             raise ResetNeeded("step() was called before reset(); call env.reset() first")
         try:
             move = index(action)
@@ -73,15 +82,15 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
             raise self._bad_action(action)
 
         prob, next_state, reward, terminated, goal = self._views
-        if not self._draws or rng is not self._drawn_from:
-            self._draws, self._drawn_from = rng.random(DRAWN_AHEAD).tolist(), rng
-        draw, outcome, k = self._draws.pop(), (state, move, 0), 0
+        if not self._drawn:
+            self._drawn = self.np_random.random(DRAWN_AHEAD).tolist()
+        draw, outcome, k = self._drawn.pop(), (state, move, 0), 0
         while draw >= (chance := prob[outcome]):
             draw -= chance
             k = (k + 1) % self._outcomes  # wraps only by rounding
             outcome = (state, move, k)
         self._last = outcome
-        self.s = state = next_state[outcome]
+        self._state = state = next_state[outcome]
         ended = terminated[outcome]
         if self.render_mode == "human":
             self.render()

@@ -62,14 +62,6 @@ class Move(NamedTuple):
         text = f"went {made}" if made == meant else f"meant {meant}, slipped {made}"
         return text if moved else f"{text}, stayed put"
 
-    @property
-    def action(self) -> int:
-        return HEADINGS.index(self.meant)
-
-    @property
-    def heading(self) -> int:
-        return HEADINGS.index(self.made)
-
 
 def turned(heading: Heading, actions: Sequence[Heading]) -> tuple[Heading, Heading, Heading]:
     """The nearest of `actions` to the left of a heading, the nearest to its right, and its back."""

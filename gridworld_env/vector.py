@@ -1,6 +1,7 @@
 """Many agents in one world, stepped as arrays on the same model as the single env."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gridworld_env import checks
-from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded
+from gridworld_env.base import MAX_EPISODE_STEPS, RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded
 from gridworld_env.maps import WorldSpec
 from gridworld_env.moves import STAY
 
@@ -30,14 +31,14 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         "render_fps": RENDER_FPS,
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
-    _UNCOPIED = (*GridBase._UNCOPIED, "_flat")
+    _UNCOPIED = GridBase._UNCOPIED | {"_flat"}
 
     def __init__(
         self,
         num_envs: int = 1,
         world: WorldSpec = "intro",
         *,
-        max_episode_steps: int | None = 100,
+        max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         observation: str = "index",
         render_mode: str | None = None,
@@ -45,8 +46,9 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
     ) -> None:
         super().__init__(world, observation, render_mode, settings)
         self.num_envs = checks.whole(num_envs, "num_envs", 1)
-        self.max_episode_steps = None
-        if max_episode_steps not in (None, -1):
+        if max_episode_steps == -1:
+            self.max_episode_steps = None
+        elif max_episode_steps is not None:
             self.max_episode_steps = checks.whole(max_episode_steps, "max_episode_steps", 1)
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         modes = [known.value for known in AutoresetMode]
@@ -63,13 +65,17 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         self._soonest = 0  # no deadline is before this
         self._ended = NOBODY
         self._last = np.full(num_envs, -1)  # the outcome that each took, as an index into _flat
-        self._drawn: list[tuple[NDArray[np.intp], NDArray[np.float64]]] = []
         self._everyone = np.ones(num_envs, bool)
         self._stay = self.world.actions.index(STAY) if STAY in self.world.actions else None
 
+    @cached_property
+    def max_episode_steps(self) -> int | None:
+        """Where none was given, the registered limit, as in `gym.make`. -1 gives no limit."""
+        return self.spec.max_episode_steps if self.spec else MAX_EPISODE_STEPS
+
     def _attach(self) -> None:
         super()._attach()
-        self._flat: tuple[Any, ...] = tuple(array.reshape(-1) for array in self.model[1:])
+        self._flat: tuple[Any, ...] = tuple(array.reshape(-1) for array in self._model[1:])
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
@@ -128,7 +134,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
             raise ResetNeeded("render() was called before reset(); call envs.reset() first")
         frames = []
         for env in range(1 if self.render_mode in ("human", None) else self.num_envs):
-            taken = np.unravel_index(max(self._last[env], 0), self.model.prob.shape)
+            taken = np.unravel_index(max(self._last[env], 0), self._model.prob.shape)
             move = self._move(*map(int, taken)) if self._last[env] >= 0 else None
             frames.append(self._render(int(self._states[env]), move))
         return None if frames[0] is None else tuple(frames)
@@ -152,7 +158,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         self, states: NDArray[np.int64], given: Any
     ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """The outcome that befalls each agent, as an index into `_flat`, and its chance."""
-        prob, actions = self.model.prob, np.asarray(given)
+        prob, actions = self._model.prob, np.asarray(given)
         if actions.shape != states.shape:
             raise ValueError(f"actions have shape {actions.shape}; give {states.shape}")
         try:
@@ -184,7 +190,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
     def _restart(
         self, states: NDArray[np.int64], envs: NDArray[np.intp], start: int | None = None
     ) -> None:
-        starts = self.world.starts
+        starts = self._world.starts
         if start is None and len(starts) > 1:
             states[envs] = starts.take((self.np_random.random(len(envs)) * len(starts)).astype(int))
         else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -60,7 +60,8 @@ class World:
             raise WorldError(
                 "the map has no floor to start on; add an S"
                 if self.start
-                else "the map has no start; mark a cell with S, or set start to a (row, col)"
+                else "the map has no start; mark a cell with S, or set start to a (row, col) "
+                'or to "random"'
             )
         self.teleports  # noqa: B018  a teleport to nowhere is refused now, not on first use
 
@@ -120,8 +121,11 @@ class World:
     def starts(self) -> NDArray[np.intp]:
         """The states in which an episode may begin, each as likely as the next."""
         if isinstance(self.start, tuple):
-            return np.array([self.state(self.start)])
-        return np.flatnonzero(self.per_state(lambda c: c.ordinary if self.start else c.start))
+            starts = np.array([self.state(self.start)])
+        else:
+            starts = np.flatnonzero(self.per_state(lambda c: c.ordinary if self.start else c.start))
+        starts.flags.writeable = False
+        return starts
 
     @cached_property
     def teleports(self) -> dict[Cell, int]:
@@ -217,6 +221,10 @@ class World:
             all(getattr(self, key) == getattr(other, key) for key in (*SETTINGS, *NOTES, "shape"))
             and (other.per_state(lambda c: index.get(c, -1), int) == self.layout.ravel()).all()
         )
+
+    def __reduce__(self) -> Any:
+        """A copy is made afresh, or its arrays would be writable."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     def __hash__(self) -> int:
         return hash((self.shape, *(getattr(self, key) for key in SETTINGS)))

@@ -139,7 +139,9 @@ def is_cell(legend: Legend, text: str) -> bool:
 
 
 def _text(cell: object) -> str:
-    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    return shown(cell) if isinstance(cell, list | tuple | dict) else str(cell)
 
 
 def split_lines(lines: Sequence[str]) -> Grid:

@@ -1,4 +1,5 @@
 import copy
+import functools
 import pickle
 import tracemalloc
 import warnings
@@ -14,6 +15,8 @@ from helpers import make
 
 import gridworld_env
 from gridworld_env.observations import KINDS
+
+NESTED = functools.reduce(lambda inner, _: [inner], range(5000), [])
 
 
 def trajectory(env, steps=60):
@@ -96,9 +99,11 @@ def test_keywords_survive_json():
     [
         ({"world": ["S..", ".G"]}, "row 1, column 2: this row has 2 cells"),
         ({"world": ["S..", ".?G"]}, r"row 1, column 1: unknown symbol '\?'"),
-        ({"world": ["..G"]}, "no start"),
+        ({"world": ["..G"]}, "no start.*random"),
         ({"world": "clasic"}, "did you mean 'classic'"),
         ({"world": "absent.txt"}, "absent.txt: cannot read"),
+        ({"slip": NESTED}, r"slip is \[\["),
+        ({"world": NESTED}, "unknown symbol"),
         ({"slip": 1.5}, "slip is 1.5"),
         ({"slip": {"left": 0.6, "right": 0.6}}, "add up to 1.2"),
         ({"living_reward": np.nan}, "living_reward is nan"),
@@ -111,7 +116,7 @@ def test_keywords_survive_json():
 )
 def test_bad_keywords(keywords, words):
     with pytest.raises(ValueError, match=words):
-        make(**keywords)
+        gridworld_env.BellmanGridEnv(**keywords)
 
 
 @pytest.mark.parametrize("action", [4, -1, 1.5, None, "up"])
@@ -121,6 +126,69 @@ def test_bad_actions(action):
     with pytest.raises(ValueError, match=f"action is {action!r}"):
         env.step(action)
     assert env.unwrapped.s == 6
+
+
+@pytest.mark.parametrize("vector", [False, True])
+@pytest.mark.parametrize(
+    ("edit", "keyword"),
+    [
+        ("env.P[4][0] = []", "slip="),
+        ("env.P[4][0][0] = (1, 0, 0, False)", "slip="),
+        ("env.P[4][0].append((1, 0, 0, False))", "slip="),
+        ("env.P[4].update({0: []})", "slip="),
+        ("env.P[4] = {}", "slip="),
+        ("env.P = {}", "world="),
+        ("env.model = None", "world="),
+        ("env.model.reward[4][0] = 1", "living_reward="),
+        ("env.initial_state_distrib = None", "start="),
+        ("env.initial_state_distrib[:] = 0", "start="),
+        ("env.world = None", "world="),
+        ("env.gamma = 0.5", "gamma="),
+        ("env.slip = 0", "slip="),
+    ],
+)
+def test_the_model_cannot_be_edited(edit, keyword, vector):
+    env = gym.make_vec("BellmanGrid-v0") if vector else make().unwrapped
+    for each in (env, copy.deepcopy(env)):
+        with pytest.raises(ValueError, match=keyword):
+            exec(edit, {"env": each})
+        assert not (each.world.layout.flags.writeable or each.world.starts.flags.writeable)
+
+
+def test_copies_of_the_model_are_plain():
+    env = make().unwrapped
+    table, row, rewards = copy.deepcopy(env.P), copy.deepcopy(env.P[4]), env.model.reward.copy()
+    assert table == env.P
+    table[4][0].clear(), row[0].clear()
+    rewards[0] = 1
+    assert table[4] == row != env.P[4]
+    assert type(env.model.prob * 2) is np.ndarray
+    assert type(env.initial_state_distrib.sum()) is np.float64
+
+
+def test_an_assigned_state_is_where_the_next_step_starts():
+    env = make(slip=0).unwrapped
+    env.reset()
+    env.s = np.int64(1)
+    assert env.step(2)[:3] == (2, 1, True)
+    with pytest.raises(ValueError, match="s is -1"):
+        env.s = -1
+
+
+def test_an_assigned_generator_repeats_the_run():
+    env, rng, runs = make(), np.random.default_rng(), []
+    state = rng.bit_generator.state
+    for _ in range(2):
+        rng.bit_generator.state = state
+        env.np_random = rng
+        env.reset()
+        runs.append(trajectory(env))
+    assert runs[0] == runs[1]
+
+
+def test_an_unknown_keyword_is_refused_in_pythons_words():
+    with pytest.raises(TypeError, match="got an unexpected keyword argument 'frameskip'"):
+        make(frameskip=1)
 
 
 def test_calls_out_of_order():

@@ -104,6 +104,8 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.toml", 'map = "SAG"\n[legend]\nA = { teleport = "z" }', "row 0, column 1: teleport"),
         ("a.toml", 'map = "SAG"\n[legend]\nA = { teleport = [5, 0] }', "off the 1x3 grid"),
         ("a.toml", 'version = 2\nmap = "S.G"', "upgrade"),
+        pytest.param("a.toml", "slip = " + "[" * 5000, "not valid TOML", id="nested"),
+        pytest.param("a.toml", f'map = "S"\nslip{".a" * 2000} = 1', "unknown slip", id="dotted"),
         ("a.toml", "map = S.G", "line 1"),
         ("a.map", "type octile\nheight 99999\nwidth 99999\nmap\n..", "limit is 4096x4096"),
         ("a.map", "type octile\nheight 2\nwidth 2\nmap\n..", "header says 2x2"),
@@ -113,6 +115,12 @@ def test_rows_that_could_be_mistaken(saved):
 def test_a_bad_file_is_explained(saved, name, text, words):
     with pytest.raises(WorldError, match=words):
         load_world(saved(text, name))
+
+
+def test_a_loop_of_links_is_explained(tmp_path):
+    (loop := tmp_path / "loop.toml").symlink_to("loop.toml")
+    with pytest.raises(WorldError, match="cannot read"):
+        load_world(loop)
 
 
 def test_a_moving_ai_map_is_a_shortest_path(saved):

@@ -69,6 +69,23 @@ def test_seeds_and_copies(seed):
     assert walk(copy.deepcopy(envs)) == walk(envs)
 
 
+def test_an_assigned_generator_repeats_the_run():
+    envs, runs = native(50), []
+    for _ in range(2):
+        envs.np_random = np.random.default_rng(1)
+        envs.reset()
+        runs.append(envs.step(np.full(50, 2))[0])
+    assert_equal(*runs)
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+@pytest.mark.parametrize(("limit", "cuts"), [(None, [100]), (-1, []), (70, [70])])
+def test_the_time_limit_is_the_same_in_every_mode(mode, limit, cuts):
+    envs = native(1, vectorization_mode=mode, world="S.", max_episode_steps=limit)
+    envs.reset(seed=0)
+    assert [step for step in range(1, 120) if envs.step(np.zeros(1, int))[3][0]] == cuts
+
+
 def test_wrappers_and_rendering():
     envs = gym.wrappers.vector.RecordEpisodeStatistics(
         native(world="SG", slip=0, render_mode="rgb_array")
