@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from planners.checks import shown
+from planners.models import loops
 from planners.models.agents import Reader
 from planners.models.mdp import MDP
 from planners.models.policies import Rule
 from planners.models.sources import Source, as_mdp
-from planners.numerics import loops
 from planners.numerics.types import Floats
 
 

@@ -12,10 +12,10 @@ from planners.evaluation import start_chances
 from planners.fast.speedup import plain_sweeps, quick_backup
 from planners.fast.wavefront import solve_wavefront, suits
 from planners.horizon import solve_horizon
+from planners.models import loops
 from planners.models.mdp import MDP, Floats
 from planners.models.policies import mean_under, moves_under
 from planners.models.sources import Source, as_mdp
-from planners.numerics import loops
 from planners.numerics.linear import MOST_DENSE, solve_linear
 from planners.solution import Solution, best_of
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from planners import checks, progress
 from planners.bellman import action_values
-from planners.certify.heading import Routes, heading, sure_routes
 from planners.checks import NotConverged
 from planners.evaluation import evaluate
 from planners.models.mdp import MDP, ROUNDING, Floats, Ints, Mask
+from planners.models.routes import Routes, heading, sure_routes
 from planners.solution import Solution, best_of, largest, near_best
 
 if TYPE_CHECKING:
-    from planners.certify.undiscounted import Undiscounted
+    from planners.problem.collapsed import Undiscounted
 
 TOL, RELATIVE_TOL = 1e-6, 1e-9
 FAR_SIGHTED = 0.99  # the gamma above which costs may limit an episode more than the discount does
@@ -121,7 +121,7 @@ class Certificate:
 
     @cached_property
     def undiscounted(self) -> "Undiscounted":
-        from planners.certify.undiscounted import Undiscounted
+        from planners.problem.collapsed import Undiscounted
 
         return Undiscounted(self.mdp, self.gamma, *self.tol)
 

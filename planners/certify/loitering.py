@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from planners.certify.choices import Choices
 from planners.checks import ModelError
 from planners.models.mdp import MDP, Floats, Ints, Mask
+from planners.numerics.choices import Choices
 
 CANCELS = 1e-13  # a step's gain counts as none below this share of the sums that it is part of
 MEND = "use a gamma under 1, or horizon="

@@ -3,8 +3,8 @@
 import numpy as np
 
 from planners.bellman import action_values
+from planners.models import loops
 from planners.models.mdp import MDP, Floats
-from planners.numerics import loops
 from planners.solution import best_of
 
 
@@ -12,7 +12,7 @@ def quick_backup(mdp: MDP, values: Floats, gamma: float) -> Floats:
     matrix = vars(mdp).get("transitions")  # leaner than the outcomes, if it is at hand
     if not loops.is_large(mdp) or isinstance(matrix, np.ndarray) or not gamma:
         return action_values(mdp, values, gamma)
-    from planners.fast.backup import backup_outcomes, backup_rows
+    from planners.certify.backup import backup_outcomes, backup_rows
 
     by_action = np.empty((mdp.n_actions, mdp.n_states))
     if matrix is None:

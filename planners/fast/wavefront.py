@@ -11,10 +11,10 @@ import numpy as np
 
 from planners import progress
 from planners.certify import Certificate, with_absorbing_ended
-from planners.certify.heading import Routes
 from planners.fast.speedup import quick_backup
+from planners.models import loops
 from planners.models.mdp import MDP, ROUNDING, Floats, Ints
-from planners.numerics import loops
+from planners.models.routes import Routes
 from planners.numerics.linear import MOST_BANDS, is_local
 from planners.solution import Solution, best_of
 

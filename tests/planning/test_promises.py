@@ -17,7 +17,7 @@ from scipy import sparse
 
 import gridworld_env
 import planners
-from planners.numerics import loops
+from planners.models import loops
 
 SOLVERS = [planners.solve, planners.value_iteration, planners.policy_iteration]
 every_solver = pytest.mark.parametrize("solver", SOLVERS)

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from planners.certify.peeling import peeled
+from planners.models import loops
 from planners.models.mdp import MDP, Floats, Ints, Mask
-from planners.numerics import loops
+from planners.numerics.graphs import peeled
 
 LAST_RESORT = -1e300  # the prize for loitering, so that any real ending is preferred
 

@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from planners import progress
-from planners.certify.peeling import peeled
 from planners.models.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix
+from planners.numerics.graphs import peeled
 from planners.numerics.linear import entry_rows, leading_to, solve_linear
 
 STOP = -1  # the origin of a row that ends the episode and stands for no action

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planners.certify.choices import STOP, Choices
 from planners.models.mdp import ROUNDING, Floats, Ints
+from planners.numerics.choices import STOP, Choices
 from planners.solution import largest
 
 LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from planners.certify.bracket import bracket, shortfall
-from planners.certify.choices import STOP, Choices
-from planners.certify.heading import heading, sure_routes
 from planners.certify.loitering import Loops
 from planners.checks import NotConverged
 from planners.models.mdp import MDP, Floats, Ints, Mask
+from planners.models.routes import heading, sure_routes
+from planners.numerics.choices import STOP, Choices
+from planners.problem.bracket import bracket, shortfall
 from planners.solution import largest
 
 TIES = (1e-9, 1e-11, 1e-14)  # shares of the largest value, tried in turn

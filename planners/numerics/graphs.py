@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from planners.models import loops
 from planners.models.mdp import Ints, Mask, Matrix
-from planners.numerics import loops
 from planners.numerics.linear import entry_rows
 
 
