@@ -70,10 +70,23 @@ def following(mdp: MDP, rule: Rule) -> MDP:
 def _sweeps(mdp: MDP, values: Floats, gamma: float, in_place: bool) -> Iterator[Floats]:
     while True:
         if in_place:
-            loops.run(loops.sweep_in_place, mdp, gamma, values)
+            loops.run(_sweep_in_place, mdp, gamma, values)
         else:
             values = action_values(mdp, values, gamma).max(axis=1)
         yield values.copy()
+
+
+def _sweep_in_place(model: Any, gamma: float, values: Any) -> None:
+    actions, first, chances, next_state, reward, terminated = model
+    for state in range(len(values)):
+        best = -np.inf
+        for row in range(state * actions, (state + 1) * actions):
+            total = 0.0 if first[row] < first[row + 1] else -np.inf
+            for at in range(first[row], first[row + 1]):
+                later = 0.0 if terminated[at] or not gamma else gamma * values[next_state[at]]
+                total += chances[at % len(chances)] * (reward[at] + later)
+            best = max(best, total)
+        values[state] = best
 
 
 def checked_values(mdp: MDP, given: ArrayLike | None) -> Floats:

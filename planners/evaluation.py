@@ -12,9 +12,9 @@ from planners.checks import ModelError, NotConverged
 from planners.models.agents import Reader
 from planners.models.mdp import MDP, net_of
 from planners.models.policies import Policy, mean_under, moves_under
-from planners.models.sources import Source
-from planners.models.sources import start_chances as start_chances
-from planners.numerics.linear import entry_rows, leading_to, solve_linear
+from planners.models.sources import Source, start_chances
+from planners.numerics.graphs import entry_rows, leading_to
+from planners.numerics.linear import solve_linear
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 from planners.solution import mean_over
 

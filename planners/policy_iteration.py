@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from planners import checks
-from planners.bellman import action_values
-from planners.certify import Certificate, improved
+from planners.bellman import action_values, steady_rule
 from planners.evaluation import evaluate
-from planners.models.mdp import MDP, Floats, Ints
-from planners.models.sources import Source, as_mdp
-from planners.solution import Solution
+from planners.models.mdp import MDP
+from planners.models.sources import Source
+from planners.numerics.types import Floats, Ints
+from planners.problem import Problem
+from planners.solution import Solution, improved
 
 
 def policy_iteration(
@@ -19,24 +21,24 @@ def policy_iteration(
     gamma: float | None = None,
     tol: float | None = None,
     max_iterations: int = 1_000,
+    initial: Any = None,
 ) -> Solution:
     """Work out what the policy earns, act better where that shows how, and repeat.
 
-    It stops once the certificate shows every value to be within `tol` of the optimum, and
-    raises `NotConverged` if `max_iterations` rounds do not get there.
+    It starts from the policy `initial`, or from one that heads for an ending. It stops once every
+    value is proven to be within `tol` of the optimum, and raises `NotConverged` if
+    `max_iterations` rounds do not get there.
     """
-    mdp = as_mdp(source)
-    gamma = mdp.discount(gamma)
-    certificate = Certificate(mdp, gamma, tol)
+    problem = Problem(source, gamma, tol)
+    first = problem.first_policy(None if initial is None else steady_rule(source, initial))
 
-    rounds = policy_rounds(mdp, gamma, certificate.first_policy)  # one that heads for an ending
-    done = 0
-    for _, values, q in islice(rounds, checks.count(max_iterations, "max_iterations")):
-        done += 1
-        if certificate.accepts(values, q):
-            return certificate.solution(values, q, done, "policy iteration")
+    rounds = policy_rounds(problem.source, problem.gamma, first)
+    most = checks.count(max_iterations, "max_iterations")
+    for done, (_, values, q) in enumerate(islice(rounds, most), 1):
+        if problem.has_settled(q.max(axis=1), values) and (proof := problem.verdict(values)).holds:
+            return problem.solution(proof, done, "policy iteration")
 
-    raise certificate.refusal(f"policy iteration stopped after {done} of {max_iterations=}")
+    raise problem.refusal(values, f"policy iteration stopped after {done} of {max_iterations=}")
 
 
 def policy_rounds(mdp: MDP, gamma: float, policy: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:

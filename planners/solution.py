@@ -6,8 +6,10 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from planners.models.mdp import MDP, Floats, Ints, Mask
+from planners.models.html import MOST_ROWS, html_table
+from planners.models.mdp import MDP
 from planners.models.policies import unmistakable
+from planners.numerics.types import ROUNDING, Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class Solution:
     @property
     def named_policy(self) -> dict[Hashable, Hashable]:
         """Each state's action; None where it has none."""
-        rule = self.policy if self.horizon is None else self.policy[0]
+        rule = self._first_rule
         return {self.mdp.state_name(s): self.mdp.action_name(s, a) for s, a in enumerate(rule)}
 
     @property
@@ -58,6 +60,42 @@ class Solution:
             if (name := self.mdp.action_name(state, action)) is not None:
                 named[self.mdp.state_name(state)][name] = self.q.item(state, action)
         return named
+
+    def _repr_png_(self) -> bytes | None:
+        if self.mdp.picture is None:
+            return None
+        title = f"The optimum at gamma {self.gamma:g}"
+        return self.mdp.picture(values=self.values, policy=self._first_rule, title=title)
+
+    def _repr_html_(self) -> str | None:
+        if self.mdp.picture is not None:  # a notebook would prefer the table to the picture
+            return None
+        mdp, states = self.mdp, range(min(self.mdp.n_states, MOST_ROWS))
+        return html_table(
+            f"The optimum at gamma {self.gamma:g}, to within {self.error_bound:.0e}: "
+            f"{len(states)} of {mdp.n_states:,} states",
+            (
+                (
+                    mdp.state_name(s),
+                    f"{self.values[s]:z.6f}",
+                    mdp.action_name(s, self._first_rule[s]),
+                )
+                for s in states
+            ),
+            ("state", "value", "action"),
+        )
+
+    @property
+    def _first_rule(self) -> Ints:
+        return self.policy if self.horizon is None else self.policy[0]
+
+
+def improved(policy: Ints, q: Floats, best: Floats, rounding: float = 256 * ROUNDING) -> Ints:
+    """The greedy policy, keeping the old action unless another is better beyond rounding."""
+    beaten = np.flatnonzero(q[np.arange(len(q)), policy] < best - rounding * largest(best))
+    policy = policy.copy()
+    policy[beaten] = q[beaten].argmax(axis=1)
+    return policy
 
 
 def best_of(q: Floats) -> Floats:
@@ -83,4 +121,4 @@ def largest(values: Floats) -> float:
 def mean_over(chances: Floats, values: Floats) -> float:
     """A weighted mean that ignores the states of chance 0, which may be worth -inf."""
     possible = np.flatnonzero(chances)
-    return float(np.dot(chances[possible], values[possible]))
+    return float(np.sum(chances[possible] * values[possible]))

@@ -1,9 +1,11 @@
 """Value iteration, as in the book."""
 
+from numpy.typing import ArrayLike
+
 from planners import checks
-from planners.bellman import action_values
-from planners.certify import Certificate
-from planners.models.sources import Source, as_mdp
+from planners.fast.operator import bellman_operator
+from planners.models.sources import Source
+from planners.problem import Problem
 from planners.solution import Solution
 
 
@@ -12,23 +14,22 @@ def value_iteration(
     gamma: float | None = None,
     tol: float | None = None,
     max_iterations: int = 100_000,
+    initial: ArrayLike | None = None,
 ) -> Solution:
-    """Replace every value with that of its best action, until the values are provably right.
+    """From zeros or `initial`, replace every value with that of its best action, and repeat.
 
         V(s) <- max over a of E[reward + gamma V(next)]
 
-    It stops once the certificate shows every value to be within `tol` of the optimum, and
-    raises `NotConverged` if `max_iterations` sweeps do not get there.
+    It stops once every value is proven to be within `tol` of the optimum, and raises
+    `NotConverged` if `max_iterations` sweeps do not get there.
     """
-    mdp = as_mdp(source)
-    gamma = mdp.discount(gamma)
-    certificate = Certificate(mdp, gamma, tol)
+    problem = Problem(source, gamma, tol)
+    bellman = bellman_operator(problem)
 
-    values = certificate.first_values()  # zeros, unless gamma is 1
+    values = problem.first_values(initial)
     for sweep in range(1, checks.count(max_iterations, "max_iterations") + 1):
-        q = action_values(mdp, values, gamma)
-        if certificate.accepts(values, q):
-            return certificate.solution(values, q, sweep, "value iteration")
-        values = q.max(axis=1)
+        values, before = bellman(values), values
+        if problem.has_settled(values, before, sweep) and (proof := problem.verdict(values)).holds:
+            return problem.solution(proof, sweep, "value iteration")
 
-    raise certificate.refusal(f"value iteration reached max_iterations={max_iterations}")
+    raise problem.refusal(values, f"value iteration reached {max_iterations=}")

@@ -19,7 +19,7 @@ from planners.models.agents import Reader
 from planners.models.mdp import MDP
 from planners.models.policies import Policy, Rule, mean_under, moves_under
 from planners.models.sources import Env, start_chances
-from planners.numerics.linear import leading_to
+from planners.numerics.graphs import leading_to
 from planners.numerics.types import Floats, Ints, Mask
 from planners.solution import Solution
 

@@ -4,8 +4,27 @@ from typing import Any
 
 import numpy as np
 
+from planners.bellman import action_values
+from planners.models import loops
+from planners.models.mdp import MDP
+from planners.numerics.types import Floats
 
-def backup_outcomes(model: Any, gamma: float, values: Any, q: Any, start: int, stop: int) -> None:
+
+def quick_backup(mdp: MDP, values: Floats, gamma: float) -> Floats:
+    """`action_values`, compiled and on two cores where the model is large."""
+    matrix = mdp.matrices and mdp.matrices.transitions  # leaner than the outcomes, if at hand
+    if not loops.is_large(mdp) or isinstance(matrix, np.ndarray) or not gamma:
+        return action_values(mdp, values, gamma)
+    by_action = np.empty((mdp.n_actions, mdp.n_states))
+    if matrix is None:
+        loops.in_halves(_from_outcomes, mdp, gamma, values, by_action)
+    else:
+        rows = matrix.indptr.view(np.uint32), matrix.indices.view(np.uint32), matrix.data
+        loops.in_halves(_from_rows, mdp, rows, mdp.rewards, gamma, values, by_action)
+    return by_action.T
+
+
+def _from_outcomes(model: Any, gamma: float, values: Any, q: Any, start: int, stop: int) -> None:
     """Fill `q[action, state]` for the states from `start` to `stop`."""
     actions, first, chances, next_state, reward, terminated = model
     repeated = len(chances) < len(reward)
@@ -24,7 +43,7 @@ def backup_outcomes(model: Any, gamma: float, values: Any, q: Any, start: int, s
             q[action, state] = now + gamma * later
 
 
-def backup_rows(
+def _from_rows(
     _: Any, rows: Any, rewards: Any, gamma: float, values: Any, q: Any, start: int, stop: int
 ) -> None:
     """The same from the CSR matrix and the expected rewards."""

@@ -6,11 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from planners.checks import ModelError
-from planners.models.mdp import MDP, Floats, Ints, Mask
+from planners.models.mdp import MDP
 from planners.numerics.choices import Choices
+from planners.numerics.types import Floats, Ints, Mask
+from planners.solution import best_of
 
 CANCELS = 1e-13  # a step's gain counts as none below this share of the sums that it is part of
-MEND = "use a gamma under 1, or horizon="
+MEND = "use a gamma under 1, or"
 
 
 class Loops(NamedTuple):
@@ -47,7 +49,8 @@ class Loops(NamedTuple):
             circling = fault.end_components(np.ones(mdp.n_states, bool))[1] & (fault.reward > 0)
             raise ModelError(
                 f"at gamma 1, {mdp.place(int(circling.argmax()))} is on a cycle that earns "
-                f"without end, so no value is finite; {MEND}"
+                f"without end, so no value is finite; {MEND}",
+                ("horizon",),
             )
         lossless = cycles.advantage(potential)[0] >= -4 * CANCELS * cycles.magnitude(potential)
         labels, inside = cycles.end_components(lossless)
@@ -59,6 +62,21 @@ class Loops(NamedTuple):
     def resting(self) -> Mask:
         """The states in which an agent can loiter for free."""
         return np.asarray(self.free.any(axis=1))
+
+    def best_of(self, q: Floats) -> Floats:
+        """A backup in which each set counts as one state, so that no value props itself up."""
+        leaving = best_of(np.where(self.inner, -np.inf, q))
+        leaving[self.resting] = np.maximum(leaving[self.resting], 0)
+        return self.spread(self.gathered(leaving))
+
+    def gathered(self, values: Floats) -> Floats:
+        """From a value for each state to one for each set."""
+        tops = np.full(self.labels.max() + 1, -np.inf)
+        np.maximum.at(tops, self.labels, values - self.potential)
+        return tops
+
+    def spread(self, values: Floats) -> Floats:
+        return values[self.labels] + self.potential
 
     def collapsed(self, choices: Choices, allowed: Mask, stranded: Mask) -> Choices:
         """One state for each set, valued from the potential, with loitering as a way to stop."""
@@ -73,5 +91,6 @@ class Loops(NamedTuple):
         if suspects.any():
             raise ModelError(
                 f"at gamma 1, {mdp.place(int(suspects.argmax()))} is on a best cycle whose "
-                f"rewards cancel, so their total has no limit; {MEND}"
+                f"rewards cancel, so their total has no limit; {MEND}",
+                ("horizon",),
             )

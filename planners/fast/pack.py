@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from planners.numerics.jit import compiled
-
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 LANES = 4  # actions that one instruction handles
 CHUNK = 16  # states that are woken and swept together
@@ -91,7 +89,6 @@ def fill_blocks(model: Any, examples: Any, gamma: float, offsets: Any, blocks: A
     return True
 
 
-@compiled
 def renumber(
     order: Any, place: Any, kind: Any, offsets: Any, packed: Any, readers: Any, links: Any
 ) -> bool:

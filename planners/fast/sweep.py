@@ -7,8 +7,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from planners.numerics.jit import compiled
-
 U = np.uint64
 LANES, CHUNK = 4, 16  # as in pack.py; a cached kernel would not notice a change in another file
 PACE = 2  # levels that the front gains in a pass
@@ -54,7 +52,6 @@ def best_action(
     return types.float64(blocks, at, values, packed, row, slots), build
 
 
-@compiled
 def sweep(
     model: Any,
     shape: Any,

@@ -10,13 +10,15 @@ from functools import partial
 import numpy as np
 
 from planners import progress
-from planners.certify import Certificate, with_absorbing_ended
-from planners.fast.speedup import quick_backup
+from planners.certify.residual import Certificate
 from planners.models import loops
-from planners.models.mdp import MDP, ROUNDING, Floats, Ints
-from planners.models.routes import Routes
+from planners.models.mdp import MDP
+from planners.models.routes import Routes, sure_routes
+from planners.numerics import jit
 from planners.numerics.linear import MOST_BANDS, is_local
-from planners.solution import Solution, best_of
+from planners.numerics.types import ROUNDING, Floats, Ints
+from planners.problem import Attempt, Problem
+from planners.solution import best_of
 
 WIDTHS = (4, 8, 16)  # distinct successors of a state
 MOST_BACKUPS = 3000  # a state; past this, linear solves are the better tool
@@ -24,34 +26,32 @@ BACKUPS_A_CALL = 20_000_000  # Ctrl-C is heard between calls
 DOOMED = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
 
 
-def suits(mdp: MDP) -> bool:
+def is_map_with_endings(problem: Problem) -> bool:
     """Judged from a sample. A narrow band with no endings is left to the linear solver."""
+    mdp = problem.mdp
     if not loops.is_large(mdp) or len(mdp.reward) > 8 * WIDTHS[-1] * mdp.n_states:
         return False
     sample = np.arange(0, len(mdp.reward), len(mdp.reward) // 999 | 1, dtype=np.uint32)
     owners = (np.searchsorted(mdp.first, sample, side="right") - 1) // mdp.n_actions
     jumps = mdp.next_state[sample] - owners
     regular = is_local(jumps, mdp.n_states) or 10 * len(np.unique(jumps)) < len(jumps)
-    return regular and bool(
-        np.ptp(jumps) > MOST_BANDS or with_absorbing_ended(mdp).terminated.any()
-    )
+    return regular and bool(np.ptp(jumps) > MOST_BANDS or mdp.terminated.any())
 
 
-def solve_wavefront(source: MDP, gamma: float, tol: float | None) -> Solution | Floats | None:
-    """The solution; else, if the sweeps crawl, the values so far; None if they do not apply."""
+def wavefront(problem: Problem, _: Floats | None) -> Attempt | None:
     from planners.fast.sweep import CHUNK, sweep
 
-    mdp = with_absorbing_ended(source)
+    mdp, gamma = problem.mdp, problem.gamma
     routes, (kind, examples) = loops.together(
         mdp, partial(_routes, mdp, gamma), partial(_kinds, mdp)
     )
     distinct = _only_states(mdp, examples)
-    certificate = Certificate(source, gamma, tol, (mdp, distinct))
+    certificate = Certificate.of(mdp, gamma, problem.tolerance, distinct)
     if not certificate.waiting_costs or not (blocks := _blocks(mdp, examples, gamma)):
         return None
     place, size, packed, risky = _laid_out(routes, gamma, kind, *blocks)
     if risky:
-        routes = certificate.sure[0]
+        routes = sure_routes(mdp)[0]
         place, size, packed, _ = _laid_out(routes, gamma, kind, *blocks)
     if not size:
         return None
@@ -61,23 +61,24 @@ def solve_wavefront(source: MDP, gamma: float, tol: float | None) -> Solution | 
     ordered, unrest, cursor = np.full(size + 1, DOOMED), np.zeros(size // CHUNK + 1), (0, 0)
     lowest = max(floor, -2 * certificate.cost * float(packed[-1][-1]) - drop)
     spent = 0
-    for _ in range(3):  # the size of the values, on which the stop depends, is a guess at first
+    for _attempt in range(
+        3
+    ):  # the size of the values, on which the stop depends, is a guess at first
         enough = max(certificate.enough(lowest), 2 * ROUNDING * abs(lowest))
         while cursor[0] * CHUNK < size and spent < MOST_BACKUPS * size:
             progress.report("sweeping", cursor[0] * CHUNK, size)
-            cursor, backups = sweep(
-                packed, shape, ordered, unrest, cursor, guesses, enough, BACKUPS_A_CALL
+            cursor, backups = jit.call(
+                sweep, True, packed, shape, ordered, unrest, cursor, guesses, enough, BACKUPS_A_CALL
             )
             spent += backups
         if cursor[1] * CHUNK < size:
             return None
         ordered[size] = -np.inf
         values, ordered[size] = ordered.take(place), DOOMED
-        q = quick_backup(mdp, values, gamma)
-        if certificate.accepts(values, q):
-            return certificate.solution(values, q, -(-spent // size), "wavefront", routes)
+        if (verdict := certificate.verdict(values)).holds:
+            break
         lowest, cursor, unrest[:] = float(ordered[:size].min()), (0, cursor[1]), np.inf
-    return values
+    return Attempt(verdict, -(-spent // size), routes)
 
 
 def _routes(mdp: MDP, gamma: float) -> Routes:
@@ -136,7 +137,7 @@ def _laid_out(
     packed = np.empty((size, width + 1), np.uint32)
     readers = np.zeros(size // CHUNK + 1, np.uint32)
     links = np.empty(2 * size * width + 2, np.uint32)
-    risky = renumber(order, place, kind, offsets, packed, readers, links)
+    risky = jit.call(renumber, True, order, place, kind, offsets, packed, readers, links)
     depth = routes.level.take(order[::CHUNK])
     return place, size, (packed.ravel(), blocks.ravel(), readers, links, depth), risky
 

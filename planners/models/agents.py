@@ -30,7 +30,7 @@ from planners.models.readings import (
 )
 from planners.models.sources import Source, as_mdp, envs_in, grid_of
 from planners.models.wrappers import time_limit
-from planners.numerics.linear import leading_to
+from planners.numerics.graphs import leading_to
 from planners.numerics.types import Floats, Mask
 
 # What each keyword may hold. A function gives the first.

@@ -1,13 +1,15 @@
-"""Which way the endings lie, and the policy that takes it when actions tie."""
+"""Which way a model's endings lie, by its graph alone."""
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from planners.models import loops
-from planners.models.mdp import MDP, Floats, Ints, Mask
+from planners.models.mdp import MDP
 from planners.numerics.graphs import peeled
+from planners.numerics.types import Floats, Ints, Mask
 
 LAST_RESORT = -1e300  # the prize for loitering, so that any real ending is preferred
 
@@ -36,7 +38,7 @@ class Routes(NamedTuple):
         size = mdp.n_states
         newest, links = np.zeros(size, np.uint32), np.empty(2 * len(mdp.reward) + 2, np.uint32)
         prize = np.empty(size)
-        loops.run(loops.link, mdp, np.ascontiguousarray(allowed.T), newest, links, prize)
+        loops.run(_link, mdp, np.ascontiguousarray(allowed.T), newest, links, prize)
         if resting is not None:
             prize[resting] = np.maximum(prize[resting], LAST_RESORT)
         seeds = np.flatnonzero(prize > -np.inf)
@@ -50,7 +52,7 @@ class Routes(NamedTuple):
             ranked = not ((early > 0) & (early < size) & entered).any()
             joins = joins if ranked else np.minimum(early, joins).astype(np.int64)
         order, level = np.empty(size, np.uint32), np.full(size, size, np.int32)
-        reached = loops.run(loops.search, mdp, newest, links, seeds, joins, prize, order, level)
+        reached = loops.run(_search, mdp, newest, links, seeds, joins, prize, order, level)
         return cls(order[:reached], level, prize, ranked)
 
     @property
@@ -60,26 +62,8 @@ class Routes(NamedTuple):
     def followed(self, mdp: MDP, allowed: Mask, counting: bool = False) -> tuple[Ints, int]:
         """The policy along these routes and, if `counting`, the states that it leaves stuck."""
         policy, by_action = np.empty(mdp.n_states, np.int64), np.ascontiguousarray(allowed.T)
-        stuck = loops.in_halves(
-            loops.choose, mdp, by_action, self.level, self.prize, policy, counting
-        )
+        stuck = loops.in_halves(_choose, mdp, by_action, self.level, self.prize, policy, counting)
         return policy, sum(stuck)
-
-
-def heading(
-    mdp: MDP, allowed: Mask, resting: Mask | None = None, known: Routes | None = None
-) -> Ints:
-    """A policy of allowed actions that heads for the best ending within their reach.
-
-    `known` routes, by any actions, save a search if the allowed ones can follow them.
-    """
-    if np.count_nonzero(allowed) == mdp.n_states or (resting is None and not mdp.terminated.any()):
-        return np.asarray(allowed.argmax(axis=1))
-    if known is not None and known.ranked:
-        policy, stuck = known.followed(mdp, allowed, counting=True)
-        if not stuck:
-            return policy
-    return Routes.of(mdp, allowed, resting).followed(mdp, allowed)[0]
 
 
 def sure_routes(mdp: MDP, resting: Mask | None = None) -> tuple[Routes, Mask]:
@@ -98,3 +82,103 @@ def sure_routes(mdp: MDP, resting: Mask | None = None) -> tuple[Routes, Mask]:
         owner, ends = np.arange(safe.size) // mdp.n_actions, mdp.ending.ravel() > 0
         rows = (safe & ~routes.cut_off[:, None]).ravel()
         allowed = peeled(mdp.transitions, owner, ends, rows, resting).reshape(mdp.shape)
+
+
+def _link(model: Any, allowed: Any, newest: Any, links: Any, prize: Any) -> None:
+    """List who leads to each state by an allowed action, and note each state's best ending.
+
+    `links[newest[t]]` is a state that leads to `t`, followed by the index of the next such link;
+    0 ends the list.
+    """
+    actions, first, _, next_state, reward, terminated = model
+    free = 2
+    for state in range(len(newest)):
+        best, begun = -math.inf, free
+        for action in range(actions):
+            if allowed[action][state]:
+                row = state * actions + action
+                for at in range(first[row], first[row + 1]):
+                    target = next_state[at]
+                    if terminated[at]:
+                        best = max(best, reward[at])
+                    elif newest[target] < begun and target != state:
+                        links[free], links[free + 1] = state, newest[target]
+                        newest[target] = free
+                        free += 2
+        prize[state] = best
+
+
+def _search(
+    _: Any, newest: Any, links: Any, seeds: Any, joins: Any, prize: Any, order: Any, level: Any
+) -> int:
+    """Breadth first, backward from `seeds`, each of which joins after `joins` levels at most.
+
+    It fills `order` and `level`, which must start at the number of states, and returns how many
+    it reached. A state that is reached through another has its `prize` set to inf.
+    """
+    unseen = len(level)
+    read = reached = joined = depth = wave = 0
+    while read < reached or joined < len(seeds):
+        if read == reached:
+            wave = joins[joined]
+        while joined < len(seeds) and joins[joined] <= wave:
+            if level[seeds[joined]] == unseen:
+                level[seeds[joined]], order[reached] = depth, seeds[joined]
+                reached += 1
+            joined += 1
+        depth += read < reached
+        wave += 1
+        front = reached
+        while read < front:
+            at = newest[order[read]]
+            while at:
+                source, at = links[at], links[at + 1]
+                if level[source] == unseen:
+                    level[source], order[reached], prize[source] = depth, source, math.inf
+                    reached += 1
+            read += 1
+    return reached
+
+
+def _choose(
+    model: Any,
+    allowed: Any,
+    level: Any,
+    prize: Any,
+    policy: Any,
+    counting: bool,
+    start: int,
+    stop: int,
+) -> int:
+    """Of the allowed actions that can get nearer the ending, take the one that gains the most.
+
+    If `counting`, returns how many states that have a level have no such action.
+    """
+    actions, first, chances, next_state, reward, terminated = model
+    far, repeated, stuck = float(len(level)), len(chances) < len(reward), 0
+    for state in range(max(start, 0), stop):
+        options = 0
+        for action in range(0 if counting else actions):
+            if allowed[action][state]:
+                policy[state] = action
+                options += 1
+        if options == 1:
+            continue
+        here, wanted, least, taken = level[state], prize[state], math.inf, 0
+        offset = first[state * actions] if repeated else 0
+        for action in range(actions):
+            if allowed[action][state]:
+                row = state * actions + action
+                cost = nearest = 0.0
+                for at in range(first[row], first[row + 1]):
+                    change = float(level[next_state[at]] - here)
+                    if terminated[at]:
+                        change = -1.0 if reward[at] >= wanted else far
+                    cost += chances[at - offset] * change
+                    nearest = change if change < nearest else nearest
+                cost += 0.0 if nearest < 0 else 4 * far
+                if cost < least:
+                    taken, least = action, cost
+        policy[state] = taken
+        stuck += least > 2 * far and here < far
+    return stuck

@@ -1,20 +1,19 @@
 """An undiscounted model whose states can be merged, which is what gamma 1 calls for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from planners import progress
-from planners.models.mdp import MDP, ROUNDING, Floats, Ints, Mask, Matrix
-from planners.numerics.graphs import peeled
-from planners.numerics.linear import entry_rows, leading_to, solve_linear
+from planners.numerics.graphs import entry_rows, leading_to, peeled
+from planners.numerics.linear import solve_linear
+from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 
 STOP = -1  # the origin of a row that ends the episode and stands for no action
-MOST_ROUNDS = 2000
+MOST_ROUNDS = 2000  # of policy iteration; far more than any model has needed
 PEEL_EVERY = 8  # passes; most models are done before that is worth its cost
 
 
@@ -36,14 +35,6 @@ class Choices:
     ending: Floats
     reward: Floats
     origin: Ints  # the row of the MDP that each came from
-
-    @classmethod
-    def of(cls, mdp: MDP, gamma: float) -> Self:
-        """A discount is the same as a chance of 1 - gamma of ending at every step."""
-        rows = np.flatnonzero(mdp.available)
-        moves = sparse.csr_array(mdp.transitions)[rows] * gamma
-        ending = (1 - gamma) + gamma * mdp.ending.ravel()[rows]
-        return cls(rows // mdp.n_actions, moves, ending, mdp.rewards.ravel()[rows], rows)
 
     @property
     def size(self) -> int:
@@ -76,6 +67,17 @@ class Choices:
         """Each state's first row of those marked."""
         rows = np.arange(len(self.owner)) if among is None else np.flatnonzero(among)
         return rows[np.diff(self.owner[rows], prepend=-1) > 0]
+
+    def best_rows(self, scores: Floats) -> Ints:
+        """Each state's first row of those that score most."""
+        return self.first_rows(scores >= np.maximum.reduceat(scores, self.first_rows())[self.owner])
+
+    def rows_of(self, policy: Ints, actions: int) -> Ints:
+        """The row of each state's action."""
+        return np.searchsorted(self.origin, np.arange(self.size) * actions + policy)
+
+    def negated(self) -> Self:
+        return replace(self, reward=-self.reward)
 
     def advantage(self, values: Floats) -> tuple[Floats, Floats]:
         """Q - V for each row, and a bound on its rounding.
@@ -112,6 +114,8 @@ class Choices:
 
     def components(self, owners: Ints, targets: Ints) -> Ints:
         """The strongly connected components of these edges, which are sorted by owner."""
+        from scipy.sparse import csgraph
+
         first = np.r_[0, np.cumsum(np.bincount(owners, minlength=self.size))].astype(np.int32)
         edges = np.ones(len(targets)), targets.astype(np.int32), first
         graph = sparse.csr_array(edges, shape=(self.size, self.size))
@@ -148,16 +152,17 @@ class Choices:
         A change must gain `least_gain`, and `least_share` of the row's magnitude besides.
         """
         values = solve_linear(self.moves[policy], self.reward[policy])
-        begins = self.first_rows()
+        if not np.isfinite(values).all():
+            return Progress(policy, values, 0, policy)
         for done in range(MOST_ROUNDS):
             progress.report("improving policies", done)
             gain = self.advantage(values)[0]
             plain = gain - least_share * self.magnitude(values) if least_share else gain
-            most = np.maximum.reduceat(plain, begins)
-            changes = most > gain[policy] + least_gain
+            best = self.best_rows(plain)
+            changes = plain[best] > gain[policy] + least_gain
             if not changes.any():
                 return Progress(policy, values, done + 1)
-            trial = np.where(changes, self.first_rows(plain >= most[self.owner]), policy)
+            trial = np.where(changes, best, policy)
             if self.endless(trial).any():
                 return Progress(policy, values, done + 1, trial)
             # Solving for the change keeps its rounding in proportion to the change.

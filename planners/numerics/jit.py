@@ -1,17 +1,63 @@
-"""Compiling with numba, which importing this module loads."""
+"""Running the loops that NumPy cannot express.
 
+Each is written once, in plain Python. It is interpreted for a small job, which then never waits
+for a compiler, and compiled by numba for a large one. A cached kernel does not notice a change
+in another file, so each keeps its constants and callees in its own.
+"""
+
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
-import numba
+import numpy as np
+
+from planners import progress
+
+LARGE = 2000  # states, from which a job is worth loading numba for
+
+
+def call(loop: Callable[..., Any], large: bool, *arguments: Any) -> Any:
+    if not large:
+        return loop(*map(_plain, arguments))
+    kernel = compiled(loop)
+    try:
+        return kernel(*arguments)
+    except (EOFError, pickle.UnpicklingError):  # its cache on disk was cut short
+        kernel.recompile()
+        return kernel(*arguments)
 
 
 @cache
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(loop: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and keep the result on disk if there is a place."""
-    kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # no folder is writable
-        kernel.enable_caching()
-    return kernel  # type: ignore[no-any-return]
+    kernel = _njit()(loop)
+    if kernel is not loop:  # as it is under NUMBA_DISABLE_JIT
+        with suppress(RuntimeError):  # no folder is writable
+            kernel.enable_caching()
+    return kernel
+
+
+@cache
+def _njit() -> Any:
+    import numba
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            progress.report("compiling the solver, once for this machine", 0)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+    # The loops allocate nothing, and counting references would double the time to compile them.
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+
+
+def _plain(item: Any) -> Any:
+    """Views and lists yield plain numbers, which the interpreter handles much faster."""
+    if isinstance(item, np.ndarray):
+        return item.data if item.ndim == 1 else item.tolist()
+    return tuple(map(_plain, item)) if isinstance(item, tuple) else item

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from planners.models.mdp import ROUNDING, Floats, Ints, Mask, Matrix
+from planners.numerics.graphs import entry_rows
+from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
 MOST_DENSE = 120  # states for which a dense solve beats setting up anything cleverer
 MOST_BANDS = 100
@@ -43,26 +44,6 @@ def solve_linear(
 def is_local(jumps: Ints, size: int) -> bool:
     """Whether most of these differences in state number are those of neighbours on a map."""
     return bool(5 * np.count_nonzero(np.abs(jumps) > 4 * np.sqrt(size)) <= len(jumps))
-
-
-def entry_rows(matrix: Matrix) -> Ints:
-    """The row of each entry of a CSR array."""
-    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-
-
-def leading_to(moves: Matrix, targets: Mask) -> Mask:
-    """The states from which a chain can reach one of `targets`, themselves included."""
-    from scipy.sparse import csgraph
-
-    if targets.all() or not targets.any():
-        return targets.copy()
-    back, size = sparse.csr_array(moves.T), len(targets)
-    indices = np.concatenate([back.indices, np.flatnonzero(targets)]).astype(np.int32)
-    rows = np.append(back.indptr, len(indices)).astype(np.int32)
-    rooted = sparse.csr_array((np.ones(len(indices)), indices, rows), shape=(size + 1, size + 1))
-    found = np.zeros(size + 1, bool)
-    found[csgraph.breadth_first_order(rooted, size, return_predecessors=False)] = True
-    return found[:size]
 
 
 def _solve_banded(moves: Matrix, rewards: Floats, below: Ints, lower: int, upper: int) -> Floats:

@@ -1,0 +1,130 @@
+"""What every solver shares: where to start, when to stop, and how values become a `Solution`."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from planners import progress
+from planners.bellman import action_values, checked_values
+from planners.certify.model import choices_of, with_absorbing_ended
+from planners.certify.residual import Certificate, extremes
+from planners.certify.verdict import Tolerance, Verdict
+from planners.checks import ModelError, NotConverged
+from planners.evaluation import evaluate
+from planners.models import loops
+from planners.models.policies import Rule
+from planners.models.routes import Routes, sure_routes
+from planners.models.sources import Source, as_mdp
+from planners.numerics.types import Floats, Ints, Mask
+from planners.problem.collapsed import Collapsed
+from planners.problem.ties import heading, soonest
+from planners.solution import Solution, best_of, near_best
+
+
+class Attempt(NamedTuple):
+    """How far a method got."""
+
+    verdict: Verdict
+    iterations: int
+    routes: Routes | None = None  # if it has found them, which saves a search among ties
+
+
+class Problem:
+    """A model, a discount and a tolerance."""
+
+    def __init__(self, source: Source, gamma: float | None, tol: float | None) -> None:
+        self.source = as_mdp(source)
+        self.gamma, self.tolerance = self.source.discount(gamma), Tolerance.of(tol)
+        self.mdp = with_absorbing_ended(self.source)
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        return Certificate.of(self.mdp, self.gamma, self.tolerance)
+
+    @cached_property
+    def collapsed(self) -> Collapsed:
+        return Collapsed(self.mdp, self.gamma, self.tolerance)
+
+    @property
+    def waiting_costs(self) -> bool:
+        return self.gamma < 1 or self.certificate.waiting_costs
+
+    @cached_property
+    def sure(self) -> tuple[Routes, Mask]:
+        """At gamma 1: the routes that surely end or come to rest, and the actions along them."""
+        if self.waiting_costs:
+            return sure_routes(self.mdp)
+        return self.collapsed.routes, self.collapsed.safe
+
+    def first_values(self, initial: ArrayLike | None = None) -> Floats:
+        """Zeros unless given. At gamma 1, a state that cannot stop paying is worth -inf."""
+        values = np.nan_to_num(checked_values(self.mdp, initial), neginf=0)
+        return values if self.gamma < 1 else np.where(self.sure[0].cut_off, -np.inf, values)
+
+    def first_policy(self, initial: Rule | None = None) -> Ints:
+        """One that heads for an ending, unless given. One of chances takes its greedy step first.
+
+        At gamma 1 no single change may mend a policy that never ends, or that pays where it could
+        rest for free. So there even a given one is made to end, or to rest.
+        """
+        if initial is not None and initial.ndim == 2:
+            q = action_values(
+                self.mdp, evaluate(self.mdp, probs=initial, gamma=self.gamma), self.gamma
+            )
+            initial = heading(self.mdp, near_best(self.mdp, q, best_of(q), 0))
+        if self.gamma < 1:
+            return heading(self.mdp, self.mdp.available) if initial is None else initial
+        policy, least = self.sure[0].followed(self.mdp, self.sure[1])[0], -np.finfo(float).max
+        if not self.waiting_costs:
+            free = self.collapsed.loops
+            policy = np.where(free.resting, free.free.argmax(axis=1), policy)
+            least = np.where(free.resting, 0, least)
+        if initial is None:
+            return policy
+        return np.where(evaluate(self.mdp, initial, 1) >= least, initial, policy)
+
+    def has_settled(self, values: Floats, before: Floats, sweep: int = 0) -> bool:
+        """Whether the last sweep changed so little that a verdict is worth asking for."""
+        progress.report("sweeping", sweep)
+        change, lowest, size = extremes(before, values)
+        if self.waiting_costs:
+            return change * self.certificate.steps(lowest, change) <= self.tolerance.at(size)
+        # This proof is dear, so it is tried some sixteen times as the count of sweeps doubles.
+        return (
+            change <= self.tolerance.at(size) and sweep % (1 << sweep.bit_length() >> 5 or 1) == 0
+        )
+
+    def verdict(self, values: Floats) -> Verdict:
+        return (self.certificate if self.waiting_costs else self.collapsed).verdict(values)
+
+    def solution(
+        self, verdict: Verdict, iterations: int, method: str, routes: Routes | None = None
+    ) -> Solution:
+        """For a verdict that holds."""
+        values, q, mdp = verdict.values, verdict.q, self.mdp
+        if values.min() == -np.inf and not (values > -np.inf)[~mdp.absorbing()].any():
+            raise ModelError(
+                f"at gamma 1 every state, such as {mdp.place(int(values.argmin()))}, may pay for "
+                "ever, so no policy is better than another; give it an ending within reach, or use "
+                "the average reward, a gamma under 1, or",
+                ("horizon",),
+            )
+        if verdict.policy is not None:
+            policy = self.collapsed.policy(verdict)
+        else:
+            tied = near_best(mdp, q, verdict.best, verdict.slack)
+            policy = heading(mdp, tied, known=routes)
+            if self.gamma == 1 and not loops.is_large(mdp) and values.min() > -np.inf:
+                policy = soonest(choices_of(mdp, 1), tied, policy)
+        return Solution(
+            values, q, policy, verdict.bound, self.gamma, iterations, method, self.source
+        )
+
+    def refusal(self, values: Floats, reason: str) -> NotConverged:
+        return NotConverged(
+            f"{reason} with an error bound of {self.verdict(values).bound:.3g}, above the "
+            "tolerance; use planners.solve, or raise",
+            ("max_iterations", "tol"),
+        )

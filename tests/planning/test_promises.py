@@ -17,7 +17,7 @@ from scipy import sparse
 
 import gridworld_env
 import planners
-from planners.models import loops
+from planners.numerics import jit
 
 SOLVERS = [planners.solve, planners.value_iteration, planners.policy_iteration]
 every_solver = pytest.mark.parametrize("solver", SOLVERS)
@@ -55,6 +55,9 @@ def test_against_every_policy(P, gamma):
         try:
             solution = solver(P, gamma)
         except planners.ModelError as error:
+            if "may pay for ever" in str(error):
+                assert (best[~planners.as_mdp(P).absorbing()] == -np.inf).all()
+                continue
             assert "cancel" in str(error)
             assert (np.isnan(all_values).any(axis=0) & ~(best > 1e-9)).any()
             continue
@@ -144,6 +147,34 @@ def test_ties_go_to_the_best_ending_and_not_the_nearest():
     assert planners.solve(env).policy[401] == gridworld_env.Action.RIGHT
 
 
+@every_solver
+def test_among_equally_sure_policies_the_quickest_is_taken(solver):
+    env = make("frozenlake8x8")
+    solution = solver(env)
+    assert planners.occupancy(env, solution.policy).sum() == pytest.approx(117, abs=0.5)
+    assert_allclose(planners.evaluate(env, solution.policy), solution.values, atol=2e-6)
+
+
+@every_solver
+@pytest.mark.parametrize("cost", [0, 1])
+def test_a_sure_detour_is_preferred_to_a_long_wait_of_the_same_worth(solver, cost):
+    P = {
+        "here": {
+            "wait": [(1 / 64, "there", -cost / 32, True), (63 / 64, "here", -cost / 32, False)],
+            "walk": [(1, "there", -cost, False)],
+        },
+        "there": {"leave": [(1, "there", -cost, True)]},
+    }
+    assert solver(P, 1, tol=1e-9).named_policy["here"] == "walk"
+
+
+@every_solver
+@pytest.mark.parametrize("source", [make("S.#", gamma=1), [[[(1, 0, -1, False)]]]])
+def test_a_model_of_nothing_but_endless_costs_is_refused(solver, source):
+    with pytest.raises(planners.ModelError, match=r"state 0.*pay for ever.*gamma under 1"):
+        solver(source, 1)
+
+
 def cycle(there, back, leave=None):
     way_out = {} if leave is None else {"leave": [(1, "a", leave, True)]}
     return {"a": {"go": [(1, "b", there, False)], **way_out}, "b": {"go": [(1, "a", back, False)]}}
@@ -152,7 +183,8 @@ def cycle(there, back, leave=None):
 @every_solver
 def test_cycles_at_gamma_one(solver):
     assert solver(cycle(1, -2, 3), 1).named_values == pytest.approx({"a": 3, "b": 1})
-    assert solver(cycle(1, -2), 1).named_values == {"a": -np.inf, "b": -np.inf}
+    doomed = solver(cycle(1, -2) | {"c": {"leave": [(1, "c", 2, True)]}}, 1)
+    assert doomed.named_values == pytest.approx({"a": -np.inf, "b": -np.inf, "c": 2})
     assert solver(cycle(0, 0, -1), 1).named_values == {"a": 0, "b": 0}
     assert solver(cycle(1, -1, 10), 1).named_policy == {"a": "leave", "b": "go"}
     for leave in (None, -5, 0):
@@ -197,7 +229,8 @@ def test_long_chains_at_gamma_one():
     doomed = {
         s: [[(0.5, s, -1, True), (0.5, s - 1, -1, False)], [(1, s, -1, False)]] for s in range(size)
     }
-    assert (planners.solve(doomed | {0: [[(1, 0, -1, False)]]}, 1).values == -np.inf).all()
+    ends = {0: [[(1, 0, -1, False)]], size: [[(1, size, 3, True)]]}
+    assert planners.solve(doomed | ends, 1).values.tolist() == [-np.inf] * size + [3]
     walk = {
         s: [[(0.5, max(s - 1, 0), 1, s == 0), (0.5, min(s + 1, 999), 1, s == 999)]]
         for s in range(1000)
@@ -265,7 +298,7 @@ def test_the_compiled_path_takes_any_model(P, gamma):
     except ValueError:
         return
     transitions, rewards = planners.as_mdp(P).to_arrays(layout="sas")
-    copies = loops.LARGE_STATES // len(rewards) + 1
+    copies = jit.LARGE // len(rewards) + 1
     whole = sparse.kron(sparse.eye(copies), transitions, "csr"), np.tile(rewards, (copies, 1))
     solution = planners.solve(planners.MDP.from_arrays(*whole, layout="sas"), gamma)
     assert_allclose(solution.values[-len(rewards) :][: len(P)], expected, rtol=0, atol=2e-6)
@@ -315,6 +348,7 @@ def test_a_small_world_loads_neither_numba_nor_pygame():
 def test_kernels_compile_where_no_cache_can_be_written():
     program = (
         "import numba.core.caching as caching; caching.CacheImpl._locator_classes = [];"
-        "from planners import fast, loops; print(fast.compiled(loops.link).stats.cache_path)"
+        "from planners.numerics import graphs, jit;"
+        "print(jit.compiled(graphs._cascade).stats.cache_path)"
     )
     assert python(program).strip() == "None"

@@ -1,0 +1,51 @@
+"""The method that takes any model: exact policy iteration, once its free loops are collapsed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from planners.certify.verdict import Verdict
+from planners.checks import NotConverged
+from planners.numerics.types import Floats
+from planners.problem import Attempt, Problem
+from planners.solution import largest
+
+LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate
+FINEST = 1e-13  # the share of the largest value below which rounding rules out any proof
+
+
+def bracketed_policy_iteration(problem: Problem, _: Floats | None) -> Attempt:
+    collapsed = problem.collapsed
+    model, policy = collapsed.model, collapsed.first_rows()
+    values = model.optimised(policy, np.inf).values
+    scale = largest(model.reward[model.reward > 0]) or largest(values) or 1.0
+    rounds = 0
+    for _pass in range(2):  # the first policy's values can be far larger than the last one's
+        found = model.optimised(policy, LEAST_GAIN * max(scale, largest(values)))
+        policy, values = found.policy, found.values
+        scale, rounds = largest(values) or 1.0, rounds + found.rounds
+    verdict = collapsed.verdict(collapsed.spread(values), policy)
+    if not verdict.holds:
+        # Gains too small to chase may add up after all. Measured from these values, they show.
+        rest = replace(model, reward=model.advantage(values)[0])
+        found = rest.optimised(policy, LEAST_GAIN * verdict.tolerance)
+        verdict = collapsed.verdict(collapsed.spread(values + found.values), found.policy)
+        rounds += found.rounds
+    return Attempt(verdict, rounds)
+
+
+def refusal(problem: Problem, verdict: Verdict) -> NotConverged:
+    if verdict.tolerance < FINEST * (size := largest(verdict.values)):
+        return NotConverged(
+            f"a tolerance of {verdict.tolerance:g} is finer than rounding allows for values as "
+            f"large as {size:.3g}; raise",
+            ("tol",),
+        )
+    live = np.flatnonzero(verdict.values > -np.inf)
+    state = live[np.abs(verdict.best[live] - verdict.values[live]).argmax()]
+    return NotConverged(
+        f"the value of {problem.mdp.place(state)} is about {verdict.values[state]:.9g}, but "
+        f"rounding keeps its proven error at {verdict.bound:.3g}, since a policy can loiter almost "
+        f"for ever; use a smaller gamma, such as {min(problem.gamma, 1) - 1e-4:.4g}, or",
+        ("tol", "horizon"),
+    )

@@ -1,0 +1,73 @@
+"""Policy iteration that sweeps between rounds, and evaluates only as finely as is of use yet."""
+
+import numpy as np
+
+from planners import progress
+from planners.certify.backup import quick_backup
+from planners.certify.residual import extremes
+from planners.models import loops
+from planners.models.policies import mean_under, moves_under
+from planners.numerics.linear import MOST_DENSE, solve_linear
+from planners.numerics.types import Floats, Ints
+from planners.problem import Attempt, Problem
+from planners.solution import best_of, improved
+
+MOST_ROUNDS = 1000  # far more than a small model can need
+POLISHED = 1e-10  # a small model is finished to this, so that every digit printed is right
+
+
+def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attempt | None:
+    mdp, certificate = problem.mdp, problem.certificate
+    policy = problem.first_policy() if problem.gamma == 1 else np.zeros(mdp.n_states, int)
+    if problem.gamma == 1:  # only from below is the greedy policy sure to end
+        values = _evaluated(problem, policy)
+    elif values is None:
+        values = _first_values(problem)
+    polished, last = np.inf if loops.is_large(mdp) else POLISHED, np.inf
+    for done in range(1, MOST_ROUNDS):
+        progress.report("improving policies", done)
+        if np.isnan(values).any():
+            return None
+        verdict = certificate.verdict(_swept(problem, values))
+        if verdict.holds and verdict.bound < polished:
+            break
+        change, lowest, _ = extremes(verdict.values, verdict.best)
+        policy, before = improved(policy, verdict.q, verdict.best), policy
+        stable = done > 1 and np.array_equal(policy, before)
+        if stable and change >= last / 2:
+            break
+        residual = max(certificate.enough(lowest), 0 if stable else change / 100)
+        values, last = _evaluated(problem, policy, verdict.best, residual), change
+    return Attempt(verdict, done)
+
+
+def _evaluated(
+    problem: Problem, policy: Ints, guess: Floats | None = None, residual: float = 0.0
+) -> Floats:
+    moves, rewards = moves_under(policy, problem.mdp), mean_under(policy, problem.mdp.rewards)
+    if problem.gamma < 1:
+        moves *= problem.gamma
+        return solve_linear(moves, rewards, guess, residual)
+    live, values = np.flatnonzero(~problem.sure[0].cut_off), np.full(len(policy), -np.inf)
+    values[live] = solve_linear(moves[live][:, live], rewards[live])
+    return values
+
+
+def _first_values(problem: Problem) -> Floats:
+    """On a large sparse model, a few sweeps save dearer rounds."""
+    mdp, values = problem.mdp, problem.first_values()
+    if loops.is_large(mdp) and not isinstance(mdp.transitions, np.ndarray):
+        values = best_of(mdp.rewards)
+        for _ in range(3):
+            values = best_of(quick_backup(mdp, values, problem.gamma))
+    return values
+
+
+def _swept(problem: Problem, values: Floats) -> Floats:
+    """On a small model, about as many sweeps as cost one linear solve."""
+    mdp = problem.mdp
+    if not loops.is_large(mdp) and values.min() > -np.inf:
+        moves, rewards = problem.gamma * mdp.transitions, mdp.rewards.ravel()
+        for _ in range(6 if mdp.n_states <= MOST_DENSE else 24):
+            values = best_of((rewards + moves @ values).reshape(mdp.shape))
+    return values
