@@ -38,7 +38,7 @@ def is_map_with_endings(problem: Problem) -> bool:
     return regular and bool(np.ptp(jumps) > MOST_BANDS or mdp.terminated.any())
 
 
-def wavefront(problem: Problem, _: Floats | None) -> Attempt | None:
+def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
     from planners.fast.sweep import CHUNK, sweep
 
     mdp, gamma = problem.mdp, problem.gamma
@@ -61,9 +61,7 @@ def wavefront(problem: Problem, _: Floats | None) -> Attempt | None:
     ordered, unrest, cursor = np.full(size + 1, DOOMED), np.zeros(size // CHUNK + 1), (0, 0)
     lowest = max(floor, -2 * certificate.cost * float(packed[-1][-1]) - drop)
     spent = 0
-    for _attempt in range(
-        3
-    ):  # the size of the values, on which the stop depends, is a guess at first
+    for _ in range(3):  # the size of the values, on which the stop depends, is a guess at first
         enough = max(certificate.enough(lowest), 2 * ROUNDING * abs(lowest))
         while cursor[0] * CHUNK < size and spent < MOST_BACKUPS * size:
             progress.report("sweeping", cursor[0] * CHUNK, size)

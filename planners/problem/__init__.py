@@ -76,11 +76,12 @@ class Problem:
             initial = heading(self.mdp, near_best(self.mdp, q, best_of(q), 0))
         if self.gamma < 1:
             return heading(self.mdp, self.mdp.available) if initial is None else initial
-        policy, least = self.sure[0].followed(self.mdp, self.sure[1])[0], -np.finfo(float).max
+        policy = self.sure[0].followed(self.mdp, self.sure[1])[0]
+        least = np.full(len(policy), -np.finfo(float).max)
         if not self.waiting_costs:
             free = self.collapsed.loops
             policy = np.where(free.resting, free.free.argmax(axis=1), policy)
-            least = np.where(free.resting, 0, least)
+            least[free.resting] = 0
         if initial is None:
             return policy
         return np.where(evaluate(self.mdp, initial, 1) >= least, initial, policy)

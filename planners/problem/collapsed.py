@@ -89,7 +89,8 @@ class Collapsed:
         loops, origins = self.loops, self.model.origin[rows]
         taken = np.zeros(self.mdp.shape, bool)
         taken.flat[origins[origins != STOP]] = True
-        leaves, stopping = taken.any(axis=1), loops.resting & (origins == STOP)[loops.labels]
+        leaves: Mask = np.logical_or.reduce(taken, axis=1)
+        stopping = loops.resting & (origins == STOP)[loops.labels]
         taken |= (loops.inner | (self.mdp.available & self.stranded[:, None])) & ~leaves[:, None]
         taken[stopping] = loops.free[stopping]
         return heading(self.mdp, taken, stopping | leaves)
