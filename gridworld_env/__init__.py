@@ -9,6 +9,7 @@ from gridworld_env.dynamics import Model
 from gridworld_env.env import BellmanGridEnv
 from gridworld_env.maps import builtin_names, load_world
 from gridworld_env.maps.generators import maze, rooms, scatter
+from gridworld_env.maps.rewards import reward_map
 from gridworld_env.maps.worldfile import save_world
 from gridworld_env.moves import Action
 from gridworld_env.render.figures import save_animation, save_figure
@@ -31,6 +32,7 @@ __all__ = [
     "load_world",
     "maze",
     "plot",
+    "reward_map",
     "rooms",
     "save_animation",
     "save_figure",

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env import checks
 from gridworld_env.dynamics import Model, build_model, outcomes
-from gridworld_env.maps import WorldSpec, load_world
+from gridworld_env.maps import KEYWORDS, WorldSpec, load_world
 from gridworld_env.moves import STAY, Move, open_moves
 from gridworld_env.observations import checked_states, observer
 from gridworld_env.render.layers import Layers
@@ -40,7 +40,9 @@ class GridBase:
     world: World = fixed("_world", "world", "world=")
     model: Model = fixed("_shown_model", "model")
     P: TransitionTable = fixed("_table", "P")
-    initial_state_distrib: NDArray[np.float64] = fixed("_starts", "the start's chance", "start=")
+    initial_state_distrib: NDArray[np.float64] | None = fixed(
+        "_starts", "initial_state_distrib", "start="
+    )
     gamma, slip, living_reward, bump_reward, reward_on, start, moves = (
         fixed(f"_world.{name}", name, f"{name}=") for name in SETTINGS
     )
@@ -50,7 +52,7 @@ class GridBase:
     def __init__(
         self, world: WorldSpec, observation: str, render_mode: str | None, settings: dict[str, Any]
     ) -> None:
-        known = ("world", "observation", "render_mode", "goal", *SETTINGS)
+        known = ("world", "observation", "render_mode", *KEYWORDS)
         for key in settings:
             if key not in known:
                 advice = checks.suggestion(key, known)
@@ -97,7 +99,9 @@ class GridBase:
         return partial(notebook_png, self.world)
 
     @cached_property
-    def _starts(self) -> NDArray[np.float64]:
+    def _starts(self) -> NDArray[np.float64] | None:
+        if not len(self.world.starts):
+            return None
         chances = np.zeros(self.world.size)
         chances[self.world.starts] = 1 / len(self.world.starts)
         chances.flags.writeable = False

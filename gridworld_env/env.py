@@ -18,7 +18,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
     """A grid world with slips, walls, goals and pits, whose transition model is public.
 
     `settings` override the world's own: `gamma`, `slip`, `living_reward`, `bump_reward`,
-    `reward_on`, `start`, `goal` and `moves`.
+    `reward_on`, `start`, `goal`, `moves` and `legend`.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -63,7 +63,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
             self._drawn = []
         rng = self.np_random
         if state is None:
-            starts = self._world.starts
+            starts = self._world.needed_starts()
             state = starts.item(int(rng.random() * len(starts)) if len(starts) > 1 else 0)
         self._state, self._last = state, None
         if self.render_mode == "human":

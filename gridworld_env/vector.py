@@ -84,6 +84,8 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         mask = np.asarray((options or {}).get("reset_mask", self._everyone))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise ValueError(f"reset_mask is {checks.shown(mask)}; give {self.num_envs} booleans")
+        if self.autoreset_mode is not AutoresetMode.DISABLED:
+            self._world.needed_starts()  # or the first step that ends an episode would fail
         if self._states is None and not mask.all():
             raise ResetNeeded("the first reset() must reset every env; leave reset_mask out")
         if seed is not None:
@@ -190,11 +192,11 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
     def _restart(
         self, states: NDArray[np.int64], envs: NDArray[np.intp], start: int | None = None
     ) -> None:
-        starts = self._world.starts
-        if start is None and len(starts) > 1:
+        starts = self._world.needed_starts() if start is None else np.array([start])
+        if len(starts) > 1:
             states[envs] = starts.take((self.np_random.random(len(envs)) * len(starts)).astype(int))
         else:
-            states[envs] = starts[0] if start is None else start
+            states[envs] = starts[0]
         self._deadline[envs] = self._clock + (self.max_episode_steps or NEVER)
         self._last[envs] = -1
 

@@ -56,13 +56,10 @@ class World:
             checks.one_of(self.start, "start", ("random",))
         elif self.start is not None:
             vars(self)["start"] = divmod(self.start_state(self.start), self.shape[1])
-        if not len(self.starts):
-            raise WorldError(
-                "the map has no floor to start on; add an S"
-                if self.start
-                else "the map has no start; mark a cell with S, or set start to a (row, col) "
-                'or to "random"'
-            )
+        if not self.per_state(
+            lambda c: c.ordinary if self.start == "random" else c.enterable
+        ).any():
+            raise WorldError("the map has no floor to stand on; add a . or an S")
         self.teleports  # noqa: B018  a teleport to nowhere is refused now, not on first use
 
     @property
@@ -96,7 +93,8 @@ class World:
         """Whether an agent ever acts on such a cell. On entry, a teleport only passes it on."""
         if cell.teleport is None or self.reward_on == "exit":
             return cell.enterable
-        return any(self.cell(state) == cell for state in (*self.teleports.values(), self.starts[0]))
+        placed = (*self.teleports.values(), *self.starts[:1])
+        return (cell.start and not self.start) or any(self.cell(at) == cell for at in placed)
 
     def state(self, position: object, place: str = "the position") -> int:
         (row, col), (rows, cols) = checks.pair(position, place), self.shape
@@ -119,13 +117,21 @@ class World:
 
     @cached_property
     def starts(self) -> NDArray[np.intp]:
-        """The states in which an episode may begin, each as likely as the next."""
+        """The states in which an episode may begin, each as likely as the next; maybe none."""
         if isinstance(self.start, tuple):
             starts = np.array([self.state(self.start)])
         else:
             starts = np.flatnonzero(self.per_state(lambda c: c.ordinary if self.start else c.start))
         starts.flags.writeable = False
         return starts
+
+    def needed_starts(self) -> NDArray[np.intp]:
+        """`starts`, for whatever plays episodes."""
+        if not len(self.starts):
+            raise WorldError(
+                'the map has no start; mark a cell with S, or set start to a (row, col) or "random"'
+            )
+        return self.starts
 
     @cached_property
     def teleports(self) -> dict[Cell, int]:

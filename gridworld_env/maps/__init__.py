@@ -11,11 +11,13 @@ from gridworld_env.cells import GOAL, STANDARD
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.files import read_text
 from gridworld_env.maps import generators, grids, movingai, worldfile
+from gridworld_env.maps.legend import Entries, entries_of, extended, is_cell, laid_out
 from gridworld_env.world import NOTES, SETTINGS, World
 
 WorldSpec = World | str | os.PathLike[str] | Iterable[Any]
 
 BUILT_IN = Path(__file__).parent / "worlds"
+KEYWORDS = (*SETTINGS, "goal", "legend")
 EXTENSIONS = (".txt", ".csv", ".tsv", ".toml", ".map")
 
 
@@ -27,28 +29,28 @@ def load_world(world: WorldSpec = "intro", **settings: Any) -> World:
     """The world that `world` names, with any setting that is not None in place of its own.
 
     The settings are `gamma`, `slip`, `living_reward`, `bump_reward`, `reward_on`, `start`,
-    `goal` and `moves`.
+    `goal`, `moves` and `legend`.
     """
-    checks.known_keys(settings, "keyword", (*SETTINGS, "goal"))
+    checks.known_keys(settings, "keyword", KEYWORDS)
     settings = {key: value for key, value in settings.items() if value is not None}
     if isinstance(world, World) and not settings:
         return world
+    entries = entries_of(settings.pop("legend", {}))
     if isinstance(world, str):
-        world = _interpret(world)
+        world = _interpret(world, entries)
     if isinstance(world, World):
-        kept = ("layout", "legend", *SETTINGS, *NOTES)
-        return _assemble({key: getattr(world, key) for key in kept}, settings)
+        return _assemble(_fields(world, entries), settings)
     if not isinstance(world, os.PathLike):
-        return _assemble(grids.read_rows(world), settings)
+        return _assemble(grids.read_rows(world, extended(STANDARD, entries)), settings)
     try:
-        return _assemble(_read_file(Path(world), settings), settings)
+        return _assemble(_read_file(Path(world), entries, settings), settings)
     except WorldError as error:
         if Path(world).parent == BUILT_IN:
             raise
         raise WorldError(f"{checks.printable(str(world))}: {error}") from None
 
 
-def _interpret(text: str) -> World | Path | list[str]:
+def _interpret(text: str, entries: Entries) -> World | Path | list[str]:
     names = builtin_names()
     if text in names:
         return BUILT_IN / f"{text}.toml"
@@ -56,28 +58,41 @@ def _interpret(text: str) -> World | Path | list[str]:
         return generators.from_spec(text)
     if text.lower().endswith(EXTENSIONS):
         return Path(text)
-    foreign = {char for char in text if char.isalpha() and not grids.is_cell(STANDARD, char)}
+    foreign = {char for char in text if char.isalpha() and not is_cell(STANDARD, char)} - set(
+        entries
+    )
     if len(foreign) > 1 and re.fullmatch(r".*(\w\.[A-Za-z]|[/\\][a-z]{3})\w{1,20}", text):
+        if entries:
+            return Path(text)
         raise WorldError(
             f"{shown(text)} looks like a file, but its name ends in none of "
-            f"{', '.join(EXTENSIONS)}; save it as one of those (a spreadsheet as .csv)"
+            f"{', '.join(EXTENSIONS)}; save it as one of those (a spreadsheet as .csv), "
+            "or give a legend if it is a map in text"
         )
     if re.fullmatch(r"[\w-]+", text) and foreign and len(text) > 3:
         raise WorldError(
             f"no world is called {shown(text)}; {checks.suggestion(text, names)} "
             f"(a file's name must end in {', '.join(EXTENSIONS)})"
         )
-    return re.split(r"\r\n|[\r\n/]", text)
+    return re.split(r"\r\n?|\n" if "/" in entries else r"\r\n?|[\n/]", text)
 
 
-def _read_file(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+def _fields(world: World, entries: Entries) -> dict[str, Any]:
+    kept = {key: getattr(world, key) for key in ("layout", "legend", *SETTINGS, *NOTES)}
+    if not entries:
+        return kept
+    legend = extended(STANDARD | {cell.symbol: cell for cell in world.legend}, entries)
+    return kept | laid_out((legend[cell.symbol] for cell in world.legend), world.layout, legend)
+
+
+def _read_file(path: Path, entries: Entries, settings: dict[str, Any]) -> dict[str, Any]:
     text = read_text(path)
     match path.suffix.lower():
         case ".toml":
-            return worldfile.read(text)
+            return worldfile.read(text, entries)
         case ".map":
-            return {"name": path.stem, **movingai.read(text, settings)}
-    return {"name": path.stem, **grids.read_text(text)}
+            return {"name": path.stem, **movingai.read(text, entries, settings)}
+    return {"name": path.stem, **grids.read_text(text, extended(STANDARD, entries))}
 
 
 def _assemble(fields: dict[str, Any], settings: dict[str, Any]) -> World:

@@ -1,6 +1,7 @@
-"""Maps drawn as text or given as rows: what each cell means, and what is too doubtful to read."""
+"""Maps drawn as text or given as rows, and what in them is too doubtful to read."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
@@ -10,38 +11,58 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridworld_env import checks
-from gridworld_env.cells import STANDARD, Cell
+from gridworld_env.cells import STANDARD
 from gridworld_env.checks import WorldError, shown
+from gridworld_env.maps.legend import (
+    Legend,
+    is_cell,
+    laid_out,
+    meaning,
+    named,
+    proposal,
+    spelling,
+    text_of,
+)
 from gridworld_env.maps.text import MINUS_SIGNS as MINUS_SIGNS
 from gridworld_env.maps.text import Grid, are_labels, read_grid
 from gridworld_env.maps.text import plain_number as plain_number
 from gridworld_env.maps.text import split_lines as split_span
 
-ALIASES = {"": ".", "F": ".", "H": "P"}
-Legend = Mapping[str, Cell]
 
-
-def read_text(text: str, legend: Legend = STANDARD) -> dict[str, Any]:
+def read_text(text: str, legend: Legend) -> dict[str, Any]:
     """The `layout` and `legend` of a plain map's file."""
     # Where floor is written out, a row of empty fields is a spreadsheet's padding.
-    padded = re.search(r'(?m)(^|[,;\t])[ "]*[.Ff][ "]*($|[,;\t])', text)
+    floor = "|".join(map(re.escape, filter(partial(_is_floor, legend), {*legend, "F", "f"})))
+    padded = floor and re.search(rf'(?m)(^|[,;\t])[ "]*({floor})[ "]*($|[,;\t])', text)
+    if size := re.match(r"\s*(\d{1,4})[ ,x](\d{1,4}) *(?=\n)", text):  # as racetracks begin
+        rows = text[size.end() :].strip("\n").split("\n")
+        if sorted((len(rows), len(rows[0]))) == sorted(map(int, size.groups())) and (
+            len(re.split("[ ,]", rows[0])) != 2  # or it could be a row
+        ):
+            text = "\n" * size[0].count("\n") + text[size.end() :]
     grid = read_grid(text, lambda cell: is_cell(legend, cell) if cell else not padded)
     return _read_cells(grid, legend, plain=True)
 
 
-def read_rows(rows: object, legend: Legend = STANDARD, *, plain: bool = True) -> dict[str, Any]:
+def read_rows(rows: object, legend: Legend, *, plain: bool = True) -> dict[str, Any]:
     """The same, of strings, lists of cells or an array: `plain`, or the map of a world file."""
     if not isinstance(rows, Iterable) or isinstance(rows, Mapping) or not getattr(rows, "ndim", 1):
         raise WorldError(f"the world is {shown(rows)}; give a name, a file, rows or a World")
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.size and rows.dtype != object:
+        checks.within_limit(*rows.shape)
+        kinds, layout = np.unique(np.asarray(rows), return_inverse=True)  # each is spelt once
+        spelt = np.array([text_of(kind).strip() for kind in kinds], object)
+        return _read_cells(Grid(spelt[layout.reshape(rows.shape)].tolist()), legend, plain)
     rows = list(rows)
     if all(isinstance(row, str | bytes) for row in rows):
-        grid = split_span(list(map(_text, rows)), partial(is_cell, legend), range(len(rows)))
+        grid = split_span(list(map(text_of, rows)), partial(is_cell, legend), range(len(rows)))
         return _read_cells(grid._replace(lines=()), legend, plain)
     for index, row in enumerate(rows):
         if not isinstance(row, str | list | tuple | np.ndarray) or not len(row):
             raise WorldError(f"row {index} is {shown(row)}; give a string or a list of cells")
         checks.within_limit(len(rows), len(row))
-    return _read_cells(Grid([[_text(cell).strip() for cell in row] for row in rows]), legend, plain)
+    grid = Grid([[text_of(cell).strip() for cell in row] for row in rows])
+    return _read_cells(grid, legend, plain)
 
 
 def index_cells(grid: Grid) -> tuple[list[str], NDArray[Any]]:
@@ -75,73 +96,64 @@ def refusal(grid: Grid, symbol: str, problem: object) -> WorldError:
 
 def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
     symbols, layout = index_cells(grid)
-    cells, numbers = {}, []
+    # Where the legend makes codes of numbers, one that it lacks is no ending unless it is signed.
+    coded = plain and any(plain_number(k, "", False) and not _is_floor(legend, k) for k in legend)
+    cells = {}
     for symbol in symbols:
-        try:
-            cell = _named(symbol, legend)
-            if not cell and not isinstance(grid.rows[0], str):
-                cell = _ending(symbol, legend, grid.separator)
-                numbers.append(symbol)
-        except WorldError as error:
-            raise refusal(grid, symbol, error) from None
-        if not cell:
-            advice = f"use {' '.join(legend)}, or numbers between separators, as in S . +1"
-            if grid.lines and symbol in grid.rows[0]:
-                advice += ". If this line is a title, leave a blank line below it"
-            raise refusal(grid, symbol, f"unknown symbol {shown(symbol)}; {advice}")
-        cells[symbol] = cell
-    _refuse_doubtful(grid, cells, numbers, plain)
-    defined = (cell for cell in legend.values() if cell != STANDARD.get(cell.symbol))
-    kinds = {cell: index for index, cell in enumerate(dict.fromkeys([*cells.values(), *defined]))}
-    renumber = np.array([kinds[cell] for cell in cells.values()], np.min_scalar_type(len(kinds)))
-    return {"layout": renumber[layout], "legend": tuple(kinds)}
+        cell = named(symbol, legend)
+        if not (cell or isinstance(grid.rows[0], str) or (coded and not _is_signed(symbol))):
+            try:
+                cell = meaning(symbol, legend, grid.separator)
+            except WorldError as error:
+                raise refusal(grid, symbol, error) from None
+        if cell:
+            cells[symbol] = cell
+    if unknown := [symbol for symbol in symbols if symbol not in cells]:
+        advice = f"use {' '.join(STANDARD)}, or {proposal(legend, unknown)}"
+        if grid.lines and set(unknown) <= set(grid.rows[0]):
+            advice += ". If this line is a title, leave a blank line below it"
+        raise refusal(grid, unknown[0], f"unknown symbol {shown(unknown[0])}; {advice}")
+    _refuse_doubtful(grid, cells, legend, plain)
+    return laid_out(cells.values(), layout, legend)
 
 
-def _refuse_doubtful(grid: Grid, cells: Legend, numbers: Sequence[str], plain: bool) -> None:
-    """Numbers that may be labels, floor or each cell's reward, and fields that may be strays."""
-    rows, unsigned = grid.rows, [number for number in numbers if number[0] not in "+-−–"]
-    floorless = not any(cell.ordinary and not cell.start for cell in cells.values())
+def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend, plain: bool) -> None:
+    """Numbers that may be codes, labels or each cell's reward, and fields that may be strays."""
+    rows, numbers = grid.rows, [symbol for symbol in cells if not named(symbol, legend)]
+    unsigned = [number for number in numbers if not _is_signed(number)]
     zeros = [number for number in unsigned if cells[number].reward == 0]
-    # A saved world file signs every number, and may well have no floor.
-    if floorless and (numbers if plain else unsigned):
-        known = set(numbers)
-        if zeros or sum(cell in known for cell in chain.from_iterable(rows)) > 2:
+    floorless = not any(cell.ordinary and not cell.start for cell in cells.values())
+    if floorless and (numbers if plain else unsigned):  # a saved world signs every number
+        tally = Counter(chain.from_iterable(rows))
+        if zeros or sum(tally[number] for number in numbers) > 2:
+            if "#" not in cells and all(spelling(number).isdigit() for number in numbers):
+                advice = proposal(legend, numbers)
+            else:
+                commonest = max(zeros or numbers, key=tally.__getitem__)
+                advice = f"{proposal(legend, [commonest], '.')}, with its living reward"
             problem = "a number is an ending, so this grid of numbers has no floor"
-            raise refusal(grid, numbers[0], f"{problem}; write . for floor, and +0 for an ending")
+            raise refusal(grid, numbers[0], f"{problem}; {advice}. Rewards may go to reward_map")
     edges = (rows[0], rows[-1], [row[0] for row in rows], [row[-1] for row in rows])
     for edge in edges if plain else edges[:1]:
-        if "1" in unsigned and len(set(edge) - {""}) > 1 and all(edge[1:-1]) and are_labels(edge):
+        filled = set(edge) - {""}
+        if len(filled) > 1 and filled <= set(unsigned) and all(edge[1:-1]) and are_labels(edge):
             problem = "an edge of the map counts up, like labels"
             raise refusal(grid, "1", f"{problem}; delete them, or write +1 and +2 for endings")
     if plain and zeros:
-        raise refusal(grid, zeros[0], "0 may be floor or an ending; write . or +0")
-    if plain and "" in cells and cells.keys() & {".", "F", "f"}:
+        advice = f"write . or +0, or {proposal(legend, zeros)}"
+        raise refusal(grid, zeros[0], f"0 may be floor or an ending; {advice}")
+    if plain and "" in cells and "" not in legend and any(_is_floor(legend, s) for s in cells):
         problem = "an empty field among written floor may be a stray separator"
         raise refusal(grid, "", f"{problem}; delete it, or write . there")
 
 
-def _named(symbol: str, legend: Legend) -> Cell | None:
-    upper = symbol.upper()
-    if symbol in legend or upper in STANDARD or upper in ALIASES:
-        return legend.get(symbol) or legend.get(upper) or legend[ALIASES[upper]]
-    return None
+def _is_floor(legend: Legend, symbol: str) -> bool:
+    """Whether a symbol is floor written out, where an empty field would do."""
+    return bool(symbol.strip()) and named(symbol, legend) == legend["."]
 
 
-def _ending(symbol: str, legend: Legend, separator: str) -> Cell | None:
-    if not (digits := plain_number(symbol, separator)):
-        return None
-    cell = Cell.terminal(float(digits))
-    return legend.get(cell.symbol, cell)
-
-
-def is_cell(legend: Legend, text: str) -> bool:
-    return bool(_named(text, legend) or plain_number(text, "", whole=False))
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
-    return shown(cell) if isinstance(cell, list | tuple | dict) else str(cell)
+def _is_signed(number: str) -> bool:
+    return number.startswith(tuple("+-−–"))
 
 
 def split_lines(lines: Sequence[str]) -> Grid:

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from gridworld_env import checks
-from gridworld_env.cells import FLOOR, GOAL, WALL
+from gridworld_env.cells import FLOOR, GOAL, STANDARD, WALL
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.maps.grids import index_cells, refusal
+from gridworld_env.maps.legend import Entries, extended, laid_out, proposal
 from gridworld_env.maps.text import Grid
 
 HEADER = re.compile(
@@ -20,7 +19,7 @@ PASSABLE = ".GS"  # G is ground and S is swamp
 BLOCKING = {"@": "out of bounds", "O": "out of bounds", "T": "a tree", "W": "water"}
 
 
-def read(text: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+def read(text: str, entries: Entries, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of a shortest-path world: gamma 1, and -1 for every step."""
     header = HEADER.match(text)
     if not header:
@@ -39,25 +38,22 @@ def read(text: str, settings: Mapping[str, Any]) -> dict[str, Any]:
             f"the header says {height}x{width} but the rows make {len(rows)}x{len(rows[0])}; "
             "mend the header, or fetch the whole file again"
         )
-    for symbol in symbols:
-        if symbol.upper() not in {*PASSABLE, *BLOCKING}:
-            advice = f"use one of {PASSABLE} for ground or {''.join(BLOCKING)} for obstacles"
-            raise refusal(grid, symbol, f"unknown symbol {shown(symbol)}; {advice}")
-    if missing := [key for key in ("start", "goal") if key not in settings]:
-        raise WorldError(
-            f"a Moving AI map marks no {' or '.join(missing)}; "
-            f"set {' and '.join(missing)} to a (row, col)"
-        )
-    for key in ("start", "goal"):
+    standard = STANDARD | {GOAL.symbol: replace(GOAL, reward=-1.0)}
+    legend = extended(standard, entries)
+    terrain = dict.fromkeys(PASSABLE, FLOOR) | dict.fromkeys(BLOCKING, WALL)
+    cells = {s: legend[s] if s in entries else terrain.get(s.upper()) for s in symbols}
+    if unknown := [symbol for symbol in symbols if not cells[symbol]]:
+        advice = f"use one of {''.join(terrain)}, or {proposal(legend, unknown)}"
+        raise refusal(grid, unknown[0], f"unknown symbol {shown(unknown[0])}; {advice}")
+    if "goal" not in settings and not any(cell and cell.ending for cell in cells.values()):
+        raise WorldError("a Moving AI map marks no goal; set goal, and start, to a (row, col)")
+    for key in sorted(settings.keys() & {"start", "goal"}):
         row, col = (-1, -1) if isinstance(settings[key], str) else checks.pair(settings[key], key)
-        if 0 <= row < height and 0 <= col < width and rows[row][col].upper() in BLOCKING:
+        symbol = rows[row][col] if 0 <= row < height and 0 <= col < width else ""
+        if symbol.upper() in BLOCKING and symbol not in entries:
             raise WorldError(
-                f"{key} {(row, col)} is {BLOCKING[rows[row][col].upper()]}, which blocks a walker "
-                "as a wall does; pick ground, and give the row first (scenarios give it second)"
+                f"{key} {(row, col)} is {BLOCKING[symbol.upper()]}, which blocks a walker as a "
+                f"wall does; pick ground, row first, or {proposal(legend, [symbol], '.')}"
             )
-    return {
-        "layout": np.array([symbol.upper() in BLOCKING for symbol in symbols], np.uint8)[layout],
-        "legend": (FLOOR, WALL, replace(GOAL, reward=-1.0)),
-        "gamma": 1.0,
-        "living_reward": -1.0,
-    }
+    fields = laid_out(filter(None, cells.values()), layout, legend)
+    return fields | {"gamma": 1.0, "living_reward": -1.0}

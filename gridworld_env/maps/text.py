@@ -11,6 +11,7 @@ from gridworld_env.checks import WorldError, shown
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 MINUS_SIGNS = str.maketrans("−–", "--")
+RUN = re.compile(r"(?<!\S)(\S)\1{2,}(?!\S)")
 IsCell = Callable[[str], bool]
 
 
@@ -31,9 +32,9 @@ def read_grid(text: str, is_cell: IsCell, shape: tuple[int, int] | None = None) 
     A known `shape` removes that doubt, and lets labels and padding be left out too.
     """
     lines = _unwrapped(text, is_cell, bool(shape)).split("\n")
-    if not is_cell(""):
-        lines = [line if line.strip(',;\t"') else "" for line in lines]
-    filled = [at for at, line in enumerate(lines) if line.strip(" ")] or [0]
+    padding = "".join(mark for mark in (" " if is_cell("") else ' ,;\t"') if not is_cell(mark))
+    lines = [line if line.strip(padding) else "" for line in lines]
+    filled = [at for at, line in enumerate(lines) if line] or [0]
     top = next((at for at in filled if not _has_word(lines[at], is_cell)), filled[0])
     end = next((at for at in filled[::-1] if not _has_word(lines[at], is_cell)), filled[-1])
     grid = split_lines(lines, is_cell, range(top, end + 1), shape)
@@ -41,7 +42,7 @@ def read_grid(text: str, is_cell: IsCell, shape: tuple[int, int] | None = None) 
     if not shape or sum(map(len, grid.rows)) < shape[0] * shape[1]:
         for at, step in ((top, -1), (end, 1)):
             while 0 <= (at := at + step) < len(lines) and lines[at].strip():
-                row = _split(lines[at], grid.separator)
+                row = _split(lines[at].strip(" "), grid.separator)
                 if len(row) == len(grid.rows[0]) and (is_cell("") or all(row)):
                     rows[at] = row
                 elif not _is_phrase(lines[at].strip(), is_cell):
@@ -59,13 +60,19 @@ def split_lines(
 ) -> Grid:
     """The rows in a span of lines. Unless the `shape` is known, a blank line inside is refused."""
     separator = _separator([lines[at] for at in span], is_cell)
-    kept = [at for at in span if lines[at].strip() or separator == "\t" in lines[at]]
+    text, spaces_are_cells = "\n".join(lines[at] for at in span), is_cell(" ")
+    if separator == " " and not shape:  # it is not one beside a run of walls, such as ###
+        spaces_are_cells = not all(is_cell(run[0]) for run in RUN.finditer(text))
+        separator = "" if spaces_are_cells else separator
+    if separator != "\t" and not spaces_are_cells:
+        lines = [line.strip() for line in lines]
+    kept = [at for at in span if lines[at].strip(" ") or (lines[at] and spaces_are_cells)]
     if not kept:
         raise WorldError("there is no map or table; write one, with a line for each row")
     if shape and not separator and len(kept) == shape[0] * shape[1]:
         separator = "\t"  # a cell to a line
     if not shape:
-        widest = max((lines[at].strip() for at in kept), key=len)
+        widest = max((lines[at] for at in kept), key=len)
         checks.within_limit(len(kept), len(_split(widest, separator)))
         if gaps := set(range(kept[0], kept[-1])) - set(kept):
             raise WorldError(f"line {min(gaps) + 1} is blank, inside the grid; delete it")
@@ -102,7 +109,7 @@ def _has_word(line: str, is_cell: IsCell) -> bool:
 
 
 def _is_phrase(line: str, is_cell: IsCell) -> bool:
-    leftovers = re.sub(r"[^\W\d_][^\W\d_A-Z]+|\d[\w.]*", "", line)  # all but words and numbers
+    leftovers = re.sub(r"[^\W\d_][^\W\d_A-Z]+|\d[\w.]*| ", "", line)  # all but words and numbers
     return line[0].isalpha() and " " in line and not any(map(is_cell, leftovers))
 
 
@@ -128,14 +135,14 @@ def _separator(lines: Sequence[str], is_cell: IsCell) -> str:
     if any("\t" in line for line in (lines if all(map(is_cell, bare)) else bare)):
         return "\t"
     text = "".join(bare).replace("\xa0", " ")
-    return next((mark for mark in ";, " if mark in text), "")
+    return next((mark for mark in ";, " if mark in text and not is_cell(mark)), "")
 
 
 def _split(line: str, separator: str) -> Sequence[str]:
     if separator == " ":
         return [cell.strip('"') for cell in line.split()]
     if not separator:
-        return line.strip().removeprefix('"').removesuffix('"')
+        return line.removeprefix('"').removesuffix('"')
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:

@@ -2,25 +2,23 @@
 
 import os
 import tomllib
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from gridworld_env import checks
-from gridworld_env.cells import STANDARD, Cell, Slip
+from gridworld_env.cells import STANDARD, Cell
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.files import writing
 from gridworld_env.maps import grids
+from gridworld_env.maps.legend import Entries, extended, implied
+from gridworld_env.maps.legend import traits_of as traits_of
 from gridworld_env.world import NOTES, SETTINGS, World
 
 VERSION = 1
-TRAITS: dict[str, Any] = {
-    field.name: field.default for field in fields(Cell) if field.name != "symbol"
-}
 
 
-def read(text: str) -> dict[str, Any]:
+def read(text: str, given: Entries) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -37,32 +35,10 @@ def read(text: str) -> dict[str, Any]:
     entries, rows = table.pop("legend", {}), table.pop("map")
     if not isinstance(entries, dict):
         raise WorldError(f"legend is {shown(entries)}; give a table, such as [legend.A]")
-    legend = STANDARD | {symbol: _cell(symbol, traits) for symbol, traits in entries.items()}
+    legend = extended(extended(STANDARD, entries), given)
     if isinstance(rows, str):
         rows = (rows if "/" in "".join(legend) else rows.replace("/", "\n")).split("\n")
     return table | grids.read_rows(rows, legend, plain=False)
-
-
-def _cell(symbol: str, traits: object) -> Cell:
-    """An entry for a standard symbol changes only the traits that it names."""
-    try:
-        if not isinstance(traits, dict):
-            raise WorldError(f"it is {shown(traits)}; give a table, such as {{ reward = 1 }}")
-        checks.known_keys(traits, "key", TRAITS)
-        standard = STANDARD.get(grids.ALIASES.get(symbol, symbol))
-        inherited = traits_of(standard) if standard else {}
-        given = {key: TRAITS[key] if value is False else value for key, value in traits.items()}
-        return Cell(symbol, **inherited | given)
-    except WorldError as error:
-        raise WorldError(f"legend {shown(symbol)}: {error}") from None
-
-
-def traits_of(cell: Cell) -> dict[str, Any]:
-    """What sets a cell apart from floor."""
-    traits = {key: getattr(cell, key) for key in TRAITS if getattr(cell, key) != TRAITS[key]}
-    return {
-        key: value.plain() if isinstance(value, Slip) else value for key, value in traits.items()
-    }
 
 
 def dumps(world: World) -> str:
@@ -72,11 +48,9 @@ def dumps(world: World) -> str:
         raise WorldError("two kinds of cell share a symbol; give each its own")
     legend = {}
     for cell in world.legend:
-        implied = STANDARD.get(grids.ALIASES.get(cell.symbol, cell.symbol))
-        if cell != implied and not (cell.reward is not None and cell == Cell.terminal(cell.reward)):
-            legend[cell.symbol] = dict.fromkeys(traits_of(implied or Cell(".")), False) | traits_of(
-                cell
-            )
+        usual = implied(cell.symbol)
+        if cell != usual and not (cell.reward is not None and cell == Cell.terminal(cell.reward)):
+            legend[cell.symbol] = dict.fromkeys(traits_of(usual), False) | traits_of(cell)
     notes = {key: getattr(world, key) for key in NOTES if getattr(world, key)}
     settings = {key: value for key, value in world.settings().items() if value is not None}
     if world.moves == World.moves:  # so that a release without this key can open the file

@@ -14,6 +14,7 @@ from gymnasium.utils.play import PlayableGame
 from helpers import make
 
 import gridworld_env
+import planners
 from gridworld_env.observations import KINDS
 
 NESTED = functools.reduce(lambda inner, _: [inner], range(5000), [])
@@ -99,7 +100,8 @@ def test_keywords_survive_json():
     [
         ({"world": ["S..", ".G"]}, "row 1, column 2: this row has 2 cells"),
         ({"world": ["S..", ".?G"]}, r"row 1, column 1: unknown symbol '\?'"),
-        ({"world": ["..G"]}, "no start.*random"),
+        ({"world": ["#G"]}, "no floor"),
+        ({"moves": 6}, "moves is 6; use one of 4, 5, 8, 9"),
         ({"world": "clasic"}, "did you mean 'classic'"),
         ({"world": "absent.txt"}, "absent.txt: cannot read"),
         ({"slip": NESTED}, r"slip is \[\["),
@@ -189,6 +191,17 @@ def test_an_assigned_generator_repeats_the_run():
 def test_an_unknown_keyword_is_refused_in_pythons_words():
     with pytest.raises(TypeError, match="got an unexpected keyword argument 'frameskip'"):
         make(frameskip=1)
+
+
+def test_a_world_with_no_start_is_solved_and_drawn_but_not_played():
+    env = make("..G", slip=0, living_reward=0)
+    solution = planners.solve(env)
+    assert (solution.values.tolist(), solution.start_value) == (pytest.approx([0.9, 1, 0]), None)
+    assert "0.900" in gridworld_env.describe("..G", solution.values)
+    assert env.reset(options={"start": (0, 1)})[0] == 1
+    for each in (env, gym.make_vec("BellmanGrid-v0", world="..G")):
+        with pytest.raises(ValueError, match=r'no start.*"random"'):
+            each.reset()
 
 
 def test_calls_out_of_order():

@@ -109,7 +109,7 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.toml", "map = S.G", "line 1"),
         ("a.map", "type octile\nheight 99999\nwidth 99999\nmap\n..", "limit is 4096x4096"),
         ("a.map", "type octile\nheight 2\nwidth 2\nmap\n..", "header says 2x2"),
-        ("a.map", "type octile\nheight 1\nwidth 2\nmap\n..", "no start or goal"),
+        ("a.map", "type octile\nheight 1\nwidth 2\nmap\n..", "marks no goal"),
     ],
 )
 def test_a_bad_file_is_explained(saved, name, text, words):

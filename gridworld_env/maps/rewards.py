@@ -1,0 +1,61 @@
+"""A world from a matrix of each cell's reward, as Russell and Norvig's code keeps one."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import count, product
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gridworld_env import checks
+from gridworld_env.cells import FLOOR, WALL, Cell
+from gridworld_env.checks import WorldError, shown
+from gridworld_env.maps import load_world
+from gridworld_env.world import World
+
+MOST_REWARDS = 512 * 512  # each is an entry of the legend, and this many take seconds to build
+LETTERS = "abcdeijklmnoqrtuvwxyz"  # none is a standard symbol in lower case
+
+
+def reward_map(rewards: ArrayLike, endings: Iterable[object] = (), **settings: Any) -> World:
+    """None or NaN is a wall, and `endings` lists each (row, col) that ends an episode.
+
+    The commonest reward is the living reward. An ending is a pit if its reward is negative and
+    not the best on the map. `settings` are those of `load_world`.
+    """
+    if settings.get("living_reward") is not None:
+        raise WorldError("the matrix gives every cell's reward; put living_reward into it")
+    try:
+        matrix = np.array(rewards, float)
+        rows, cols = matrix.shape
+    except (TypeError, ValueError):
+        advice = "give rows of one length, with numbers, and None for a wall"
+        raise WorldError(f"rewards is {shown(rewards)}; {advice}") from None
+    checks.within_limit(rows, cols)
+    for row, col in np.argwhere(np.abs(matrix) > checks.MAX_REWARD)[:1]:
+        checks.number(matrix[row, col], f"row {row}, column {col}: the reward")
+    walls = World(np.isnan(matrix).astype(np.uint8), (FLOOR, WALL))
+    layout, paid, legend = walls.layout.ravel().astype(np.int32), matrix.ravel(), [FLOOR, WALL]
+
+    best = np.nanmax(paid)
+    ends: dict[Cell, int] = {}
+    for position in endings:
+        if walls.cell(state := walls.state(position, "the ending")).wall:
+            raise WorldError(f"the ending {divmod(state, cols)} is a wall; give it a reward")
+        cell = Cell.terminal(paid[state])
+        cell = replace(cell, ending="goal") if cell.reward == best else cell
+        layout[state] = ends.setdefault(cell, len(legend) + len(ends))
+    legend += ends
+
+    floor = layout == 0
+    kinds, kind_of, counts = np.unique(paid[floor], return_inverse=True, return_counts=True)
+    if not 0 < len(kinds) <= MOST_REWARDS:
+        advice = f"give from 1 to {MOST_REWARDS:,}, by rounding them if need be"
+        raise WorldError(f"the floor has {len(kinds):,} distinct rewards; {advice}")
+    special = np.arange(len(kinds)) != counts.argmax()
+    layout[floor] = (special * (len(legend) - 1 + special.cumsum()))[kind_of]
+    symbols = ("".join(word) for length in count(1) for word in product(LETTERS, repeat=length))
+    legend += (Cell(next(symbols), reward=reward) for reward in kinds[special].tolist())
+    world = World(layout.reshape(rows, cols), tuple(legend), living_reward=kinds[~special].item())
+    return load_world(world, **settings)
