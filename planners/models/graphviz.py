@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from planners.checks import ModelError
-from planners.models.policies import Policy
-from planners.models.sources import Source, as_mdp
+from planners.models.agents import Reader
+from planners.models.sources import Source
 
 MOST_OUTCOMES = 2000  # past this, `dot` takes minutes to lay out a picture that nobody can read
 CHOSEN = 'color="#0b57d0", fontcolor="#0b57d0", penwidth=2.2'
@@ -15,7 +15,8 @@ PLAIN = 'color="#666666", fontcolor="#444444"'
 
 def to_dot(source: Source, policy: Any = None, values: Any = None) -> str:
     """States are ovals, with their `values` if given. The actions that `policy` takes are bold."""
-    mdp = as_mdp(source)
+    reader = Reader(source)
+    mdp = reader.mdp
     if len(mdp.reward) > MOST_OUTCOMES:
         raise ModelError(
             f"the model has {len(mdp.reward):,} outcomes, and a graph can show {MOST_OUTCOMES:,}; "
@@ -25,7 +26,7 @@ def to_dot(source: Source, policy: Any = None, values: Any = None) -> str:
         raise ValueError(f"values have shape {np.shape(values)}; give one for each state")
     chosen = np.zeros(mdp.shape, bool)
     if policy is not None:
-        rule = Policy(policy, mdp.shape, mdp).rule(0)
+        rule = reader.policy(policy).rule(0)
         chosen = rule > 0 if rule.ndim == 2 else rule[:, None] == np.arange(mdp.n_actions)
     endings = mdp.absorbing()
 
