@@ -3,15 +3,15 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import sparse
 
 from planners import checks
 from planners.checks import ModelError, shown
-from planners.models.arrays import Matrices, in_layout, read_arrays
+from planners.models.arrays import in_layout, read_arrays
 from planners.models.functions import MOST_STATES, Actions, Outcomes, walk
 from planners.models.named import SUM_TOLERANCE as SUM_TOLERANCE
 from planners.models.named import numbered, start_shares
@@ -23,6 +23,14 @@ from planners.numerics.types import Matrix as Matrix
 
 MAX_REWARD = 1e150  # its square is still finite
 FEW_ENTRIES = 30_000  # up to which a dense product beats the overhead of a sparse one
+
+
+class Matrices(NamedTuple):
+    """What came as arrays, and so need not be worked out again from the outcomes."""
+
+    transitions: Matrix
+    rewards: Floats
+    came_dense: bool
 
 
 class OutcomeError(ModelError):
@@ -73,22 +81,29 @@ class MDP:
 
     @classmethod
     def from_arrays(
-        cls, transitions: Any, rewards: ArrayLike, *, layout: str, gamma: float | None = None
+        cls, transitions: Any, rewards: Any, *, layout: str, gamma: float | None = None
     ) -> "MDP":
-        """From dense or sparse transitions and (states, actions) rewards.
+        """From dense or sparse transitions, and rewards by state, by action too, or by transition.
 
         Layout "sas" is (states, actions, states), or a matrix with a row for each state and
         action. Layout "ass" is (actions, states, states), or a list of one matrix an action.
-        A reward of -inf marks an action as unavailable, and its row is ignored.
+        None, or a reward of -inf, marks an action as unavailable, and its row is ignored.
         """
-        rows, reward, given = read_arrays(transitions, rewards, layout)
-        first, target = rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32)
-        gamma = None if gamma is None else checks.share(gamma, "gamma")
-        outcomes = first, rows.data, target, reward, np.zeros(rows.nnz, bool)
-        mdp = cls(len(given.rewards), given.rewards.shape[1], *outcomes, gamma).checked()
+        rows, reward, expected, came_dense = read_arrays(transitions, rewards, layout)
+        mdp = cls(
+            n_states=rows.shape[1],
+            n_actions=rows.shape[0] // rows.shape[1],
+            first=rows.indptr.astype(np.uint32),
+            chances=rows.data,
+            next_state=rows.indices.astype(np.uint32),
+            reward=reward,
+            terminated=np.zeros(rows.nnz, bool),
+            gamma=None if gamma is None else checks.share(gamma, "gamma"),
+        ).checked()
         rows.data = mdp.chances.copy()  # now scaled to sum to 1
         moves = rows.toarray() if _suits_dense(rows.shape, rows.nnz) else rows
-        return replace(mdp, given=given._replace(transitions=moves))
+        expected = mdp.rewards if expected is None else expected
+        return replace(mdp, given=Matrices(moves, expected, came_dense))
 
     @classmethod
     def from_function(

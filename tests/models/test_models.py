@@ -1,7 +1,5 @@
-"""Reading models: P tables, arrays and wrapped envs."""
+"""Reading models: P tables and wrapped envs."""
 
-import tracemalloc
-from dataclasses import replace
 from itertools import islice
 
 import gymnasium as gym
@@ -10,10 +8,8 @@ import pytest
 from gymnasium import wrappers
 from helpers import TAXI, make
 from numpy.testing import assert_allclose
-from scipy import sparse
 
 import planners
-from planners import MDP
 from planners.models.tables import from_table
 
 FINE = [(1.0, 0, 0.0, False)]
@@ -104,59 +100,6 @@ def test_a_state_with_no_action_is_named(menu, entered):
 def test_bad_arguments(keywords, words):
     with pytest.raises(ValueError, match=words):
         planners.solve({0: {0: FINE}}, **keywords)
-
-
-@pytest.mark.parametrize("dense", [False, True])
-@pytest.mark.parametrize("layout", ["sas", "ass"])
-@pytest.mark.parametrize(
-    "env", [make("classic", reward_on="exit"), make("classic"), gym.make(TAXI)]
-)
-def test_arrays_there_and_back(env, layout, dense):
-    arrays = planners.as_mdp(env).to_arrays(layout=layout, dense=dense)
-    mdp, expected = MDP.from_arrays(*arrays, layout=layout), planners.solve(env, 1).values
-    assert_allclose(planners.solve(mdp, 1).values[: len(expected)], expected, atol=2e-6)
-    again = mdp.to_arrays(layout=layout)
-    assert type(again[0]) is type(arrays[0])
-    assert np.array_equal(again[1], arrays[1])
-
-
-def test_a_changed_model_forgets_the_arrays_that_it_came_as():
-    mdp = MDP.from_arrays([[[1.0]]], [[3]], layout="sas")
-    assert replace(mdp, reward=-mdp.reward).rewards == -3
-    assert replace(mdp, terminated=~mdp.terminated).transitions == 0
-
-
-def test_an_unavailable_action_may_have_any_row():
-    transitions = np.array([[[1, 0], [np.nan, 7]], [[0, 0], [0, 1]]])
-    mdp = MDP.from_arrays(transitions, [[1, -np.inf], [-np.inf, 2]], layout="sas")
-    assert_allclose(planners.solve(mdp, 0.5).values, [2, 4])
-    assert np.isnan(transitions[0, 1, 0])
-    with pytest.raises(ValueError, match=r"state 0, action 1: .*lacks it"):
-        planners.evaluate(mdp, [1, 1], 0.5)
-
-
-def test_probabilities_that_were_float32():
-    transitions = np.full((3, 1, 3), 1 / 3, np.float32)
-    solution = planners.solve(MDP.from_arrays(transitions, np.ones((3, 1)), layout="sas"), 0.999)
-    assert_allclose(solution.values, 1000, rtol=1e-9)
-
-
-def test_arrays_in_the_wrong_layout_are_refused():
-    with pytest.raises(ValueError, match=r"shape \(2, 3, 3\).*check the layout"):
-        MDP.from_arrays(np.full((2, 3, 3), 1 / 3), np.ones((3, 2)), layout="sas")
-    with pytest.raises(ValueError, match=r"state 0, action 0: .*sum to 0"):
-        MDP.from_arrays(np.zeros((1, 1, 1)), [[0]], layout="sas")
-
-
-def test_sparse_stays_sparse():
-    size = 1_000_000
-    ring = sparse.csr_array((np.ones(size), np.roll(np.arange(size), 1), np.arange(size + 1)))
-    tracemalloc.start()
-    mdp = MDP.from_arrays([ring, ring.T], np.ones((size, 2)), layout="ass")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 150 * 2 * size
-    assert sparse.issparse(mdp.to_arrays(layout="sas")[0])
 
 
 class Doubled(wrappers.TimeLimit):
