@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from planners.agents.grade import Grade, grade
-from planners.agents.learners import Learned, learn_model, q_learning, sarsa
+from planners.agents.learners import Learned, Learner, learn_model, q_learning, sarsa
 from planners.agents.rollout import Episode, discounted_return, rollout
 from planners.bellman import backup, value_sweeps
 from planners.breakpoints import Breakpoints, breakpoints
@@ -26,6 +26,7 @@ __all__ = [
     "Episode",
     "Grade",
     "Learned",
+    "Learner",
     "ModelError",
     "NotConverged",
     "Solution",

@@ -37,12 +37,7 @@ def reader_for_play(env: Any, for_table: bool) -> Reader | None:
             observation_space=env.observation_space, action_space=env.action_space
         )
         env.unwrapped = env
-    numbering, actions = Numbering.of(env.unwrapped.observation_space), actions_of(env)
-    if not (numbering and actions):
-        raise ValueError(
-            f"a table needs discrete observations and actions, not {shown(env.observation_space)} "
-            f"and {shown(env.action_space)}; pass a function"
-        )
+    numbering, actions = _discrete(env.unwrapped.observation_space, env)
     reader = Reader(env, mdp=_outline(numbering, actions))
     reader.live, reader.reached = np.zeros(numbering.size, bool), np.ones(numbering.size, bool)
     return reader
@@ -87,3 +82,44 @@ def state_finder(env: Any, reader: Reader | None, for_table: bool) -> Callable[[
         return int(bare.s)
 
     return state_of
+
+
+class NumberedEnv:
+    """An env whose observations and actions are the rows and columns of a table."""
+
+    def __init__(self, env: Any) -> None:
+        numbering, actions = _discrete(env.observation_space, env)
+        self._env, self._number, self.first_action = env, numbering.counter(), actions.start
+        self.step = self._step
+        self.available = np.ones((numbering.size, len(actions)), bool)
+        mdp = getattr(env.unwrapped, "mdp", None)  # only a model from `as_env` lacks actions
+        if isinstance(mdp, MDP) and actions == range(mdp.n_actions):
+            reader = Reader(env, mdp=mdp)
+            assert reader.observer
+            if not reader.observer.renumbers:
+                self.available = mdp.available
+                return
+            with suppress(ModelError):  # under a frame stack, every action is left open
+                seen = reader.observer.numbers[reader.reached]
+                self.available[seen] = False
+                np.logical_or.at(self.available, seen, mdp.available[reader.reached])
+
+    def reset(self, seed: int | None = None) -> int:
+        seen, _ = self._env.reset(seed=seed)
+        if type(seen) is int and self._number is int and not self.first_action:
+            self.step = self._env.step  # there is nothing to renumber, so save a call a step
+        return self._number(seen)
+
+    def _step(self, action: int) -> tuple[Any, ...]:
+        seen, *rest = self._env.step(action + self.first_action)
+        return self._number(seen), *rest
+
+
+def _discrete(observations: Any, env: Any) -> tuple[Numbering, range]:
+    numbering, actions = Numbering.of(observations), actions_of(env)
+    if not (numbering and actions):
+        raise ValueError(
+            f"a table needs discrete observations and actions, not {shown(observations)} and "
+            f"{shown(env.action_space)}; make the env with observation='index'"
+        )
+    return numbering, actions
