@@ -13,6 +13,7 @@ from gridworld_env.world import World
 
 Size = int | tuple[int, int]
 FLOOR, WALL, START, GOAL, PIT = range(5)  # as in STANDARD
+MOST_LINKS = checks.MAX_SIDE**2 // 2  # in the largest maze; 2**30 times this is exact as a float
 
 
 def maze(size: Size, seed: int = 0) -> World:
@@ -26,6 +27,7 @@ def maze(size: Size, seed: int = 0) -> World:
     layout[::2, 1::2][:, : across.shape[1]] = ~across
     # An even side leaves a spare line of wall, through which a stub leads to the corner.
     layout[-1, (shape[1] - 1) // 2 * 2 :] = FLOOR
+    # The way through a minimum spanning tree grows as about the 1.2th power of the distance.
     return _finish("maze", layout, seed, steps=2 * sum(shape) ** 1.2)
 
 
@@ -100,34 +102,17 @@ def _finish(kind: str, layout: NDArray[np.uint8], seed: int, steps: float) -> Wo
 def _spanning_tree(
     shape: Any, rng: np.random.Generator
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which links down and across make a random spanning tree of a grid.
+    """Which links down and across make a random spanning tree of a grid."""
+    from scipy.sparse import coo_array, csgraph
 
-    Borůvka's method: in each round every group takes its cheapest link, all at once.
-    """
     rows, cols = shape
     node = np.arange(rows * cols, dtype=np.int32).reshape(rows, cols)
     one = np.concatenate([node[:-1].ravel(), node[:, :-1].ravel()])
     other = np.concatenate([node[1:].ravel(), node[:, 1:].ravel()])
-    chosen = np.zeros(len(one), bool)
     # The low bits of a cost are the link's number: no two tie, and a cost names its link.
-    cost = rng.integers(1 << 30, size=len(one)) << 32 | np.arange(len(one))
-    groups = node.size
-    while groups > 1:
-        cheapest = np.full(groups, np.iinfo(np.int64).max)
-        np.minimum.at(cheapest, one, cost)
-        np.minimum.at(cheapest, other, cost)
-        link = cheapest & 0xFFFFFFFF
-        chosen[link] = True
-        own = np.arange(groups, dtype=np.int32)
-        at = np.searchsorted(cost & 0xFFFFFFFF, link) if groups < node.size else link
-        leader = one[at] ^ other[at] ^ own
-        is_root = (leader[leader] == own) & (own < leader)
-        leader[is_root] = own[is_root]
-        while ((further := leader[leader]) != leader).any():
-            leader = further
-        group = (np.cumsum(is_root, dtype=np.int32) - 1)[leader]
-        one, other, groups = group[one], group[other], int(is_root.sum())
-        apart = np.flatnonzero(one != other)
-        one, other, cost = one[apart], other[apart], cost[apart]
+    cost = rng.integers(1 << 30, size=len(one)) * MOST_LINKS + np.arange(len(one))
+    links = coo_array((cost + 1.0, (one, other)), shape=(node.size, node.size))  # 0 is no link
+    chosen = np.zeros(len(one), bool)
+    chosen[(csgraph.minimum_spanning_tree(links).data.astype(np.int64) - 1) % MOST_LINKS] = True
     down = (rows - 1) * cols
     return chosen[:down].reshape(rows - 1, cols), chosen[down:].reshape(rows, cols - 1)

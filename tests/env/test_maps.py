@@ -1,6 +1,7 @@
 """Map files, world files, the legend's cells and the generators."""
 
 import contextlib
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -247,6 +248,14 @@ def test_a_layout_depends_on_its_own_seed_alone():
     )
     with pytest.raises(WorldError, match="limit"):
         load_world("maze:5000")
+
+
+@pytest.mark.parametrize(
+    ("spec", "checksum"),
+    [("maze:20x65:7", 336976019), ("rooms:40x60:7", 2402057063), ("scatter:30:1", 3994272309)],
+)
+def test_a_seed_keeps_its_layout(spec, checksum):
+    assert zlib.crc32(load_world(spec).layout.tobytes()) == checksum
 
 
 def test_a_maze_is_a_tree():
