@@ -45,6 +45,11 @@ def test_worlds(run):
     assert load_world("mine.toml") == load_world("cliff", slip=0.1)
 
 
+def test_a_legend_and_more_moves(run):
+    out = run("rollout", "s_X/X_F", "--legend", "s=S,X=#,_=.,F=G", "--moves", 8, "--slip", 0)[1]
+    assert re.findall(r"went ([\w-]+)", out) in (["right", "down-right"], ["down-right", "right"])
+
+
 def test_an_edited_world_is_kept_unless_forced(run):
     Path("mine.toml").write_text('map = "S..G"')
     assert run("worlds", "cliff", "--save", "mine.toml")[0] == 2
@@ -149,6 +154,8 @@ def test_learn(run):
         ("sweep map.csv --csv map.csv --force", "named twice"),
         ("sweep --csv a.png --plot a.png", "named twice"),
         pytest.param("solve --slip " + '{"a":' * 5000, "write JSON such as", id="nested JSON"),
+        ("rollout ..G", "no start"),
+        ("learn ..G", "no start"),
         ("solv", "no command 'solv'"),
         ("--gamma 1 solve", "after 'solve'"),
     ],

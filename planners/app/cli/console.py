@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from planners import progress
 from planners.checks import InputError
 
 PATIENCE = 1.0  # seconds before a job shows its progress
+MOST_ROWS = 100  # that a terminal gets: a few screens
 
 
 def say(message: str) -> None:
@@ -36,15 +38,18 @@ def explained(error: BaseException, command: click.Command) -> str:
     return str(error) or ("out of memory" if isinstance(error, MemoryError) else repr(error))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], total: int = 0) -> None:
+    """Given the `total` of rows, it prints only as many as can be read."""
     from rich.console import Console
     from rich.table import Table
 
     table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
+    for row in islice(rows, MOST_ROWS if total else None):
         table.add_row(*(printable(str(cell)) for cell in row))
     width = None if sys.stdout.isatty() else 140
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    if total > MOST_ROWS:
+        print(f"... and {total - MOST_ROWS:,} more")
 
 
 def save_png(path: Path, world: World, size: int | None = None, **layers: Any) -> None:

@@ -14,6 +14,7 @@ from gridworld_env.checks import one_of, shown
 from gridworld_env.dynamics import goal_in_reach
 from planners.app.cli.console import say, working
 from planners.app.study.parameters import number as number
+from planners.app.study.tasks import Subject, names_model, read_model, with_settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,10 +63,12 @@ def names(place: str, *known: str) -> Callable[[str], list[str]]:
     return lambda text: [one_of(name.strip(), place, known) for name in text.split(",")]
 
 
-def load(spec: str | None, **settings: Any) -> World:
+def load(spec: str | None, start: str | None = None, **settings: Any) -> World:
     """The world that `world_options` name."""
+    if spec and names_model(spec):
+        raise ValueError(f"{spec} is a model, with no grid to show; use solve, rollout or learn")
     with working("reading the world"):
-        world = load_world(spec or "intro", **settings)
+        world = load_world(spec or "intro", start=start and position(start), **settings)
         hopeless = not goal_in_reach(world)
     if hopeless:  # such a world has an answer, but is more often a mistake
         mend = "check the walls, or mark one with G, --goal ROW,COL or a --legend such as F=G"
@@ -73,9 +76,20 @@ def load(spec: str | None, **settings: Any) -> World:
     return world
 
 
-PLACES = [
-    click.option("--start", type=position, metavar="ROW,COL", help="Where to begin; or random."),
+def load_subject(spec: str | None, start: str | None = None, **settings: Any) -> Subject:
+    """The world or the model that they name."""
+    if not (spec and names_model(spec)):
+        return load(spec, start, **settings)
+    with working("reading the model"):
+        return with_settings(read_model(spec, start), **settings)
+
+
+MAP_OPTIONS = [
+    click.option(
+        "--start", metavar="ROW,COL", help="Where to begin; or random, or a model's state."
+    ),
     click.option("--goal", type=position, metavar="ROW,COL", help="The goal, if the map has none."),
+    click.option("--legend", metavar="X=#,_=.", help="What the map's own symbols mean."),
 ]
 SETTINGS = [
     click.option("--gamma", type=number, help="The discount, from 0 to 1."),
@@ -83,6 +97,9 @@ SETTINGS = [
     click.option("--living-reward", type=number, help="The reward of an ordinary cell."),
     click.option("--bump-reward", type=number, help="Added when a move is blocked."),
     click.option("--reward-on", metavar="entry|exit", help="When a cell takes effect."),
+    click.option(
+        "--moves", type=int, metavar="4|5|8|9", help="8 adds diagonals; 5 and 9, staying."
+    ),
 ]
 
 
@@ -95,7 +112,7 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-setting_options = stacked(*SETTINGS, *PLACES)
+setting_options = stacked(*SETTINGS, *MAP_OPTIONS)
 world_options = stacked(click.argument("spec", metavar="[WORLD]", required=False), setting_options)
 size_option = click.option("--size", type=int, help="Pixels along the picture's longer side.")
 png_option = click.option("--png", type=output_as(".png"), metavar="FILE", help="Save a picture.")
@@ -104,3 +121,4 @@ WORLD_HELP = (
     "WORLD is a built-in name (see `bellman-grid worlds`), a generator such as maze:64, "
     "a map file, or rows such as ..G/#.P/S.."
 )
+SUBJECT_HELP = f"{WORLD_HELP} It may also be a model: a CSV file of outcomes, or a built-in one."

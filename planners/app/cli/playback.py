@@ -1,13 +1,16 @@
 """Showing an episode that has been played: in a window, as a GIF, or in the terminal."""
 
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gridworld_env import World
+from gridworld_env.checks import printable
 from gridworld_env.moves import Move
 from gridworld_env.render import figures
 from planners import Episode, discounted_return, progress
+from planners.app.study.tasks import Subject
 
 if TYPE_CHECKING:
     from gridworld_env.render.picture import Picture
@@ -20,7 +23,7 @@ MOST_FRAMES = 240  # of a GIF, which Pillow holds in memory all at once
 
 class Recording(NamedTuple):
     episode: Episode
-    moves: list[Move]
+    moves: list[Move]  # of a grid world; a model has none
 
     def stops(self, most: int) -> Iterator[tuple[int, Move | None]]:
         """The start and then each state with the move into it, evenly thinned to about `most`."""
@@ -29,21 +32,27 @@ class Recording(NamedTuple):
             yield move.arrival, move
 
 
-def narrate(world: World, recording: Recording) -> str:
-    episode, cols = recording.episode, world.shape[1]
+def narrate(subject: Subject, recording: Recording) -> str:
+    episode = recording.episode
+    if isinstance(subject, World):
+        steps = [(str(divmod(m.state, subject.shape[1])), str(m)) for m in recording.moves]
+        end = f"the {subject.cell(episode.states[-1]).ending}"
+    else:
+        names = [printable(str(subject.mdp.state_name(state))) for state in episode.states]
+        taken = map(subject.mdp.action_name, episode.states, episode.actions)
+        moves = (printable(f"{a}, to {name}") for a, name in zip(taken, names[1:], strict=True))
+        steps, end = list(zip(names[:-1], moves, strict=True)), names[-1]
+    width = max(12, *(len(origin) + 2 for origin, _ in steps))
     lines = [
-        f"{step:>5}  {divmod(move.state, cols)!s:<12}{move!s:<40}{reward:>+z8.3g}"
-        for step, (move, reward) in enumerate(zip(recording.moves, episode.rewards, strict=True), 1)
+        f"{step:>5}  {origin:<{width}}{move:<40}{reward:>+z8.3g}"
+        for step, (origin, move), reward in zip(count(1), steps, episode.rewards)
     ]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 5 : -4] = [f"{'...':>5}"]
-    ending = world.cell(episode.states[-1]).ending if episode.terminated else None
-    outcome = f"Reached the {ending}" if ending else "Ran out of time"
-    total = discounted_return(episode.rewards, world.gamma)
-    head = f"{'step':>5}  {'from':<12}{'move':<40}{'reward':>8}"
-    return "\n".join(
-        [head, *lines, f"{outcome} after {len(recording.moves)} steps: return {total:z.3f}"]
-    )
+    outcome = f"Reached {end}" if episode.terminated else "Ran out of time"
+    total = discounted_return(episode.rewards, subject.gamma)
+    head = f"{'step':>5}  {'from':<{width}}{'move':<40}{'reward':>8}"
+    return "\n".join([head, *lines, f"{outcome} after {len(steps)} steps: return {total:z.3f}"])
 
 
 def show(window: "Window", picture: "Picture", recording: Recording) -> None:

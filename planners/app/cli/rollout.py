@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 import planners
-from gridworld_env import World
+from gridworld_env import BellmanGridEnv, World
 from gridworld_env.render.layers import Layers
 from planners.agents.rollout import play
 from planners.agents.statistics import episode_statistics
@@ -17,13 +17,13 @@ from planners.app.cli import options, playback
 from planners.app.cli.console import working
 from planners.app.cli.playback import Recording
 from planners.app.study.answers import optimum, print_answer
-from planners.app.study.captions import arrows_of, heading
+from planners.app.study.captions import arrows_of
 from planners.app.study.outputs import guard
-from planners.app.study.tasks import env_of
+from planners.app.study.tasks import env_of, heading
 from planners.evaluation import start_value
 
 
-@click.command("rollout", epilog=options.WORLD_HELP)
+@click.command("rollout", epilog=options.SUBJECT_HELP)
 @options.world_options
 @click.option("--episodes", type=click.IntRange(1), default=100, help="How many to average.")
 @click.option("--watch", type=click.IntRange(0, 100), default=1, help="How many of them to show.")
@@ -49,7 +49,9 @@ def command(
 ) -> None:
     """Play the optimal policy, and compare its mean return with the exact one."""
     guard([spec], [gif])
-    world = options.load(spec, **settings)
+    world = options.load_subject(spec, **settings)
+    if gif and not isinstance(world, World):
+        raise ValueError(f"{spec} is a model, with no grid to record; drop --gif")
     with working("solving"):
         limit = max_episode_steps or world.time_limit
         env = env_of(world, limit)
@@ -61,11 +63,13 @@ def command(
             if len(shown) < max(watch, bool(gif)):
                 shown.append(recording)
         exact = _exact(solution, limit)
-        if gif:
-            playback.save_gif(gif, _picture(world, solution, size), shown)
+        picture = None
+        if isinstance(world, World) and shown and (gif or (not terminal and _has_display())):
+            picture = _picture(world, solution, size)
+            if gif:
+                playback.save_gif(gif, picture, shown)
     print(heading(world), end="\n\n")
-    windowed = bool(shown) and not (gif or terminal) and _has_display()
-    if not (windowed or gif):
+    if not picture:
         for recording in shown:
             print(playback.narrate(world, recording), end="\n\n")
     error = np.std(returns, ddof=1) / math.sqrt(episodes) if episodes > 1 else None
@@ -73,8 +77,8 @@ def command(
     played = "1 episode" if episodes == 1 else f"{episodes} episodes"
     print(f"Mean return of {played}: {np.mean(returns):z.4f} {spread}")
     print(exact, flush=True)
-    if windowed:
-        _play(_picture(world, solution, size), iter(shown))
+    if picture and not gif:
+        _play(picture, iter(shown))
 
 
 def demonstrate(world: World) -> None:
@@ -96,7 +100,7 @@ def _recordings(
 ) -> Iterator[Recording]:
     moves, bare = [], env.unwrapped
     for episode in play(env, solution.policy, episodes, seed):
-        if episode.actions:
+        if episode.actions and isinstance(bare, BellmanGridEnv):
             moves.append(bare.last_move)
         if episode.terminated or episode.truncated:
             yield Recording(episode, moves)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,11 @@ import click
 from gridworld_env.checks import shown
 from planners.agents.learners import STEPS
 from planners.app.cli import options
-from planners.app.cli.console import explained, say, working
+from planners.app.cli.console import MOST_ROWS, explained, say, working
 from planners.app.study import charts, runs
 from planners.app.study.outputs import guard
 from planners.app.study.runs import LEARNERS, MOST_RUNS, Row
 from planners.app.study.workers import cluster, local
-
-MOST_PRINTED = 100  # rows that a terminal gets: a few screens
 
 
 def numbers(text: str) -> list[float]:
@@ -46,7 +45,7 @@ def counts(least: int) -> Callable[[str], list[int]]:
     return read
 
 
-@click.command("sweep", epilog=f"A LIST is like 0.9,0.99 or LOW:HIGH:STEP. {options.WORLD_HELP}")
+@click.command("sweep", epilog=f"A LIST is like 0.9,0.99 or LOW:HIGH:STEP. {options.SUBJECT_HELP}")
 @click.argument("specs", metavar="[WORLD]...", nargs=-1)
 @click.option("--gamma", type=numbers, metavar="LIST")
 @click.option("--slip", type=numbers, metavar="LIST")
@@ -58,7 +57,8 @@ def counts(least: int) -> Callable[[str], list[int]]:
     metavar="LIST",
     help="Of entry and exit.",
 )
-@options.stacked(*options.PLACES)
+@click.option("--moves", type=counts(4), metavar="LIST", help="Of 4, 5, 8 and 9.")
+@options.stacked(*options.MAP_OPTIONS)
 @click.option(
     "--learner",
     type=options.names("learner", "solve", *LEARNERS),
@@ -98,6 +98,7 @@ def command(
     specs: tuple[str, ...],
     start: Any,
     goal: Any,
+    legend: str | None,
     learner: list[str],
     steps: list[int],
     seed: list[int],
@@ -110,11 +111,12 @@ def command(
 ) -> int:
     """Solve or learn every combination of worlds and settings, with a CSV row for each."""
     guard(specs, [out, plot], force, results=r"\Arun,world,")
-    worlds = {spec: options.load(spec, start=start, goal=goal) for spec in specs or ["intro"]}
+    load = partial(options.load_subject, start=start, goal=goal, legend=legend)
+    worlds = {spec: load(spec) for spec in specs or ["intro"]}
     swept = {name: values for name, values in lists.items() if values}
     planned = runs.combinations(worlds, swept, learner, steps, seed)
     in_view = not out and sys.stdout.isatty()
-    if in_view and len(planned) > MOST_PRINTED:
+    if in_view and len(planned) > MOST_ROWS:
         raise ValueError(f"{len(planned):,} rows would flood the terminal; add --csv FILE")
 
     count = min(workers or os.cpu_count() or 1, len(planned))

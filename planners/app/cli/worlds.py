@@ -4,23 +4,29 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
-from gridworld_env import builtin_names, describe, load_world, save_world
+from gridworld_env import BellmanGridEnv, World, builtin_names, describe, load_world, save_world
 from gridworld_env.checks import printable
 from gridworld_env.maps.generators import KINDS
-from gridworld_env.maps.worldfile import traits_of
+from gridworld_env.maps.legend import traits_of
+from planners import MDP, save_model
 from planners.app.cli import options
 from planners.app.cli.console import print_table, save_png, working
-from planners.app.study.captions import heading
 from planners.app.study.outputs import guard
+from planners.app.study.tasks import heading
+from planners.models.files import EXAMPLES
 
 MOST_KINDS = 20  # of cell in the printed legend; a map of numbers may have thousands
 
 
-@click.command("worlds", epilog=options.WORLD_HELP)
+@click.command("worlds", epilog=options.SUBJECT_HELP)
 @options.world_options
 @click.option(
-    "--save", type=options.output_as(".toml"), metavar="FILE.toml", help="Save it, to edit."
+    "--save",
+    type=options.output_as(".toml", ".csv"),
+    metavar="FILE",
+    help="Save the world as .toml, or its model as .csv.",
 )
 @options.png_option
 @options.size_option
@@ -41,15 +47,31 @@ def command(
         rows = [(w.name, "{}x{}".format(*w.shape), w.description) for w in worlds]
         print_table(("name", "size", "what it is"), rows)
         print(f"\nGenerators: {', '.join(KINDS)}; as maze:64, or rooms:40x60:7 with a seed.")
+        print(f"Models, which have no grid: {', '.join(EXAMPLES)}.")
         return
     guard([spec], [save, png], force)
-    world = options.load(spec, **settings)
+    subject = options.load_subject(spec, **settings)
+    as_model = save and save.suffix.lower() == ".csv"
     with working("saving"):
-        if save:
-            save_world(world, save)
-        if png:
-            save_png(png, world, size)
-    print(heading(world))
+        if isinstance(subject, World):
+            if png:
+                save_png(png, subject, size)
+            if save and not as_model:
+                save_world(subject, save)
+        elif png or (save and not as_model):
+            raise ValueError(f"{spec} is a model, with no grid; use --save FILE.csv or solve --dot")
+        if save and as_model:
+            save_model(BellmanGridEnv(subject) if isinstance(subject, World) else subject.mdp, save)
+    print(heading(subject))
+    if isinstance(subject, World):
+        _print_world(subject)
+    else:
+        _print_model(subject.mdp)
+    if save:
+        print(f"\nSaved as {printable(str(save))}")
+
+
+def _print_world(world: World) -> None:
     for note in filter(None, (world.description, world.source and f"Source: {world.source}")):
         print(printable(note[:1000]))
     print("", describe(world), "", sep="\n")
@@ -58,5 +80,18 @@ def command(
             key if value is True else f"{key} {value}" for key, value in traits_of(cell).items()
         ]
         print(printable(f"{cell.symbol}  {', '.join(traits) or 'floor'}"))
-    if save:
-        print(f"\nSaved as {printable(str(save))}")
+
+
+def _print_model(mdp: MDP) -> None:
+    offered = mdp.available & ~mdp.is_ending[:, None]
+    rows = (
+        (
+            *(mdp.state_name(state), mdp.action_name(state, action), mdp.state_name(arrival)),
+            *(f"{chance:g}", f"{reward:g}", "yes" if ended else ""),
+        )
+        for state, action in np.argwhere(offered)
+        for chance, arrival, reward, ended in mdp.outcomes(state, action)
+    )
+    print()
+    columns = "state", "action", "next state", "probability", "reward", "ends"
+    print_table(columns, rows, total=int(mdp.lengths[offered.ravel()].sum()))

@@ -12,16 +12,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import planners
-from gridworld_env import World, load_world
 from planners.app.study.outputs import as_text
-from planners.app.study.tasks import env_of
+from planners.app.study.tasks import Subject, env_of, with_settings
 
 LEARNERS = {
     "q_learning": planners.q_learning,
     "sarsa": planners.sarsa,
     "learn_model": planners.learn_model,
 }
-SWEPT = ("gamma", "slip", "living_reward", "bump_reward", "reward_on")
+SWEPT = ("gamma", "slip", "living_reward", "bump_reward", "reward_on", "moves")
 KEYS = ("world", *SWEPT, "learner", "steps", "seed")
 GRADED = ("regret", "expected_return", "p_goal", "p_pit", "p_timeout", "mean_steps")
 COLUMNS = ("run", *KEYS, "start_value", "error_bound", *GRADED, "error")
@@ -47,7 +46,7 @@ Submit = Callable[[Run], Future[Row]]
 
 
 def combinations(
-    worlds: Mapping[str, World],
+    worlds: Mapping[str, Subject],
     lists: Mapping[str, Sequence[Any]],
     learners: Sequence[str],
     steps: Sequence[int],
@@ -60,18 +59,18 @@ def combinations(
     return [
         Run(spec, dict(zip(SWEPT, values, strict=True)), name, *training)
         for spec, world in worlds.items()
-        for values in product(*(lists.get(key, [world.settings()[key]]) for key in SWEPT))
+        for values in product(*(lists.get(key, [world.settings().get(key)]) for key in SWEPT))
         for name in learners
         for training in (product(steps, seeds) if name in LEARNERS else [(None, None)])
     ]
 
 
-def perform(world: World, run: Run) -> Row:
-    world = load_world(world, **run.settings)
-    solution = planners.solve(env_of(world, -1))
+def perform(world: Subject, run: Run) -> Row:
+    world = with_settings(world, **run.settings)
+    env = env_of(world, None if run.steps else 1)  # solving needs no limit worked out
+    solution = planners.solve(env)
     results = {"start_value": solution.start_value, "error_bound": solution.error_bound}
     if run.steps:
-        env = env_of(world)
         grade = planners.grade(env, LEARNERS[run.learner](env, run.steps, seed=run.seed).policy)
         results |= {name: getattr(grade, name) for name in GRADED}
     return results

@@ -17,14 +17,14 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
-from gridworld_env import World
 from planners.app.study.runs import Run, Submit, perform
+from planners.app.study.tasks import Subject
 
 ATTEMPTS = 3  # workers that may die under one run before the run gets the blame
 
 
 @contextmanager
-def local(worlds: Mapping[str, World], count: int) -> Iterator[Submit]:
+def local(worlds: Mapping[str, Subject], count: int) -> Iterator[Submit]:
     """Each of `count` threads minds one process, so that a death disturbs only one run."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers already fill the cores
     spawn = multiprocessing.get_context("spawn")
@@ -62,7 +62,7 @@ def _serve(lifeline: Any) -> None:
 
 
 @contextmanager
-def cluster(worlds: Mapping[str, World], address: str) -> Iterator[Submit]:
+def cluster(worlds: Mapping[str, Subject], address: str) -> Iterator[Submit]:
     if not find_spec("distributed"):
         raise ValueError("--scheduler needs Dask; install the extra, bellman-grid[dask]")
     from distributed import Client

@@ -1,0 +1,65 @@
+"""The command on model files."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import pytest
+
+import planners
+
+COIN = "s,a,s',p,r\nup,flip,up,0.5,1\nup,flip,down,0.5,0\nup,quit,down,1,0.25\n"
+
+
+def test_a_sheet_is_a_model_if_it_names_the_columns(run):
+    Path("coin.csv").write_text(f"A game\n{COIN}")
+    Path("map.csv").write_text("A state of play\nS,.,G\n.,#,.\n")
+    assert run("worlds", "coin.csv")[1].startswith("coin (2 states): gamma 0.9, start up\n")
+    assert run("worlds", "map.csv")[1].startswith("map (2x3)")
+
+
+def test_rollout_plays_a_model_by_name(run):
+    out = run("rollout", "student", "--start", "phone")[1]
+    assert re.findall(r"(\w+), to", out) == ["quit", "study", "study", "study"]
+    assert "Reached asleep after 4 steps: return 6.000" in out
+    Path("coin.csv").write_text(COIN)
+    out = run("rollout", "coin.csv", "--gamma", 1, "--episodes", 1000, "--seed", 0)[1]
+    mean, error = map(float, re.search(r"episodes: (\S+) ± (\S+)", out).groups())
+    assert "Exact value within 100 steps: 1.0000" in out  # heads before the first tail
+    assert abs(mean - 1) < 4 * error < 0.2
+
+
+def test_sweep_takes_a_models_gamma(run):
+    out = run("sweep", "racing", "--gamma", "0,0.9", "--workers", 1)[1]
+    values = [float(row["start_value"]) for row in csv.DictReader(io.StringIO(out))]
+    assert values == pytest.approx([2, 15.5])
+
+
+def test_a_model_is_saved_to_edit_and_a_world_as_its_model(run):
+    assert run("worlds", "racing", "--save", "mine.csv")[0] == 0
+    assert planners.solve(planners.load_model("mine.csv", 0.9)).named_policy["cool"] == "fast"
+    assert run("worlds", "classic", "--save", "mine.csv")[0] == 2
+    assert run("worlds", "classic", "--save", "mine.csv", "--force")[0] == 0
+    values = planners.solve(planners.load_model("mine.csv", 1)).named_values
+    assert values[8] == pytest.approx(0.745308, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("rollout coin.csv --slip 0.1", "--slip is for grid worlds"),
+        ("rollout coin.csv --start down", "is an ending"),
+        ("rollout coin.csv --start edge", "no state 'edge'"),
+        ("rollout coin.csv --gamma 2", "gamma is 2"),
+        ("rollout coin.csv --gif a.gif", "no grid"),
+        ("worlds coin.csv --save a.toml", "no grid"),
+        ("--world robot", "no grid"),
+        ("sweep --csv coin.csv", "--force"),
+    ],
+)
+def test_what_makes_no_sense_for_a_model_is_refused(run, words, expected):
+    Path("coin.csv").write_text(COIN)
+    status, out, err = run(*words.split())
+    assert (status, out, expected in err) == (2, "", True)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"coin.csv": COIN}
