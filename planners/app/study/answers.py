@@ -1,73 +1,144 @@
-"""What `solve` is asked of a world, and the tables that answer it."""
+"""The tables that answer a task, and the words that go with them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+from numpy.typing import NDArray
 
 import planners
 from gridworld_env import World, describe
-from planners.app.study.captions import arrows_of, heading
-from planners.app.study.sweeps import sweep_at
+from planners.agents.task import Answer, Task
+from planners.app.study.captions import heading, shown_arrows
+from planners.app.study.sweeps import best_actions
 from planners.bellman import action_values
 from planners.evaluation import start_value
-from planners.models.mdp import MDP
 from planners.numerics.types import Floats, Ints, Mask
+from planners.solution import largest
 
-
-class Answer(NamedTuple):
-    values: Floats
-    q: Floats
-    actions: Ints  # one for each state
-    arrows: Ints | Mask  # with their ties
-    policy: Any  # what `occupancy` follows
-    summary: str
-    error_bound: float | None = None
+NUMBERS, ARROWS = ("values", "q", "visits"), ("policy", "greedy")  # the names of the tables
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
-    """The optimum, unless a `policy` is given or only some `sweeps` are made."""
+class Tables:
+    """Each is worked out when first asked for."""
 
-    policy: Floats | None = None
-    sweeps: int | None = None
-    horizon: int | None = None
+    task: Task
+    horizon: int | None = None  # the task's sweeps, where they stand for steps left
     tol: float | None = None
 
-    def answer(self, world: World, mdp: MDP) -> Answer:
-        if self.sweeps is not None:
-            return after_sweeps(mdp, self.sweeps)
-        if self.policy is not None:
-            return of_policy(mdp, self.policy)
-        return optimum(world, planners.solve(mdp, tol=self.tol, horizon=self.horizon))
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        table: NDArray[Any] = getattr(self, name)
+        return table
+
+    @property
+    def is_optimum(self) -> bool:
+        return self.task.policy is None and self.task.sweeps == self.horizon
+
+    @cached_property
+    def optimum(self) -> planners.Solution:
+        return planners.solve(self.task.mdp, tol=self.tol, horizon=self.horizon)
+
+    @cached_property
+    def answer(self) -> Answer:
+        if not self.is_optimum:
+            return self.task.answer
+        return Answer(self.optimum.values, self.optimum.q, self.optimum.error_bound)
+
+    @property
+    def values(self) -> Floats:
+        return self.answer.values
+
+    @property
+    def q(self) -> Floats:
+        return self.answer.q
+
+    @property
+    def policy(self) -> Ints | Mask:
+        """The actions that give the values, with their ties."""
+        if self.is_optimum:
+            return shown_arrows(self.optimum)
+        given = self.task.policy
+        return best_actions(self.task.mdp, self.q) if given is None else given > 0
+
+    @property
+    def greedy(self) -> Ints | Mask:
+        """The actions that are best by one more backup of the values."""
+        if self.is_optimum and not self.horizon:
+            return self.policy
+        mdp = self.task.mdp
+        return best_actions(mdp, action_values(mdp, self.values, self.task.gamma))
+
+    def untied(self, name: str) -> NDArray[Any]:
+        """A table, with one action for each state where it has tied ones."""
+        if name not in ARROWS:
+            return self[name]
+        if self.is_optimum and not (self.horizon and name == "greedy"):
+            return self.optimum.policy[0] if self.horizon else self.optimum.policy
+        actions: Ints = self[name].argmax(axis=1)
+        return actions
+
+    @cached_property
+    def visits(self) -> Floats:
+        own = self.optimum.policy if self.is_optimum else self.task.policy
+        followed = self.untied("policy") if own is None else own
+        return planners.occupancy(self.task.mdp, followed, horizon=self.horizon)
+
+    @property
+    def start_value(self) -> float | None:
+        return None if self.task.mdp.starts is None else start_value(self.task.mdp, self.values)
+
+    @property
+    def stage(self) -> str:
+        if self.horizon:
+            return f"{self.horizon} {'step' if self.horizon == 1 else 'steps'} left"
+        return "" if self.task.sweeps is None else f"sweep {self.task.sweeps}"
+
+    def layers(self, shown: Iterable[str]) -> dict[str, Any]:
+        """The keywords with which a picture shows these tables."""
+        return {"policy" if name in ARROWS else name: self[name] for name in shown}
+
+    def as_text(self, world: World, shown: Iterable[str]) -> str:
+        texts = {name: describe(world, **self.layers([name])) for name in shown}
+        if "greedy" in texts:
+            texts["greedy"] = texts["greedy"].replace("Policy", "Greedy policy", 1)
+        return "\n\n".join([*texts.values(), self.summary])
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What JSON gives beside the tables."""
+        return {
+            "error_bound": self.answer.error_bound if self.is_optimum else None,
+            "start_value": self.start_value,
+            "horizon": self.horizon,
+            "sweeps": None if self.horizon else self.task.sweeps,
+        }
+
+    @property
+    def summary(self) -> str:
+        worth = "" if self.start_value is None else f"{self.start_value:z.6f}"
+        left = f" with {self.stage}" if self.horizon else ""
+        if self.is_optimum:
+            start = f"The start is worth {worth}{left}. " if worth else ""
+            return f"{start}Every value is proven to within {self.optimum.error_bound:.1e}."
+        if self.task.sweeps != self.horizon:
+            start = f" the start has {worth}, and" if worth else ""
+            change = largest(self.values - self.task.before_last_backup)
+            return f"After {self.stage} from zero{start} the largest change is {change:.2g}."
+        if not worth:
+            return f"These are this policy's own values{left}."
+        at_best = ""
+        with suppress(ValueError):  # a policy can have a value where the optimum has none
+            at_best = f"; at best it is worth {self.optimum.start_value:z.6f}"
+        return f"Under this policy the start is worth {worth}{left}{at_best}."
 
 
-def optimum(world: World, found: planners.Solution) -> Answer:
-    left = f" with {found.horizon} steps left" if found.horizon else ""
-    summary = (
-        f"The start is worth {found.start_value:z.6f}{left}. "
-        f"Every value is proven to within {found.error_bound:.1e}."
-    )
-    actions, arrows = found.policy[0] if found.horizon else found.policy, arrows_of(world, found)
-    return Answer(found.values, found.q, actions, arrows, found.policy, summary, found.error_bound)
-
-
-def after_sweeps(mdp: MDP, sweeps: int) -> Answer:
-    sweep = sweep_at(mdp, sweeps)
-    summary = (
-        f"After sweep {sweeps} from zero the start has {start_value(mdp, sweep.values):z.6f}. "
-        f"The largest change in that sweep was {sweep.change:.2g}."
-    )
-    actions = sweep.ties.argmax(axis=1)
-    return Answer(sweep.values, sweep.q, actions, sweep.ties, actions, summary)
-
-
-def of_policy(mdp: MDP, policy: Floats) -> Answer:
-    values = planners.evaluate(mdp, policy)
-    summary = f"Under this policy the start is worth {start_value(mdp, values):z.6f}"
-    with suppress(ValueError):  # a policy can have a value where the optimum has none
-        summary += f"; at best it is worth {planners.solve(mdp).start_value:z.6f}"
-    q = action_values(mdp, values, mdp.discount(None))
-    return Answer(values, q, policy.argmax(axis=1), policy > 0, policy, summary + ".")
+def optimum(world: World, solution: planners.Solution) -> Any:  # until rollout has moved
+    tables = Tables(Task.of(solution.mdp))
+    return SimpleNamespace(summary=tables.summary, values=tables.values, arrows=tables.policy)
 
 
 def print_answer(world: World, summary: str, layers: dict[str, Any]) -> None:

@@ -26,8 +26,13 @@ def heading(world: World) -> str:
     return f"{name} ({world.shape[0]}x{world.shape[1]}): {', '.join(parts)}"
 
 
-def arrows_of(world: World, solution: Solution) -> Ints | Mask:
-    """Every tied action where a picture has room for them, else the policy."""
-    if max(world.shape) <= TIES_UP_TO:
+def shown_arrows(solution: Solution) -> Ints | Mask:
+    """Every tied action, unless the model is a grid too large to show them on."""
+    columns = solution.mdp.columns
+    if not columns or max(columns, solution.mdp.n_states // columns) <= TIES_UP_TO:
         return solution.optimal_actions
     return solution.policy if solution.horizon is None else solution.policy[0]
+
+
+def arrows_of(_: World, solution: Solution) -> Ints | Mask:  # until its callers have moved
+    return shown_arrows(solution)

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridworld_env import World
+from gridworld_env import Cell, World
 from gridworld_env.files import writing
+from gridworld_env.maps.text import NUMBER
 from gridworld_env.moves import HEADINGS
 from planners import progress
 from planners.app.study.outputs import as_text
@@ -35,7 +36,7 @@ def as_json(world: World, facts: dict[str, Any], tables: dict[str, NDArray[Any]]
     yield json.dumps(head, allow_nan=False)[:-1]
     for name, table in tables.items():
         if not (finite := np.isfinite(table)).all():
-            table = np.where(finite, table, None)
+            table = np.where(finite, table, np.array(None))
         for index, row in enumerate(_rows(world, name, table, None)):
             yield (",\n" if index else f',\n"{name}": [\n') + json.dumps(row)
         yield "]"
@@ -67,8 +68,11 @@ def _arrows(world: World, policy: NDArray[Any]) -> NDArray[Any]:
     bits = 1 << np.arange(len(arrows))
     spellings = ["".join(compress(arrows, bits & code)) for code in range(2 ** len(arrows))]
     texts = np.array(spellings, object)[bits[policy] if policy.ndim == 1 else policy @ bits]
-    symbols = world.per_state(lambda cell: as_text(cell.symbol), object)
-    return np.where(world.per_state(world.holds), texts, symbols)
+    return np.where(world.per_state(world.holds), texts, world.per_state(_symbol, object))
+
+
+def _symbol(cell: Cell) -> str:
+    return cell.symbol if NUMBER.fullmatch(cell.symbol) else as_text(cell.symbol)
 
 
 def _rows(world: World, name: str, table: NDArray[Any], wall: str | None) -> Iterator[list[Any]]:

@@ -1,115 +1,156 @@
-"""Tables that people type for a world, a cell for each of its cells: values, or a policy."""
+"""Answer sheets: the tables of numbers or actions that people type or print for a world."""
 
 import re
-from collections.abc import Callable
-from decimal import Decimal
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
 from gridworld_env import World, WorldError
 from gridworld_env.checks import shown
-from gridworld_env.files import read_text
-from gridworld_env.maps.grids import MINUS_SIGNS, plain_number, split_lines
-from planners.models.mdp import Floats
+from gridworld_env.maps.text import MINUS_SIGNS, Grid, plain_number, read_grid
+from planners import progress
+from planners.app.study.spellings import alphabets
+from planners.numerics.types import Floats, Ints, Mask
 
-MOVES = {
-    mark: action
-    for action, marks in enumerate(("← < l left 0", "↓ v d down 1", "→ > r right 2", "↑ ^ u up 3"))
-    for mark in marks.split()
-}
-WRITE = "write one of ← ↓ → ↑, < v > ^, L D R U or 0 1 2 3"
-UNSTATED = {"", "#", "-", ".", "x", "w", "wall", "nan", "none", "null"}
+BLANK = re.compile(r"[-–—_#.?*█■]*|x+|wall|goal|pit|exit|terminal|nan|n/a|none|null", re.I)
+INFINITE = re.compile(r"[+-]?(inf|infinity|∞)", re.I)
+KEYS = {"row": "row", "col": "col", "column": "col", "state": "state"}  # of a line of Q
+MOST_PLACES = 17  # that a float has
 
 
-class Values(NamedTuple):
-    numbers: Floats  # NaN where none is given
-    places: Floats  # of decimals in each
+class Numbers(NamedTuple):
+    table: Floats  # NaN where none is given
+    places: Ints  # the decimals that each was written with
 
 
-def read_values(path: Path, world: World) -> Values:
-    symbols = {cell.symbol.lower() for cell in world.legend if not world.holds(cell)}
-
-    def parse(text: str, separator: str) -> tuple[float, float]:
-        if digits := plain_number(text, separator, whole=False):
-            return float(digits), -float(Decimal(digits).as_tuple().exponent)
-        if text.translate(MINUS_SIGNS) in ("-inf", "-∞"):
-            return -np.inf, 0
-        if text in UNSTATED or text in symbols:
-            return np.nan, 0
-        raise WorldError(f"{shown(text)} is not a number; write one, or # for a wall")
-
-    return Values(*np.array(_read(path, world, parse)).T)
-
-
-def read_policy(path: Path, world: World) -> Floats:
-    """(states, actions) probabilities. Several arrows in a cell share it equally."""
-
-    def parse(text: str, _: str) -> list[bool]:
-        marks = [text] if text in MOVES else list(text)
-        actions = {MOVES[mark] for mark in marks} if set(marks) <= set(MOVES) else set()
-        if not actions and text not in UNSTATED | {c.symbol.lower() for c in world.legend}:
-            raise WorldError(f"{shown(text)} is no action; {WRITE}")
-        return [action in actions for action in range(4)]
-
-    chosen = np.array(_read(path, world, parse))
-    missing = ~chosen.any(axis=1)
-    if (wrong := missing & world.per_state(world.holds)).any():
-        row, col = divmod(int(wrong.argmax()), world.shape[1])
-        raise WorldError(f"{path}: row {row}, column {col} has no action; {WRITE}")
-    chosen[missing, 0] = True
-    shares: Floats = chosen / chosen.sum(axis=1, keepdims=True)
-    return shares
-
-
-def _read(path: Path, world: World, parse: Callable[[str, str], Any]) -> list[Any]:
-    """Every cell, parsed, in state order."""
-    cells, place = [], ""
+def read_table(world: World, text: str, form: str) -> tuple[Floats | Mask, Ints | None]:
+    """A "policy", "q" or any other form of table, and the decimals of its numbers."""
     try:
-        rows, separator = _rows(read_text(path), *world.shape)
-        for index, row in enumerate(rows):
-            for col, cell in enumerate(row):
-                place = f"row {index}, column {col}: "
-                cells.append(parse(cell, separator))
+        if form == "policy":
+            return read_policy(text, world), None
+        return read_q(text, world) if form == "q" else read_values(text, world)
     except WorldError as error:
-        raise WorldError(f"{path}: {place}{error}") from None
-    return cells
+        for other, read in (("q", read_q), ("policy", read_policy)):
+            with suppress(WorldError):
+                read(text, world)
+                error.args = (f"{error}, or mark it with --show {other}",)
+        raise
 
 
-def _rows(text: str, height: int, width: int) -> tuple[list[list[str]], str]:
-    """The shape is known, so whatever is empty or a label, and beyond it, can be left out."""
-    text = re.sub(r"(array\()?\[", "", re.sub(r"\][,)]?", "\n", text))  # as Python prints
-    text = re.sub(r"(?m)^[ |:-]*---[ |:-]*$|^ *\||\| *$", "", text).replace("|", ";")  # Markdown
-    lines = [line for line in text.split("\n") if line.strip(" ")]
-    while len(lines) > height and _is_title(lines[0]):
-        lines.pop(0)
-    if not "".join(lines).strip():
-        raise WorldError(f"it is empty; write {height} rows of {width} cells")
-    split, separator, _ = split_lines(lines)
-    rows = [[cell.strip().lower() for cell in row] for row in split]
-    if width == 1 and not separator:
-        rows = [["".join(row)] for row in rows]
-    if len(rows) > height:
-        rows = [row for row in rows if any(row)]
-    if len(rows) == height + 1 and list(filter(None, rows[0])) == list(map(str, range(width))):
-        rows = [row[1:] if len(row) > width else row for row in rows[1:]]
-    if len(rows) == 1 and len(rows[0]) == height * width:
-        rows = [rows[0][row * width : (row + 1) * width] for row in range(height)]
-    if len(rows) != height:
-        raise WorldError(
-            f"it has {len(rows)} rows and the world has {height}; "
-            "keep only the table, without labels"
-        )
-    for index, row in enumerate(rows):
-        if len(row) < width or any(row[width:]):
+def read_values(text: str, world: World) -> Numbers:
+    """A grid of numbers. Where no agent acts, anything else is a blank."""
+    grid = read_grid(text, _cell_test(world), world.shape)
+    return _numbers(grid, world, lambda at: grid.place(*divmod(at, world.shape[1])))
+
+
+def read_q(text: str, world: World) -> Numbers:
+    """A line for each state, or a grid for each action under the title that `solve` prints."""
+    names = [action.name for action in world.actions]
+    _, *blocks = re.split(r"(?im)^\W*Q of ([a-z-]+)\W*$", text)
+    if not blocks:
+        return _q_by_state(text, world)
+    titles, grids = [title.lower() for title in blocks[::2]], blocks[1::2]
+    if sorted(titles) != sorted(names):
+        raise WorldError(f"it has Q of {', '.join(titles)}; give {', '.join(names)}, once each")
+    each = [read_values(grids[titles.index(name)], world) for name in names]
+    return Numbers(*(np.stack(part, axis=1) for part in zip(*each, strict=True)))
+
+
+def read_policy(text: str, world: World) -> Mask:
+    """(states, actions): the actions in each cell of a grid; none in a blank."""
+    choices, is_filler = alphabets(world.actions), _cell_test(world)
+    grid = read_grid(text, lambda c: is_filler(c) or any(a.read(c) for a in choices), world.shape)
+    cells = np.array(list(chain.from_iterable(grid.rows)))
+    holds = world.per_state(world.holds)
+    texts, kind, counts = np.unique(cells[holds], return_inverse=True, return_counts=True)
+    alphabet = max(choices, key=lambda a: counts[[bool(a.read(cell)) for cell in texts]].sum())
+    meanings = np.zeros((len(texts), len(world.actions)), bool)
+    for index, cell in enumerate(texts.tolist()):
+        meanings[index, list(alphabet.read(cell))] = True
+        if not (meanings[index].any() or _is_blank(cell, world)):
+            state = int((holds & (cells == cell)).argmax())
             raise WorldError(
-                f"row {index} has {len(row)} cells and the world has {width}; write one for each, "
-                "with # for a wall, and semicolons between any with decimal commas"
+                f"{grid.place(*divmod(state, world.shape[1]))}: {shown(cell)} is no action; write "
+                f"{' '.join(action.arrow for action in world.actions)}, or throughout either "
+                f"L D R U, N E S W or 0 to {len(world.actions) - 1}"
             )
-    return [row[:width] for row in rows], separator
+    chosen = np.zeros((world.size, len(world.actions)), bool)
+    chosen[holds] = meanings[kind]
+    return chosen
 
 
-def _is_title(line: str) -> bool:
-    words = set(re.findall(r"[^\W\d_]{3,}", line.lower())) - UNSTATED - set(MOVES) - {"inf"}
-    return any(set(word) - set("lrudvgpsfh") for word in words)
+def _q_by_state(text: str, world: World) -> Numbers:
+    """A header, if there is one, gives the order of the columns, and may name each line's cell."""
+    keys, order, body = _header(text, world)
+    height = len(re.findall(r'(?m)^[ |"]*\d', body)) if keys else world.size
+    grid = read_grid(body, _cell_test(world), (height, len(keys) + len(order)))
+    if keys:
+        rows: dict[int, Sequence[str]] = {}
+        for row in grid.rows:
+            if rows.setdefault(state := _state(keys, row, world), row) is not row:
+                raise WorldError(f"cell {divmod(state, world.shape[1])} has two lines; keep one")
+        blank = [""] * len(grid.rows[0])
+        grid = Grid([rows.get(s, blank)[len(keys) :] for s in range(world.size)], grid.separator)
+
+    def place(at: int) -> str:
+        state, column = divmod(at, len(order))
+        return f"cell {divmod(state, world.shape[1])}, Q of {world.actions[order[column]].name}"
+
+    table, places = _numbers(grid, world, place)
+    index = np.arange(len(table)).reshape(world.size, -1)[:, np.argsort(order)]
+    return Numbers(table[index], places[index])
+
+
+def _header(text: str, world: World) -> tuple[list[str], list[int], str]:
+    """The keys and then the actions that a header names, and the text below it."""
+    actions, choices = list(range(len(world.actions))), alphabets(world.actions)
+    for line in re.finditer(r"(?im)^[^\n\w←<]*(?:[^\W\d]|[←↓→↑<>^]).*", text):
+        words = re.findall(r"[^\s,;|\"()]+", re.sub(r"\bq[_( ]", "", line[0].lower()))
+        keys = [KEYS[word] for word in takewhile(KEYS.__contains__, words)]
+        for alphabet in choices:
+            order = [alphabet.marks.get(word, -1) for word in words[len(keys) :]]
+            if sorted(order) == actions and sorted(keys) in ([], ["state"], ["col", "row"]):
+                return keys, order, "\n" * text.count("\n", 0, line.end()) + text[line.end() :]
+    return [], actions, text
+
+
+def _state(keys: Sequence[str], row: Sequence[str], world: World) -> int:
+    named = dict(zip(keys, row, strict=False))
+    if not all(re.fullmatch(r"[0-9]{1,9}", text) for text in named.values()):
+        raise WorldError(f"{shown(named)} is no cell; number the rows and columns from 0")
+    if "state" in named:
+        return world.state(divmod(int(named["state"]), world.shape[1]), "cell")
+    return world.state((int(named["row"]), int(named["col"])), "cell")
+
+
+def _numbers(grid: Grid, world: World, place: Callable[[int], str]) -> Numbers:
+    """Every cell of a grid, which has the same number of them for each state."""
+    cells = list(chain.from_iterable(grid.rows))
+    table, places = np.full(len(cells), np.nan), np.zeros(len(cells), int)
+    for at, cell in enumerate(cells):
+        progress.report("reading the sheet", at, len(cells))
+        if digits := plain_number(cell, grid.separator, whole=False):
+            figures, _, exponent = digits.lower().partition("e")
+            decimals = len(figures.partition(".")[2]) - float(exponent or 0)
+            table[at], places[at] = float(digits), min(max(decimals, -MOST_PLACES), MOST_PLACES)
+        elif INFINITE.fullmatch(text := cell.translate(MINUS_SIGNS)):
+            table[at] = -np.inf if text.startswith("-") else np.inf
+        elif world.holds(world.cell(at * world.size // len(cells))) and not _is_blank(cell, world):
+            raise WorldError(f"{place(at)}: {shown(cell)} is not a number; write one such as 0.5")
+    return Numbers(table, places)
+
+
+def _cell_test(world: World) -> Callable[[str], bool]:
+    """What tells the rows of a sheet from its titles."""
+    return lambda text: bool(
+        plain_number(text, "", whole=False) or INFINITE.fullmatch(text) or _is_blank(text, world)
+    )
+
+
+def _is_blank(text: str, world: World) -> bool:
+    return bool(BLANK.fullmatch(text)) or any(
+        text.upper() == c.symbol.upper() for c in world.legend
+    )

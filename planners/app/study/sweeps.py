@@ -1,12 +1,12 @@
 """Sweeps from zero, one at a time, with all that a table or a picture shows of each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from planners import MDP, backup, progress, value_sweeps
+from planners import MDP, backup, value_sweeps
 from planners.numerics.types import Floats, Mask
 from planners.solution import best_of, largest, near_best
 
@@ -39,18 +39,10 @@ def best_actions(mdp: MDP, q: Floats) -> Mask:
     return near_best(mdp, q, best, TIE * largest(best))
 
 
-def replay(mdp: MDP) -> Iterator[Sweep]:
+def replay(mdp: MDP, policy: Floats | None = None) -> Iterator[Sweep]:
     """Sweep 0, in which every value is zero, then 1, 2 and so on without end."""
     values = np.zeros(mdp.n_states)
     yield Sweep(mdp, 0, values, values)
-    for number, after in enumerate(value_sweeps(mdp), 1):
+    for number, after in enumerate(value_sweeps(mdp, policy=policy), 1):
         yield Sweep(mdp, number, after, values)
         values = after
-
-
-def sweep_at(mdp: MDP, number: int) -> Sweep:
-    for sweep in replay(mdp):
-        progress.report("sweeping", sweep.number, number)
-        if sweep.number == number or (sweep.number and not sweep.change):
-            break
-    return replace(sweep, number=number)

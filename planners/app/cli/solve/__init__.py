@@ -1,59 +1,83 @@
 """`bellman-grid solve`: its options, and which of its jobs they ask for."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gridworld_env import World
+from gridworld_env.checks import shown
+from gridworld_env.render.figures import ANIMATION_TYPES
 from planners.app.cli import options
-from planners.app.cli.solve import breakpoints, check, tables
+from planners.app.cli.solve import backup, breakpoints, check, tables
 from planners.app.cli.solve.request import Request
+from planners.app.study.answers import ARROWS, NUMBERS
 from planners.app.study.export import OWN_CSV
 from planners.app.study.outputs import guard
 
 Job = Callable[[World, Request], int]
-QUESTION = ("policy", "sweeps", "horizon", "tol")
+TASK, PICTURES = ("policy", "sweeps", "horizon", "tol"), ("png", "figure", "animation", "size")
 # The option that asks for each job, and the others that go with it.
 JOBS: dict[str, tuple[Job, tuple[str, ...]]] = {
-    "check": (check.run, (*QUESTION, "show")),
+    "check": (check.run, (*TASK, "show", "decimals", "gradebook", "force")),
+    "backup": (backup.run, (*TASK, "latex")),
     "breakpoints": (breakpoints.run, ("between", "json")),
-    "": (tables.run, (*QUESTION, "show", "json", "csv", "png", "size", "force")),
+    "": (tables.run, (*TASK, *PICTURES, "show", "json", "csv", "force")),
 }
-RIVALS = [("sweeps", "horizon"), ("policy", "sweeps"), ("policy", "horizon"), ("json", "csv")]
-TABLES = click.Choice(["values", "q", "policy", "visits"])
+RIVALS = [("sweeps", "horizon"), ("json", "csv")]
+OF_ONE_SWEEP = ("json", "csv", "png", "check")
+TABLES = click.Choice([*NUMBERS, *ARROWS])
 SETTINGS = click.Choice(["living-reward", "gamma", "slip"])
+FRAMES = options.output_as(*ANIMATION_TYPES)
 option = click.option
 
 
-@click.command("solve", epilog=options.WORLD_HELP)
+def _counts(text: str) -> tuple[int | None, ...]:
+    counts = [count.strip() for count in text.split(",")]
+    if not all(count.isdecimal() or count == "inf" for count in counts):
+        raise ValueError(f"{shown(text)} is no count; write one such as 3, or a list: 0,1,2,inf")
+    return tuple(None if count == "inf" else int(count) for count in counts)
+
+
+@click.command("solve", epilog=options.WORLD_HELP, context_settings={"allow_extra_args": True})
 @options.world_options
-@option("--policy", type=Path, metavar="FILE", help="Evaluate this grid of arrows instead.")
-@option("--sweeps", type=click.IntRange(0), metavar="K", help="Stop after K sweeps from zero.")
+@option("--policy", metavar="FILE|uniform", help="Evaluate this grid of actions instead.")
+@option("--sweeps", type=_counts, metavar="K,...", help="Stop after K sweeps from zero.")
 @option("--horizon", type=click.IntRange(1), metavar="N", help="The answer with N steps left.")
 @option("--tol", type=options.number, help="The largest error allowed; 1e-6 by default.")
 @option("--show", type=TABLES, multiple=True, help="Repeatable; values and policy by default.")
 @option("--json", is_flag=True, help="Print one JSON object.")
 @option("--csv", is_flag=False, flag_value="-", metavar="[FILE]", help="The first table as CSV.")
 @options.png_option
+@option("--figure", type=options.plot_file, metavar="FILE", help="Save panels: SVG, PDF or PNG.")
+@option("--animation", type=FRAMES, metavar="FILE", help="Save the sweeps: GIF or PDF.")
 @options.size_option
 @options.force_option
-@option("--check", type=Path, metavar="FILE", help="Mark a table; exits with 1 if it is wrong.")
+@option("--check", type=Path, multiple=True, metavar="PATH", help="Mark sheets, or a folder.")
+@option("--decimals", type=click.IntRange(0, 12), metavar="N", help="Mark to N decimal places.")
+@option("--gradebook", type=Path, metavar="FILE", help="Save the marks as CSV.")
+@option("--backup", type=options.position, metavar="ROW,COL", help="Work out a cell's equation.")
+@option("--latex", is_flag=True, help="Print that equation as LaTeX.")
 @option("--breakpoints", type=SETTINGS, help="List where the optimal policy changes.")
 @option("--between", type=options.number, nargs=2, metavar="LOW HIGH", help="Where to search.")
-def command(spec: str | None, **settings: Any) -> int:
-    """Print a world's optimal values and policy."""
-    spec, settings["csv"] = _untangled(spec, settings["csv"])
-    own = {name: settings.pop(name) for name in Request._fields}
+@click.pass_context
+def command(context: click.Context, /, **settings: Any) -> int:
+    """Print a world's optimal values and policy, or mark someone's."""
+    if context.args and not settings["check"]:
+        raise ValueError(f"{shown(context.args[0])} is one word too many; name one world")
+    settings["check"] += tuple(map(Path, context.args))  # as the shell spells out --check *.csv
+    spec, settings["csv"] = _untangled(settings.pop("spec"), settings["csv"])
+    own = {name: settings.pop(name) for name in Request._fields if name in settings}
     given = {name: v for name, v in own.items() if v is not False and v not in (None, ())}
-    job, request = _job(given), Request(**given)
-    guard([spec, request.policy], [request.png, request.csv_file], bool(request.force), OWN_CSV)
+    job, request = _job(given), Request(spec, **given)
+    outputs = [request.png, request.figure, request.animation, request.csv_file]
+    guard([spec, request.policy], outputs, request.force, OWN_CSV)
     return job(options.load(spec, **settings), request)
 
 
-def _job(given: Collection[str]) -> Job:
-    """No option is ignored: one that the job would not read is refused."""
+def _job(given: dict[str, Any]) -> Job:
+    """An option that the job would ignore is refused."""
     key = next((key for key in JOBS if key in given), "")
     job, takes = JOBS[key]
     strays = [name for name in given if name not in (key, *takes)]
@@ -63,6 +87,8 @@ def _job(given: Collection[str]) -> Job:
     for first, second in (*RIVALS, *((key, stray) for stray in strays)):
         if first in given and second in given:
             raise ValueError(f"--{first} and --{second} do not go together; drop one")
+    if len(given.get("sweeps", ())) > 1 and (single := [n for n in OF_ONE_SWEEP if n in given]):
+        raise ValueError(f"--{single[0]} holds one sweep; give one number, or use --figure")
     return job
 
 

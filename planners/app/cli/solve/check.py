@@ -1,19 +1,57 @@
-"""`solve --check`: marking an answer sheet."""
+"""`solve --check`: marking an answer sheet, or those of a class."""
 
+from collections import Counter
 from functools import partial
+from pathlib import Path
 
 from gridworld_env import World
+from gridworld_env.checks import printable
 from planners.app.cli.console import working
 from planners.app.cli.solve.request import Request
+from planners.app.study import export, marking
+from planners.app.study.answers import Tables
 from planners.app.study.captions import heading
-from planners.app.study.marking import mark
-from planners.app.study.sheets import read_values
+from planners.app.study.outputs import guard
+from planners.app.study.sheets import read_table
 
 
 def run(world: World, request: Request) -> int:
-    assert request.check
-    with working("marking"):
-        sheet = read_values(request.check, world)
-        right, report = mark(world, sheet, partial(request.question(world).answer, world))
-    print(heading(world), "", *report, sep="\n")
-    return 0 if right else 1
+    (tables,) = request.stages(request.task(world))
+    return print_marks(heading(world), tables, partial(read_table, world), request)
+
+
+def print_marks(title: str, tables: Tables, read: marking.Reader, request: Request) -> int:
+    """The status is 0 only if every sheet is right."""
+    others = [Path(name).resolve() for name in (request.spec, request.policy) if name]
+    sheets = [sheet for path in request.check for sheet in marking.sheets_in(path, others)]
+    guard([*others, *sheets], [request.gradebook], request.force, rf"\A{marking.GRADEBOOK}")
+    results = {}
+    with working("marking", len(sheets) if len(sheets) > 1 else None) as report:
+        marked = marking.mark_sheets(sheets, read, tables, request.shown[0], request.decimals)
+        for sheet, result in zip(sheets, marked, strict=True):
+            results[sheet] = result
+            report("marking", len(results), len(sheets))
+    if request.gradebook:
+        export.write_csv(request.gradebook, marking.gradebook(results))
+    if len(sheets) > 1 or request.check[0].is_dir():
+        text = _overview(results)
+    elif isinstance(result, ValueError):
+        raise ValueError(f"{sheet}: {result}")
+    else:
+        text = result.report(rows=None)
+    print(title, text, sep="\n\n")
+    return 0 if all(marking.outcome(result) == "right" for result in results.values()) else 1
+
+
+def _overview(results: dict[Path, marking.Result]) -> str:
+    """A line for each sheet, and a tally."""
+    width, lines = max(len(str(sheet)) for sheet in results), []
+    for sheet, result in results.items():
+        if isinstance(result, ValueError):
+            verdict = f"Unreadable: {result}."
+        else:
+            verdict = result.verdict + (f" Mistake: {result.mistake}." if result.mistake else "")
+        lines.append(printable(f"{sheet!s:{width}}  {verdict}"))
+    tally = Counter(map(marking.outcome, results.values()))
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in tally.most_common())
+    return "\n".join([*lines, "", f"In all: {counts}."])

@@ -1,0 +1,24 @@
+"""`solve --backup`: Bellman's equation for one cell, with the numbers filled in."""
+
+from gridworld_env import World
+from planners.app.cli.console import working
+from planners.app.cli.solve.request import Request
+from planners.app.study.captions import heading
+from planners.app.study.equation import worked_backup
+
+
+def run(world: World, request: Request) -> int:
+    state = world.state(request.backup, "--backup")
+    if 0 in request.sweeps:
+        raise ValueError("sweep 0 has no backup, since its values are set to zero; start at 1")
+    parts = [] if request.latex else [heading(world)]
+    for tables in request.stages(request.task(world)):
+        task = tables.task
+        with working("solving"):
+            basis = task.before_last_backup
+        taken = None if task.policy is None else task.policy[state]
+        backup = worked_backup(world, task.mdp, state, basis, task.sweeps is not None, taken)
+        stage = f"{tables.stage.capitalize()}. " if tables.stage else ""
+        parts.append(stage + (backup.as_latex() if request.latex else backup.as_text()))
+    print(*parts, sep="\n\n")
+    return 0

@@ -1,0 +1,116 @@
+"""Answer sheets, in the forms that people type and print them."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from gridworld_env import WorldError, load_world
+from planners.app.study.sheets import read_policy, read_q, read_table, read_values
+
+INTRO, PAIR = load_world("intro"), load_world("S.G")
+OPEN = INTRO.per_state(INTRO.holds)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ".67 .91 0\n# .51 0\n.12 .28 .01",
+        "0,67;0,91;+1\n;0,51;−1\n0,12;0,28;0,01\n",
+        "Homework,,,\n,,,\n.67,.91,0,\n\n#,.51,0,\n.12,.28,.01,\n,,,\n",
+        "Name: Student 7\n.67 .91 goal\n_____ .51 pit\n.12 .28 .01\nIt took 12 sweeps.",
+        ".67 .91 END\nXXXX .51 T\n1.2e-1 .28 1e-2",
+        "| | 0 | 1 | 2 |\n|---|---|---|---|\n"
+        "| 0 | .67 | .91 | G |\n| 1 | | .51 | P |\n| 2 | .12 | .28 | .01 |",
+        "Values\n   0 1 2\n0 0.67 0.91 0.00\n1 # 0.51 0.00\n2 0.12 0.28 0.01",
+    ],
+)
+def test_values(text):
+    table, places = read_values(text, INTRO)
+    assert table[OPEN].tolist() == [0.67, 0.91, 0.51, 0.12, 0.28, 0.01]
+    assert set(places[OPEN]) == {2}
+
+
+@settings(max_examples=5)
+@given(arrays(float, (64, 4), elements=st.floats(-99, 99).map(lambda x: round(x, 7))))
+def test_whatever_python_prints(q):
+    world, values = load_world("frozenlake8x8"), q[:, 0]
+    for table, read in ((values, read_values), (q, read_q)):
+        for shaped in (table, table.reshape(8, 8, *table.shape[1:])):
+            for text in (str(shaped), repr(shaped), str(shaped.tolist()), str(list(shaped))):
+                assert read(text, world).table == pytest.approx(table, abs=1e-7), text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "→→G\n#↑P\n→↑←\n",
+        "> > +1\n# ^ -1\n> ^ <",
+        "right,right,\n,up,\nright,up,left",
+        "[[2 2 0]\n [0 3 -1]\n [2 3 0]]",
+        "2.0e+00,2.0e+00,0\n0,3.0,0\n2,3,0.000",
+        "My policy\nE E G\nW N P\nE N W\nAll done.",
+        "East,East,exit\n_____,North,exit\nEast,North,West",
+        "[['R', 'R', None], [None, 'U', None], ['R', 'U', 'L']]",
+        "➡️ ➡️ ⭐\n⬛ ⬆️ 🔥\n➡️ ⬆️ ⬅️",
+    ],
+)
+def test_policies(text):
+    chosen = read_policy(text, INTRO)
+    assert np.nonzero(chosen)[1].tolist() == [2, 2, 3, 2, 3, 0]
+    assert (chosen.any(axis=1) == OPEN).all()
+
+
+@pytest.mark.parametrize(
+    ("moves", "text", "actions"),
+    [
+        (4, "←↑ up/right G", [[0, 3], [2, 3]]),
+        (4, "S E G", [[1], [2]]),
+        (4, "S → G", [[], [2]]),
+        (4, "NE W G", [[2, 3], [0]]),
+        (8, "NE N/E G", [[6], [2, 3]]),
+        (8, "↙↑ up-left G", [[3, 4], [7]]),
+        (5, "• 4 G", [[4], [4]]),
+        (9, "stay 7 G", [[8], [7]]),
+    ],
+)
+def test_ties_and_more_moves(moves, text, actions):
+    chosen = read_policy(text, load_world(PAIR, moves=moves))
+    assert [np.flatnonzero(row).tolist() for row in chosen[:2]] == actions
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2 3 4\n5 6 7 8\n0 0 0 0",
+        "row,col,left,down,right,up\n0,1,5,6,7,8\n0,0,1,2,3,4\n",
+        "My Q\n\nState;Up;Down;Left;Right\n0;4,0;2,0;1,0;3,0\n1;8,0;6,0;5,0;7,0\nThat is all.",
+        ",N,E,S,W\n0,4,3,2,1\n1,8,7,6,5\n2,0,0,0,0",
+        "| col | row | Q(←) | Q(↓) | Q(→) | Q(↑) |\n|---|---|---|---|---|---|\n"
+        "| 0 | 0 | 1 | 2 | 3 | 4 |\n| 1 | 0 | 5 | 6 | 7 | 8 |",
+        "Q of up\n4 8 G\n\nQ of left\n1 5 G\n\nQ of down\n2 6 G\n\nQ of right\n3 7 G",
+    ],
+)
+def test_q(text):
+    assert read_q(text, PAIR).table[:2].tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]]
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "cause"),
+    [
+        ("values", "0.5 O.9 G", "row 0, column 1.*'O.9' is not a number"),
+        ("values", "→ → G", "--show policy"),
+        ("values", "row,col,left,down,right,up\n0,0,1,2,3,4\n0,1,5,6,7,8", "--show q"),
+        ("policy", "W D G", "throughout"),
+        ("policy", "↗ → G", "'↗' is no action"),
+        ("policy", "2 4 G", "'4' is no action"),
+        ("q", "state,l,d,r,u\n0,1,2,3,4\n0,1,2,3,4", r"\(0, 0\) has two lines"),
+        ("q", "row,col,l,d,r,u\n1,1,1,2,3,4", "off the 1x3 grid"),
+        ("q", "u,d,l,r\n1,2,3,4\n5,6,7,8?\n0,0,0,0", r"\(0, 1\), Q of right"),
+        ("q", "Q of up\n4 8 G", "give left, down, right, up"),
+    ],
+)
+def test_what_is_doubtful_is_refused_with_its_cause(form, text, cause):
+    with pytest.raises(WorldError, match=cause):
+        read_table(PAIR, text, form)
