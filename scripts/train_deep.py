@@ -35,10 +35,15 @@ def train(agent: Any) -> float:
     def act(seen: Any) -> Any:
         return agent.predict(seen, deterministic=True)[0]
 
+    env = make()
     for _ in range(max(options.steps // BETWEEN_GRADES, 1)):
         agent.learn(BETWEEN_GRADES, reset_num_timesteps=False)
-        grade = planners.grade(make(), act)
-        print(f"{type(agent).__name__} {agent.num_timesteps:>6} steps: regret {grade.regret:.4f}")
+        grade = planners.grade(env, act, batched=True)
+        # The regret is inf while the agent may circle for ever; its episodes still show progress.
+        print(
+            f"{type(agent).__name__} {agent.num_timesteps:>6} steps: regret {grade.regret:>9.4f}, "
+            f"an episode earns {grade.undiscounted_return:7.4f} in {grade.mean_steps:5.1f} steps"
+        )
         if grade.regret < options.target:
             break
     print(grade, end="\n\n")

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from planners import progress
-from planners.checks import ModelError
-from planners.evaluation import evaluate, occupancy, whereabouts
+from planners.checks import ModelError, NotConverged
+from planners.evaluation import evaluate, occupancy, start_value, whereabouts
 from planners.horizon import stages
 from planners.models.mdp import MDP
 from planners.models.policies import Policy, mean_under, moves_under
@@ -25,6 +25,8 @@ from planners.solution import Solution, largest, mean_over
 
 KEPT_NUMBERS = 20_000_000  # of the agent's whereabouts, before they are worked out twice instead
 NOISE = 1e-11  # of the largest value: what rounding may leave of a regret of 0
+ALL_BUT_1 = 1 - 1e-9  # the discount that looks as far ahead as rounding allows
+RUINOUS = 1e3  # times the largest value: a loss that comes only of paying all that while
 
 
 class Shortfall(NamedTuple):
@@ -37,11 +39,21 @@ class Shortfall(NamedTuple):
 
 
 def without_limit(rules: Policy, best: Solution) -> Shortfall:
+    if best.start_value == -np.inf:
+        return _from_hopeful_starts(rules, best)
+    try:
+        return _by_visits(rules, best)
+    except NotConverged:
+        if (endless := _paying_past_reckoning(rules, best)).any():
+            losses, optimal = np.where(endless, np.inf, 0.0), start_value(best.mdp, best.values)
+            return Shortfall(-np.inf, optimal, np.inf, losses, best.policy, endless)
+        raise
+
+
+def _by_visits(rules: Policy, best: Solution) -> Shortfall:
     mdp, rule = best.mdp, rules.rule(0)
     starts = start_chances(mdp)
     optimal = mean_over(starts, best.values)
-    if optimal == -np.inf:
-        return _from_hopeful_starts(rules, best)
     visits = occupancy(mdp, rules, best.gamma)
     circling = visits == np.inf
     visits[circling] = 0.0
@@ -58,7 +70,14 @@ def without_limit(rules: Policy, best: Solution) -> Shortfall:
         expected = mean_over(visits, mean_under(rule, mdp.rewards))
     if (regret := optimal - expected) <= 2 * best.error_bound + NOISE * largest(best.values):
         regret, losses = 0.0, np.zeros(mdp.n_states)
-    return Shortfall(expected, optimal, regret, losses, best.policy.copy(), circling)
+    return Shortfall(expected, optimal, regret, losses, best.policy, circling)
+
+
+def _paying_past_reckoning(rules: Policy, best: Solution) -> Mask:
+    """Where an agent that lingers too long to evaluate spends its time, if it pays to be there."""
+    visits, values = (f(best.mdp, rules, ALL_BUT_1) for f in (occupancy, evaluate))
+    visits[values > best.values - RUINOUS * largest(best.values)] = 0
+    return visits > visits.max() / 2
 
 
 def _from_hopeful_starts(rules: Policy, best: Solution) -> Shortfall:

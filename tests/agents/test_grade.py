@@ -149,6 +149,12 @@ def test_an_agent_that_pays_for_ever_is_told_where():
     assert (report.p_timeout, report.mean_steps) == (1, 100)
 
 
+def test_paying_for_longer_than_rounding_can_tell_counts_as_for_ever():
+    report = grade(make("S" + "." * 24 + "G", slip={"back": 0.1}, gamma=1), np.zeros(26, int))
+    assert report.worst_states() == [(0, np.inf)]
+    assert report.regret == np.inf
+
+
 def test_circling_for_free_loses_what_could_have_been_won():
     report = grade(gym.make("FrozenLake-v1"), [3] * 16)
     assert (report.regret, report.losses.sum()) == pytest.approx((14 / 17, 14 / 17))
