@@ -6,7 +6,3 @@
 import os
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-
-from gridworld_env.render.show import describe, draw  # UNTIL MOVED
-
-__all__ = ["describe", "draw"]

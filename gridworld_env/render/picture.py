@@ -15,9 +15,7 @@ from gridworld_env.world import World
 class Picture:
     """The still part is painted once; a frame is a copy of it with the agent and its move."""
 
-    def __init__(
-        self, world: World, layers: Layers, *, size: int | None = None, captioned: bool = True
-    ) -> None:
+    def __init__(self, world: World, layers: Layers, *, size: int | None = None) -> None:
         scene, (self.view,), self._font = Page.of([Panel(world, layers)], size, title="")
         self.size = scene.width, scene.height
         self._still, self._on_q = raster.pixels(scene), layers.q is not None

@@ -25,7 +25,7 @@ class Shading:
         self._bare = np.array([_bare_colour(cell) for cell in world.legend], np.uint8)
 
     def holds(self, states: States) -> Mask:
-        return self._holds[self._kinds[states]]
+        return self._holds.take(self._kinds[states])
 
     def colours(self, states: States) -> NDArray[np.uint8]:
         bare = self._bare.take(self._kinds[states], axis=0)

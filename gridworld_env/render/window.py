@@ -7,8 +7,7 @@ from collections.abc import Iterator
 import pygame
 from pygame.event import Event
 
-from gridworld_env.cells import Action
-from gridworld_env.moves import Move
+from gridworld_env.moves import Action, Move
 from gridworld_env.render.picture import Picture
 
 ARROW_KEYS = {
