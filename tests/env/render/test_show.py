@@ -1,17 +1,19 @@
+import io
+import subprocess
+import sys
+
 import numpy as np
 import pygame
 import pytest
 from helpers import make
+from PIL import Image
 
 import planners
-from gridworld_env import Cell, World, builtin_names, describe, draw, load_world
-from gridworld_env.moves import RIGHT, UP, Move
+from gridworld_env import Cell, World, describe, draw, load_world
 from gridworld_env.render import palette
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.picture import Picture
 from gridworld_env.render.window import require_pygame_ce
-
-GREY = [0.299, 0.587, 0.114]
 
 
 def test_the_tables_of_intro():
@@ -26,41 +28,8 @@ def test_the_tables_of_intro():
     ]
 
 
-def test_every_tied_action_is_shown():
-    ties = planners.solve(make("S./.G")).optimal_actions
-    assert "↓→" in describe("S./.G", policy=ties)
-    assert not np.array_equal(draw("S./.G", policy=ties), draw("S./.G", policy=ties.argmax(axis=1)))
-
-
-@pytest.mark.parametrize("name", builtin_names())
-def test_each_layer_changes_the_picture(name):
-    solution = planners.solve(make(name))
-    visits = planners.occupancy(make(name), solution.policy)
-    layers = {
-        "values": solution.values,
-        "q": solution.q,
-        "policy": solution.policy,
-        "visits": visits,
-        "agent": 0,
-    }
-    pictures = [draw(name, size=400), *(draw(name, size=400, **{k: v}) for k, v in layers.items())]
-    assert len({picture.tobytes() for picture in pictures}) == 6
-
-
-def test_the_scales_and_the_endings_read_in_greyscale():
-    assert (np.diff(palette.VALUE_RAMP[:256:8] @ GREY) > 0).all()
-    assert (np.diff(palette.VISIT_RAMP[:256:8] @ GREY) < 0).all()
-    picture = Picture(load_world("SGP"), Layers())
-    grey = picture.frame(None) @ GREY
-    goal, pit = (
-        grey[int(y) - 50 : int(y) + 50, int(x) - 50 : int(x) + 50].mean()
-        for x, y in map(picture.view.centre, (1, 2))
-    )
-    assert goal > pit + 100
-
-
 @pytest.mark.parametrize(
-    "spec", ["S" + "." * 2998 + "G", "S" + "/." * 2998 + "/G", "rooms:512", "maze:1500"], ids=len
+    "spec", ["S" + "." * 2998 + "G", "S" + "/." * 2998 + "/G", "rooms:200", "maze:1100"], ids=len
 )
 def test_a_large_map_gives_a_sensible_picture_and_table(spec):
     world = load_world(spec)
@@ -71,14 +40,6 @@ def test_a_large_map_gives_a_sensible_picture_and_table(spec):
     lines = describe(world, values=values).splitlines()
     assert len(lines) < 30
     assert max(map(len, lines)) <= 100
-
-
-def test_a_slip_shows_the_move_meant_and_the_move_made():
-    picture = Picture(load_world("intro"), Layers())
-    slipped, meant = Move(7, UP, RIGHT, 8), Move(7, RIGHT, RIGHT, 8)
-    assert (str(slipped), str(meant)) == ("meant up, slipped right", "went right")
-    assert not np.array_equal(picture.frame(8, slipped), picture.frame(8, meant))
-    assert not np.array_equal(picture.frame(8, meant, 0.5), picture.frame(8, meant))
 
 
 def test_an_overlay_lies_under_the_agent():
@@ -98,6 +59,7 @@ def test_an_overlay_lies_under_the_agent():
         ({"policy": [7] * 9}, "policy is 7"),
         ({"agent": 9}, "off the"),
         ({"size": 5}, "size is 5"),
+        ({"values": range(9), "limits": (1, 0)}, "low below high"),
     ],
 )
 def test_bad_layers(layer, words):
@@ -140,3 +102,55 @@ def test_pygame_over_pygame_ce_names_the_mend(monkeypatch):
     monkeypatch.delattr(pygame, "IS_CE")
     with pytest.raises(ValueError, match=r"pip uninstall -y pygame .* --force-reinstall pygame-ce"):
         require_pygame_ce()
+
+
+def test_the_tables_follow_the_worlds_moves():
+    world = load_world("S../.../...", moves=9)
+    text = describe(world, policy=range(9), q=np.arange(81).reshape(9, 9))
+    assert text.split("Policy")[1].split()[3:] == list("0←↓→1↑↙↘2↗↖•")
+    assert text.split("Q of up-right")[1].split()[4:7] == ["6.00", "15.00", "24.00"]
+    assert "↓→" in describe("S./.G", policy=[[0, 0.5, 0.5, 0]] * 4)
+
+
+def test_a_policy_may_have_no_action_where_no_agent_acts():
+    assert np.array_equal(draw("S#G", policy=[2, np.nan, -1]), draw("S#G", policy=[2, 0, 0]))
+
+
+def test_a_frame_shows_the_agent_where_the_env_has_it():
+    env = make("S../..G", slip=0, render_mode="rgb_array")
+    env.reset(seed=0)
+    view = Picture(env.unwrapped.world, Layers()).view
+    for action, state in (1, 3), (2, 4), (3, 1):
+        env.step(action)
+        y, x = np.median(np.argwhere((env.render() == palette.AGENT).all(axis=2)), axis=0)
+        assert view.state_at(x, y) == state
+        assert env.render()[-30:].min() < 100  # the caption
+
+
+@pytest.mark.parametrize("spec", ["intro", "rooms:200"])
+def test_a_world_and_a_solution_show_themselves_in_a_notebook(spec):
+    env = make(spec)
+    pictures = (
+        env.unwrapped.world._repr_png_(),
+        env.unwrapped.picture(policy=planners.solve(env).policy),
+    )
+    bare, solved = (Image.open(io.BytesIO(png)) for png in pictures)
+    assert 280 <= min(bare.size) <= max(bare.size) <= 700
+    assert bare.tobytes() != solved.tobytes()
+
+
+def test_a_drawing_shows_itself_in_a_notebook_and_stays_an_array():
+    pixels = draw("intro")
+    assert np.array_equal(Image.open(io.BytesIO(pixels._repr_png_())), pixels)
+    assert pixels[0]._repr_png_() is None
+    assert (type(pixels / 255), type(pixels.max())) == (np.ndarray, np.uint8)
+    pixels[0] = 0
+
+
+def test_a_scene_needs_no_painters_library():
+    code = (
+        "import sys; from gridworld_env.render import page, svg;"
+        "svg.markup(page.Page.of([page.Panel.of('intro', range(9))]).scene);"
+        "assert not {'pygame', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

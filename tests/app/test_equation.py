@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+import planners
+from gridworld_env import BellmanGridEnv
+from planners.app.study.equation import worked_backup
+
+SWEEP_2 = np.array([0, 0.72, 1, 0, 0, -1, 0, 0, 0])  # of the lesson's world
+
+
+def backup(state, basis=SWEEP_2, world="lesson", moves=4, **keywords):
+    env = BellmanGridEnv(world, moves=moves)
+    return worked_backup(env.world, planners.as_mdp(env), state, basis, **keywords)
+
+
+def test_the_centre_at_the_third_sweep():
+    worked = backup(4, swept=True)
+    assert [line.best for line in worked.lines] == [False, False, False, True]
+    text = worked.as_text().splitlines()
+    assert text[0].startswith("Cell (1, 1)")
+    assert text[0].endswith("from the sweep before)")
+    assert text[-6:] == [
+        "   up = 0.8 × (0 + 0.9 × 0.720)   to 0,1",
+        "      + 0.1 × (0 + 0.9 × 0.000)   to 1,1",
+        "      + 0.1 × (0 + 0.9 × -1.000)  to 1,2",
+        "      = 0.428",
+        "",
+        "V = max(0.065, -0.090, -0.655, 0.428) = 0.428",
+    ]
+
+
+def test_the_same_in_latex():
+    latex = backup(4).as_latex()
+    assert latex.splitlines()[-4:-2] == [
+        r"&\quad + 0.1 \times (0 + 0.9 \times {-1.000}) && \text{to 1,2} \\",
+        r"&= \mathbf{0.428}",
+    ]
+    assert latex.isascii()
+    assert r"\times {-7.2 \cdot 10^{-9}})" in backup(4, SWEEP_2 * -1e-8).as_latex()
+    assert r"{-\infty}" in backup(4, np.full(9, -np.inf)).as_latex()
+
+
+@pytest.mark.parametrize(
+    ("taken", "verdict"),
+    [
+        (1, "V = Q(down) = -0.090 under"),
+        ([0.5, 0, 0, 0.5], "V = 0.5 × 0.065 + 0.5 × 0.428 = 0.247 under"),
+    ],
+)
+def test_a_policys_backup(taken, verdict):
+    assert backup(4, taken=taken).verdict.startswith(verdict)
+
+
+@pytest.mark.parametrize(("world", "moves"), [("windy", 9), ("classic", 5), ("teleports", 8)])
+def test_every_cells_terms_add_up_to_the_solvers_q(world, moves):
+    solution = planners.solve(BellmanGridEnv(world, moves=moves))
+    for state in range(0, len(solution.q), 3):
+        for line, q in zip(
+            backup(state, solution.values, world, moves).lines, solution.q[state], strict=False
+        ):
+            assert eval("+".join(line.terms).replace("×", "*")) == pytest.approx(q, abs=0.01)
+            assert float(line.total) == pytest.approx(q, abs=0.01)
+
+
+def test_cells_with_nothing_to_work_out():
+    assert (
+        backup(3).as_text() == backup(3).as_latex() == "Cell (1, 0) is a wall: nothing enters it."
+    )
+    assert "pit: it pays on entry" in backup(5, world="intro").as_text()
+    assert backup(5).lines[0].arrivals[0] == "ends"
