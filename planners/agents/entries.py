@@ -1,7 +1,6 @@
 """Which entries of a worked table agree with an answer: numbers to their last digit, or actions."""
 
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -33,23 +32,24 @@ class Numbers:
             allowed, self.prizes = allowed[:, None] & task.mdp.available, self.prizes[:, None]
         self.given = allowed & ~np.isnan(numbers)
         if decimals is None:
-            self.places = self._meant(places_of(numbers) if written is None else written)
+            self.places = self._meant(written)
         else:
             self.places = np.full(numbers.shape, checks.count(decimals, "decimals", 0))
         self.most = int(self.places[self.given].max(initial=0))
         precision = f"{self.most} decimal {'place' if self.most == 1 else 'places'}"
         self.agrees, self.differ = f"agrees to {precision}", f"are off at {precision}"
 
-    def _meant(self, written: NDArray[Any]) -> Ints:
+    def _meant(self, written: NDArray[Any] | None) -> Ints:
         """Final zeros get dropped, so 0.5 among 0.67 and 0.91 stands for 0.50.
 
         But -12.2 among -9.56 and -1.99 has as many significant figures as they have.
         """
         right = self.right(self.task.answer)
         counted = self.given & np.isfinite(self.numbers)
+        if not is_rounded(self.numbers[counted]):
+            return np.full(right.shape, UNROUNDED_PLACES)
+        written = _places(self.numbers) if written is None else written.clip(None, MOST_PLACES)
         most = written[counted].max(initial=0)
-        if most > MOST_PLACES:
-            return np.full(written.shape, UNROUNDED_PLACES)
         if most <= 0 and largest(right) < 10:
             return np.full(written.shape, USUAL_PLACES)
         figures = (written + _magnitude(self.numbers))[counted].max(initial=0)
@@ -81,7 +81,7 @@ class Numbers:
         """Whether the digits are the right answer's, but not rounded."""
         unit = 10.0**-self.places
         cut = np.trunc(self.right(self.task.answer) / unit * (1 + SLACK)) * unit
-        return not self.wrong(Answer(cut, cut)).any()
+        return is_rounded(self.numbers) and not self.wrong(Answer(cut, cut)).any()
 
     def shown(self, *at: int) -> tuple[str, str]:
         given = f"{self.numbers[at]:z.{max(self.places[at], 0)}f}" if self.given[at] else "none"
@@ -134,11 +134,18 @@ class Actions:
         return named(self.chosen[at]), named(self.best(self.task.answer)[at])
 
 
-def places_of(numbers: Floats) -> Ints:
-    """The decimals of each number, without the noise in a float's last bits."""
-    finite = np.where(np.isfinite(numbers), numbers, 0.0).ravel().tolist()
-    places = [-int(Decimal(f"{number:.12g}").as_tuple().exponent) for number in finite]
-    return np.reshape(places, numbers.shape)
+def _places(numbers: Floats) -> Ints:
+    """The decimals that each number needs."""
+    return np.sum([~_has(numbers, places) for places in range(MOST_PLACES)], axis=0)
+
+
+def _has(numbers: Floats, places: int) -> Mask:
+    """Whether these decimals spell each number, but for the noise in a float's last bits."""
+    return np.isclose(numbers, numbers.round(places), 1e-12, 0, equal_nan=True)
+
+
+def is_rounded(numbers: Floats) -> bool:
+    return bool(_has(numbers, MOST_PLACES).all())
 
 
 def _magnitude(numbers: Floats) -> Floats:

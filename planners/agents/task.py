@@ -119,5 +119,4 @@ class Task:
         return replace(self, sweeps=1, initial=values)
 
     def _sweeps_from(self, values: Floats) -> Iterator[Floats]:
-        under: Any = {} if self.policy is None else {"policy": self.policy}
-        return value_sweeps(self.mdp, self.gamma, values, self.in_place, **under)
+        return value_sweeps(self.mdp, self.gamma, values, self.in_place, self.policy)

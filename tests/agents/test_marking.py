@@ -72,6 +72,22 @@ def test_the_lessons_048_is_the_discount_forgotten_once():
     assert found.share_right == 7 / 8
 
 
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"sweeps": 3}, None),
+        ({"sweeps": 2}, "stopped-early"),
+        ({"sweeps": 4}, "too-many-sweeps"),
+        ({"sweeps": 3, "in_place": True}, "swept-in-place"),
+    ],
+)
+def test_sweeps_under_a_policy(settings, name):
+    env, uniform = make("corners"), np.full((16, 4), 0.25)
+    values = homework(env, policy=uniform, **settings).mean(1).round(2)
+    found = mark(Task.of(env, policy=uniform, sweeps=3), "values", values)
+    assert (found.ok, found.mistake) == (name is None, name)
+
+
 def test_precision_follows_the_table_unless_it_is_set():
     task = Task.of(make("cliff", gamma=0.99))
     three_figures = np.array([float(f"{value:.3g}") for value in task.answer.values])

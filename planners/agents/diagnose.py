@@ -1,0 +1,97 @@
+"""What is wrong with a table of values or an agent, from the truth that the model gives."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from planners.agents.diagnosis import Diagnosis
+from planners.agents.entries import is_rounded
+from planners.agents.estimate import Estimate
+from planners.agents.fitting import fit
+from planners.agents.marking import Marks, mark
+from planners.agents.optimum import optimum
+from planners.agents.task import Answer, Task
+from planners.models.agents import Reader
+from planners.models.policies import Policy
+from planners.models.sources import Source
+from planners.numerics.types import Floats
+
+
+def diagnose(
+    env: Source,
+    *,
+    values: Any = None,
+    q: Any = None,
+    policy: Any = None,
+    probs: Any = None,
+    gamma: float | None = None,
+    sweeps: int | None = None,
+    decimals: int | None = None,
+    batched: bool = False,
+) -> Diagnosis:
+    """Hold `values` or `q` against the truth, and name the mistake that explains a difference.
+
+    The truth is the optimum, or the values of `policy` or `probs`; in the end, or after some
+    `sweeps` from zero. A policy by itself is held against the best actions. Each is a table or a
+    function, as `grade` takes them. `gamma` is the discount that the code is meant to have.
+
+    A table that was worked out is marked as `solve --check` marks it, and `decimals` insists on
+    that. What was learned from samples need only be close.
+    """
+    if values is not None and q is not None:
+        raise ValueError("both values= and q= were given; pass one")
+    form, agent = ("values", values) if q is None else ("q", q)
+    if agent is None and policy is None and probs is None:
+        raise ValueError("there is nothing to diagnose; pass values=, q=, policy= or probs=")
+    reader = Reader(env, batched)
+    rules = None if policy is None and probs is None else reader.policy(policy, probs)
+    task = _task(reader, gamma, None if agent is None else rules, sweeps)
+    if agent is None:
+        return mark(task, "policy", _favourites(task, reader, rules))
+
+    table = reader.values(agent) if form == "values" else reader.q(agent)
+    if decimals is not None or sweeps is not None:
+        return mark(task, form, table, decimals=decimals)
+    estimate = Estimate(task, np.where(reader.reached, table.T, np.nan).T, reader.time_limit)
+    may_be_learned = form == "q" or rules is not None
+    if callable(agent) or (may_be_learned and estimate.is_blank()):
+        return fit(estimate)
+    marks = mark(task, form, table)
+    worked_out = not may_be_learned or _looks_worked_out(task, table, marks)
+    # To have stopped early is all that an undertrained agent has done.
+    if marks.ok or (marks.mistake and (worked_out or marks.mistake != "stopped-early")):
+        return marks
+    found = fit(estimate)
+    return marks if worked_out and not found.mistake else found
+
+
+def _task(reader: Reader, gamma: float | None, rules: Policy | None, sweeps: int | None) -> Task:
+    chances = None if rules is None else _chances(reader, rules)
+    task = Task.of(reader.envs[-1] if reader.envs else reader.mdp, gamma, chances, sweeps)
+    if task.mdp.starts is None:
+        task = replace(task, mdp=replace(task.mdp, starts=reader.live / reader.live.sum()))
+    if rules is None and sweeps is None:
+        best = optimum(reader, task.gamma)
+        task = task.answered(Answer(best.values, best.q, best.error_bound))
+    return task
+
+
+def _chances(reader: Reader, rules: Policy) -> Floats:
+    if rules.timed:
+        raise ValueError("the policy has a rule for each step; pass one rule, such as policy[0]")
+    rule = rules.rule(0)
+    chances: Floats = rule if rule.ndim == 2 else np.eye(reader.mdp.n_actions)[rule]
+    return chances
+
+
+def _favourites(task: Task, reader: Reader, rules: Any) -> Any:
+    """The likeliest actions; where the agent never comes and says nothing, the best."""
+    ranks = np.where(rules.blank[:, None], task.answer.q, _chances(reader, rules))
+    return ranks == ranks.max(axis=1, keepdims=True)
+
+
+def _looks_worked_out(task: Task, table: Floats, marks: Marks) -> bool:
+    """Rounded by somebody, or mostly exact where samples never could be."""
+    by_chance = np.mean(task.mdp.lengths > 1) > 0.5
+    return bool(is_rounded(table) or (by_chance and marks.share_right > 0.5))

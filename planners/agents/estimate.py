@@ -1,0 +1,142 @@
+"""How far a learned table is from what some code would converge to, or pass on its way there."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from planners.agents.mistakes import MISTAKES, MOST_SWEEPS, Clues
+from planners.agents.task import Task
+from planners.bellman import action_values
+from planners.evaluation import occupancy
+from planners.models.policies import mean_under
+from planners.numerics.types import Floats, Mask
+from planners.solution import best_of, largest
+
+USUAL_EPSILON = 0.1  # how an agent that gives only its values is taken to explore
+USUAL_LAMBDA = 0.95  # of generalised advantage estimation
+RARE = 0.03  # of the most visited state's visits: too few for a value to have settled
+LONGEST_LIMIT = 10_000  # steps; a time limit beyond it cuts off too few to leave a mark
+FADING = 0.99  # the discount on visits, where no limit ends them
+SETTLED = 1e-4  # of the largest value: a step of training that changes no misfit
+
+
+class Estimate:
+    """A (states, actions) Q or (states,) values, with NaN where nothing is known.
+
+    A misfit is the root mean square gap over states, each weighted by the agent's visits. Q is
+    judged at the actions that the agent takes, since the others may have been tried too seldom.
+    """
+
+    def __init__(self, task: Task, table: Floats, limit: int | None) -> None:
+        self.task, self.limit = task, limit if limit and limit <= LONGEST_LIMIT else None
+        self.table = np.where(np.isnan(table), 0.0, table)
+        self.is_q = table.ndim == 2
+        if self.is_q:
+            self.table[~task.mdp.available] = -np.inf
+        ranks = self.table if self.is_q else task.answer.q
+        self.greedy = _shared((ranks == best_of(ranks)[:, None]) & task.mdp.available)
+        self.values = self.bootstrapped(task.policy)
+        self.behaviour = self.exploring(USUAL_EPSILON)
+        known = ~np.isnan(table).reshape(len(table), -1).all(axis=1)
+        self.visits = self._visits(self.behaviour, self.limit) * known
+        self.visits[~np.isfinite(task.answer.values)] = 0
+        self.often = np.flatnonzero(self.visits > RARE * self.visits.max())
+        self.weights = self.visits[self.often] / self.visits[self.often].sum()
+        self.scale = largest(task.answer.values[self.often]) or 1.0
+
+    def bootstrapped(self, policy: Floats | None) -> Floats:
+        """Each state's value, to a learner that aims at this policy, or at the best."""
+        if not self.is_q:
+            return self.table
+        return best_of(self.table) if policy is None else mean_under(policy, self.table)
+
+    def exploring(self, epsilon: float) -> Floats:
+        if self.task.policy is not None:
+            return self.task.policy
+        return (1 - epsilon) * self.greedy + epsilon * _shared(self.task.mdp.available)
+
+    def clues(self, aim: Task) -> Clues:
+        values = self.bootstrapped(aim.policy)
+        if self.limit is None:
+            return Clues(self.misfit, values)
+        behaviour = self.behaviour if aim.policy is None else aim.policy
+        visits, early = (self._visits(behaviour, self.limit - left) for left in (0, 1))
+        in_time = np.divide(early, visits, out=np.ones_like(visits), where=visits > 0)
+        return Clues(self.misfit, values, (1 - in_time).clip(0, 1))
+
+    def predicted(self, task: Task) -> Floats:
+        """What `values` would be, had the learner solved this task."""
+        if self.is_q and task.policy is not None and self.task.policy is None:
+            return mean_under(self.greedy, task.answer.q)
+        return task.answer.values
+
+    def misfit(self, task: Task, values: Floats | None = None) -> float:
+        if not task.has_answer:
+            return np.inf
+        held = self.values if values is None else values
+        return self._size(held[self.often] - self.predicted(task)[self.often])
+
+    def errors(self, task: Task) -> Floats:
+        """Each entry's error, as a share of the largest value, or of its own if that is larger.
+
+        As with a sample mean, it counts for half where the entry is tried a quarter as often.
+        """
+        right = task.answer.q if self.is_q else task.answer.values
+        tries = self.visits[:, None] * self.behaviour if self.is_q else self.visits
+        at = (tries > 0) & np.isfinite(right)
+        sizes = np.abs(right[at]).clip(largest(self.predicted(task)[self.often]) or 1.0)
+        errors = np.zeros(right.shape)
+        errors[at] = np.abs(self.table[at] - right[at]) / sizes * np.sqrt(tries[at] / tries.max())
+        return errors
+
+    def is_blank(self) -> bool:
+        """Whether nothing has been learned yet. Some mistakes, too, leave all values equal."""
+        return bool(np.ptp(self.values[self.often]) == 0)
+
+    def independent_values(self) -> float:
+        """How many numbers the evidence amounts to. Equal values, such as zeros, count once."""
+        _, kind = np.unique((self.values[self.often] / self.scale).round(2), return_inverse=True)
+        return float(1 / np.sum(np.bincount(kind, self.weights) ** 2))
+
+    def unfinished(self) -> tuple[float, float]:
+        """The least misfit of correct code on its way, from zero and from any other start."""
+        task = self.task
+        stages = [task.answer.values[self.often]]
+        # All states at once, as under a target network; slowly; or each as often as it is visited.
+        for rate in (1.0, 0.25, 0.5 * self.visits / self.visits.max()):
+            values = np.zeros(task.mdp.n_states)
+            for _ in range(MOST_SWEEPS):
+                q = action_values(task.mdp, values, task.gamma)
+                target = best_of(q) if task.policy is None else mean_under(task.policy, q)
+                values, before = values + rate * (target - values), values
+                stages.append(values[self.often])
+                if self._size(stages[-1] - before[self.often]) < SETTLED * self.scale:
+                    break
+        held = self.values[self.often]
+        from_zero = min(self._size(held - stage) for stage in stages)
+        return from_zero, min(self._first_round(), *map(self._blended, stages))
+
+    def _blended(self, stage: Floats) -> float:
+        """The misfit of the best mix of a stage with a constant, from which training began."""
+        held, stage = (v - self.weights @ v for v in (self.values[self.often], stage))
+        share = self.weights @ (held * stage) / (self.weights @ stage**2 or 1.0)
+        return self._size(held - np.clip(share, 0, 1) * stage)
+
+    def _first_round(self) -> float:
+        """A critic's first targets stop at the time limit, as it has nothing to bootstrap from."""
+        if self.is_q:
+            return np.inf
+        traced = replace(self.task, gamma=self.task.gamma * USUAL_LAMBDA)
+        stopping = MISTAKES["truncation-as-termination"].variants(traced, self.clues(self.task))
+        return min((self.misfit(task) for _, task in stopping), default=np.inf)
+
+    def _size(self, gaps: Floats) -> float:
+        return float(np.sqrt(self.weights @ gaps**2))
+
+    def _visits(self, behaviour: Floats, limit: int | None) -> Floats:
+        return occupancy(self.task.mdp, behaviour, FADING if limit is None else 1.0, limit)
+
+
+def _shared(actions: Mask) -> Floats:
+    chances: Floats = actions / actions.sum(axis=1, keepdims=True)
+    return chances
