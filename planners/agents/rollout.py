@@ -131,7 +131,7 @@ def _function_actor(
     question = Question(function, name, 1 if name == "policy" else len(actions), batched)
 
     def act(step: int, state: int, seen: Any) -> int:
-        answer = question.answer(seen)
+        answer = np.asarray(question.answer(seen))
         if name == "q" and not np.isnan(answer).any():
             return actions[
                 np.where(mdp.available[state] if mdp else True, answer, -np.inf).argmax()

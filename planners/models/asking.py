@@ -53,12 +53,12 @@ class Question:
             )
         return table
 
-    def answer(self, seen: Any) -> Floats:
-        """(width,), for one observation."""
-        answer: Floats = self._numbers(self.function(stacked([seen]) if self.batched else seen), 1)[
-            0
-        ]
-        return answer
+    def answer(self, seen: Any) -> Any:
+        """`width` numbers, for one observation."""
+        answer = self.function(stacked([seen]) if self.batched else seen)
+        if self.width == 1 and isinstance(answer, int | np.integer):  # the usual case, quickly
+            return (answer,)
+        return self._numbers(answer, 1)[0]
 
     def _put(self, states: Ints, observe: Callable[[Ints], Sequence[Any]]) -> Floats:
         batches = in_batches(observe, states)
@@ -66,11 +66,11 @@ class Question:
             return np.concatenate(
                 [self._numbers(self.function(stacked(b)), len(b)) for b in batches]
             )
-        answers = np.empty((len(states), self.width))
+        answers = []
         for done, seen in enumerate(chain.from_iterable(batches)):
             progress.report("asking the agent", done, len(states))
-            answers[done] = self.answer(seen)
-        return answers
+            answers.extend(self.answer(seen))
+        return np.array(answers, float).reshape(-1, self.width)
 
     def _numbers(self, answer: Any, count: int) -> Floats:
         try:
