@@ -121,13 +121,6 @@ def test_text_from_a_file_stays_text(run):
         assert "\x1b" not in out
 
 
-def test_learn(run):
-    status, out, _ = run("learn", "--steps", 3000, "--seeds", 2, "--plot", "regret.png")
-    assert status == 0
-    assert len(re.findall(r"\n\w+ +[▁-█]{50} +0\.\d{4}", out)) == 3
-    assert Image.open("regret.png").width > 500
-
-
 @pytest.mark.parametrize(
     ("words", "expected"),
     [

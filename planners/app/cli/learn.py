@@ -1,6 +1,6 @@
 """`bellman-grid learn`."""
 
-from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +8,19 @@ import click
 import numpy as np
 
 import planners
-from gridworld_env import describe
-from planners.agents.learners import CHECKPOINTS, STEPS, Checkpoint
+from gridworld_env import World, describe
+from planners.agents.learners import STEPS
 from planners.app.cli import options
 from planners.app.cli.console import print_table, working
-from planners.app.study import charts
-from planners.app.study.captions import heading
+from planners.app.study.charts import Chart, Curves, medians, save_charts, sparkline
+from planners.app.study.learning import Trial, pooled, trial_of
 from planners.app.study.outputs import guard
 from planners.app.study.runs import LEARNERS
-from planners.app.study.tasks import env_of
-from planners.evaluation import start_value
-
-GRADING_EFFORT = 3_000_000  # cells times steps; past this only some checkpoints are graded
+from planners.app.study.tasks import Subject, env_of, heading
+from planners.numerics.types import Ints
 
 
-@click.command("learn", epilog=options.WORLD_HELP)
+@click.command("learn", epilog=options.SUBJECT_HELP)
 @options.world_options
 @click.option(
     "--learner",
@@ -47,62 +45,80 @@ def command(
     plot: Path | None,
     **settings: Any,
 ) -> None:
-    """Learn from experience alone, and plot the exact regret against steps."""
+    """Learn from experience alone, and chart the exact regret and the reward earned."""
     guard([spec], [plot])
-    world = options.load(spec, **settings)
-    names = tuple(dict.fromkeys([name for names in lists for name in names] or LEARNERS))
-    curves: dict[str, Any] = {}
-    typical = {}
+    world = options.load_subject(spec, **settings)
+    names = dict.fromkeys([name for names in lists for name in names] or LEARNERS)
+    trials: dict[str, list[Trial]] = {name: [] for name in names}
     with working("learning", total=len(names) * seeds) as report:
         env = env_of(world)
-        optimal = planners.grade(env, np.zeros(world.size, int)).optimal_return
-        stride = min(world.size * world.time_limit // GRADING_EFFORT + 1, CHECKPOINTS // 3)
-        for index, name in enumerate(names):
-            runs, regrets = [], []
-            for seed in range(seeds):
-                report(f"{name}, seed {seed}", index * seeds + seed, len(names) * seeds)
-                learned = LEARNERS[name](env, steps, seed=seed, epsilon=epsilon)
-                runs.append(learned.policy)
-                graded = learned.history[::-stride][::-1]
-                regrets.append([max(optimal - r, 0) for r in _returns(env, graded)])
-            curves[name] = [checkpoint.steps for checkpoint in graded], np.array(regrets)
-            typical[name] = runs[np.argsort(curves[name][1][:, -1])[seeds // 2]]
+        planners.grade(env, np.zeros(world.size, int))  # a task with no optimum is refused at once
+        for done, (name, seed) in enumerate(product(names, range(seeds))):
+            report(f"{name}, seed {seed}", done, len(names) * seeds)
+            learned = LEARNERS[name](env, steps, seed=seed, epsilon=epsilon)
+            trials[name].append(trial_of(env, learned))
+        regrets = {name: pooled([t.regret for t in runs]) for name, runs in trials.items()}
+        rewards = {name: pooled([t.reward for t in runs]) for name, runs in trials.items()}
         if plot:
-            charts.save_charts(
-                plot,
-                heading(world),
-                charts.Chart(
-                    "steps",
-                    "exact regret",
-                    {n: dict(zip(xs, ys.T, strict=True)) for n, (xs, ys) in curves.items()},
-                ),
-            )
+            regret = Chart("steps", "exact regret of the greedy policy", regrets)
+            reward = Chart("steps", "reward in each episode, while exploring", rewards)
+            save_charts(plot, heading(world), regret, reward)
 
     print(heading(world))
-    for name, policy in typical.items():
-        print(f"\n{name}, the median run:\n{describe(world, policy=policy)}")
-    medians = {name: np.median(regrets, axis=0) for name, (_, regrets) in curves.items()}
-    top = max(median.max() for median in medians.values())
-    print(f"\nExact regret of the greedy policy over {seeds} seeds; a full bar is {top:.3g}.")
-    print_table(
-        ("learner", f"median, from 0 to {steps:,} steps", "final", "worst"),
-        [
-            (
-                name,
-                charts.sparkline(np.sqrt(median / (top or 1))),
-                f"{median[-1]:.4f}",
-                f"{curves[name][1][:, -1].max():.4f}",
-            )
-            for name, median in medians.items()
-        ],
+    typical = {
+        name: sorted(runs, key=lambda trial: trial.final_regret)[seeds // 2].policy
+        for name, runs in trials.items()
+    }
+    _print_policies(world, typical)
+    across = f"median of {seeds}, from 0 to {steps:,} steps"
+    _print_regrets(regrets, across)
+    _print_rewards(rewards, across, steps)
+
+
+def _print_policies(subject: Subject, policies: dict[str, Ints]) -> None:
+    if isinstance(subject, World):
+        for name, policy in policies.items():
+            print(f"\n{name}, the median run:\n{describe(subject, policy=policy)}")
+        return
+    mdp, acting = subject.mdp, np.flatnonzero(~subject.mdp.is_ending)
+    print("\nThe policy of each learner's median run:")
+    rows = (
+        (
+            mdp.state_name(state),
+            *(mdp.action_name(state, rule[state]) for rule in policies.values()),
+        )
+        for state in acting
     )
+    print_table(("state", *policies), rows, total=len(acting))
 
 
-def _returns(env: Any, history: list[Checkpoint]) -> Iterator[float]:
-    """What each checkpoint's policy earns within the time limit."""
-    mdp, before = planners.as_mdp(env), None
-    for _, policy in history:
-        if before is None or not np.array_equal(policy, before):
-            values = planners.evaluate(mdp, policy, horizon=env.spec.max_episode_steps)
-        before = policy
-        yield start_value(mdp, values)
+def _print_regrets(curves: Curves, across: str) -> None:
+    middles = medians(curves)
+    top = max((y for ys in middles.values() for y in ys if y < np.inf), default=0.0)
+    endless = any(np.inf in ys for ys in middles.values())
+    print(
+        f"\nExact regret of the greedy policy; a full bar is {top:.3g}"
+        + (", and ∞ a policy that may pay for ever." if endless else ".")
+    )
+    rows = []
+    for name, points in curves.items():
+        # By the square root, a small regret still shows beside a large one.
+        bars, last = sparkline(np.sqrt(middles[name] / (top or 1))), points[max(points)]
+        rows.append((name, bars, f"{middles[name][-1]:.4f}", f"{max(last):.4f}"))
+    print_table(("learner", across, "final", "worst"), rows)
+
+
+def _print_rewards(curves: Curves, across: str, steps: int) -> None:
+    if not any(curves.values()):
+        print("\nNo episode ended, so none has a reward to show; give more --steps.")
+        return
+    middles = medians(curves)
+    every = np.concatenate(list(middles.values()))
+    low, top = np.nanmin(every), np.nanmax(every)
+    print(f"\nReward in each episode, while exploring; the bars go from {low:z.4g} to {top:z.4g}.")
+    rows = []
+    for name, ys in middles.items():
+        bars = sparkline(1 - np.sqrt((top - ys) / (top - low or 1)))
+        late = [y for x, ys in curves[name].items() if x > 0.8 * steps for y in ys]
+        rows.append((name, bars, f"{np.mean(late):z.4f}" if late else ""))
+    print_table(("learner", across, "last fifth"), rows)

@@ -10,13 +10,14 @@ import numpy as np
 from gridworld_env.checks import printable
 from gridworld_env.files import writing
 from planners.app.study.runs import KEYS, Row
+from planners.numerics.types import Floats
 
 BARS = "▁▂▃▄▅▆▇█"
 MOST_LABELS = 12  # in a legend; more would cover the curves
-MOST_MARKERS = 30  # on a curve; more would run together
-WIDE_RANGE = 50  # the ratio of sizes past which an even scale hides the small ones
+MOST_MARKERS = 30  # of full size on a curve; more would run together
+WIDE_RANGE = 10  # the largest size over the median one, past which an even scale hides most
 
-Curves = dict[str, dict[Any, Sequence[float]]]  # each curve's repeats at each x
+Curves = dict[str, dict[Any, list[float]]]  # each curve's repeats at each x
 
 
 class Chart(NamedTuple):
@@ -31,8 +32,17 @@ def quartiles(repeats: Sequence[float]) -> list[float]:
     return [(float(below) + float(above)) / 2 for below, above in zip(*sides, strict=True)]
 
 
+def medians(curves: Curves) -> dict[str, Floats]:
+    """Each curve at every x that any of them has; NaN where it has no point."""
+    xs = sorted({x for points in curves.values() for x in points})
+    return {
+        name: np.array([quartiles(points.get(x, [np.nan]))[1] for x in xs])
+        for name, points in curves.items()
+    }
+
+
 def sparkline(shares: Any) -> str:
-    """A bar for each share from 0 to 1. Only 0 gets the lowest."""
+    """A bar for each share from 0 to 1."""
     return "".join(
         "∞" if share == np.inf else " " if np.isnan(share) else BARS[int(min(share, 1) * 7 + 0.7)]
         for share in shares
@@ -75,21 +85,26 @@ def save_charts(path: Path, title: str, *charts: Chart) -> None:
 
 def _draw(axes: Any, chart: Chart) -> None:
     """Each curve's median, in a band between its quartiles."""
-    lines, sizes = [], [0.0]
+    lines, sizes = [], []
     for rank, points in enumerate(chart.curves.values()):
-        named = isinstance(next(iter(points)), str)
+        named = any(isinstance(x, str) for x in points)
         xs = np.array(list(points) if named else sorted(points))
-        low, middle, high = np.transpose([quartiles(points[x]) for x in xs.tolist()])
-        alone = named or len(xs) < MOST_MARKERS
-        lines += axes.plot(xs, middle, ("o" if alone else ".") + ("" if named else "-"), ms=5)
+        low, middle, high = np.reshape([quartiles(points[x]) for x in xs.tolist()], (-1, 3)).T
+        width = max(3 - rank * 0.75, 1.5)  # so that a curve shows from under the next
+        dot = 2.5 * width if len(xs) < MOST_MARKERS else 1.2 * width
+        lines += axes.plot(xs, middle, "o" if named else "o-", lw=width, ms=dot)
         colour = lines[-1].get_color()
         (axes.vlines if named else axes.fill_between)(xs, low, high, alpha=0.2, color=colour)
         sizes += np.abs(middle[np.isfinite(middle)]).tolist()
         _mark_infinite(axes, xs, middle, colour, rank % MOST_LABELS)
-    small = np.quantile(np.trim_zeros(sorted(sizes)) or [np.inf], 0.1, method="lower")
-    if chart.up != "start value" and max(sizes) > WIDE_RANGE * small:
-        axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(max(small, max(sizes) / 1e4))))
+    sizes = [size for size in sizes if size] or [1.0]
+    if chart.up != "start value" and max(sizes) > WIDE_RANGE * np.median(sizes):
+        axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(sizes) / WIDE_RANGE**2)))
+        axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
         axes.yaxis.set_major_formatter("{x:g}")
+    if "regret" in chart.up:
+        axes.update_datalim([(0, 0)], updatex=False)
+        axes.autoscale()
     axes.set(xlabel=chart.across, ylabel=chart.up)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
