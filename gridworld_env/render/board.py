@@ -104,7 +104,8 @@ class _Board:
             size = min(cell, SMALLEST_ICON) if cell >= ARROWS else SMALLEST_ICON
             yield from self.arrows(states, max(int(cell * 0.62), size))
         crowded = q is not None and cell >= Q_NUMBERS
-        yield from Features(self.world, self.view, self.shading, crowded).marks(rows, cols)
+        bare = layers.colouring is None and layers.arrows is None
+        yield from Features(self.world, self.view, self.shading, crowded, bare).marks(rows, cols)
 
     def sample(self, rows: range, cols: range, pixels: int) -> States:
         """A grid of states about `pixels` apart."""

@@ -24,6 +24,7 @@ class Features(NamedTuple):
     view: View
     shading: Shading
     crowded: bool  # by the numbers of Q, so that features must keep to the gaps between them
+    bare: bool  # of any layer, so that a start has its cell to itself
 
     def marks(self, rows: range, cols: range) -> Iterator[Mark]:
         world, small = self.world, self.view.cell < LINES
@@ -84,6 +85,8 @@ class Features(NamedTuple):
         cell, centres = self.view.cell, self.view.centres(states)
         if self.crowded and self._squares:  # a number fills the corner
             yield Stamps(icons.START, cell // 7, centres + np.multiply(self._gap(-1), cell))
+        elif self.bare and cell >= WEDGES:
+            yield from self._print(Text("S", 0, 0, int(cell * 0.4)), cell, states)
         elif cell >= WEDGES:
             yield from self._tags("S", states, -1)
         else:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,13 @@ FRAME_TIME, LAST_FRAME_TIME, RUNNING_TIME = 600, 2000, 15_000  # ms; many frames
 
 
 def save_figure(
-    path: str | os.PathLike[str], panels: Sequence[Panel], title: str = "", size: int | None = None
+    path: str | os.PathLike[str],
+    panels: Panel | Iterable[Panel],
+    title: str = "",
+    size: int | None = None,
 ) -> None:
     """SVG, PDF or PNG, by the extension. All the panels share one colour scale."""
-    kind = _checked(path, FIGURE_TYPES, panels, MOST_PANELS)
+    kind, panels = _type_of(path, FIGURE_TYPES), _listed(panels, MOST_PANELS)
     from gridworld_env.render import vector
 
     page = Page.of(panels, size, title=title or None)
@@ -30,10 +34,13 @@ def save_figure(
 
 
 def save_animation(
-    path: str | os.PathLike[str], panels: Sequence[Panel], title: str = "", size: int | None = None
+    path: str | os.PathLike[str],
+    panels: Panel | Iterable[Panel],
+    title: str = "",
+    size: int | None = None,
 ) -> None:
     """A frame of a GIF for each panel, or a page of a PDF. All share one colour scale."""
-    kind = _checked(path, ANIMATION_TYPES, panels, MOST_FRAMES)
+    kind, panels = _type_of(path, ANIMATION_TYPES), _listed(panels, MOST_FRAMES)
     if len({panel.world.shape for panel in panels}) > 1:
         raise ValueError("the panels' worlds differ in shape; give an animation only one shape")
     if any(panel.heading for panel in panels):  # the grid must not jump
@@ -78,12 +85,14 @@ def save_gif(
         next(images).save(file, "GIF", save_all=True, **options)
 
 
-def _checked(
-    path: str | os.PathLike[str], types: Sequence[str], panels: Sequence[Panel], most: int
-) -> str:
-    """The type of file that the path asks for."""
+def _type_of(path: str | os.PathLike[str], types: Sequence[str]) -> str:
     if (suffix := Path(path).suffix.lower()) not in types:
         raise ValueError(f"cannot tell what to write to {path}; end it in {' or '.join(types)}")
-    if not 1 <= len(panels) <= most:
-        raise ValueError(f"there are {len(panels)} panels; give from 1 to {most}")
     return suffix[1:]
+
+
+def _listed(panels: Panel | Iterable[Panel], most: int) -> list[Panel]:
+    listed = [panels] if isinstance(panels, Panel) else list(islice(panels, most + 1))
+    if not 1 <= len(listed) <= most:
+        raise ValueError(f"there are {'too many' if listed else 'no'} panels; give 1 to {most}")
+    return listed

@@ -47,7 +47,7 @@ class Panel(NamedTuple):
         """From `draw`'s arguments. The heading stands above the grid."""
         world = load_world(world)
         layers = Layers.of(world, values, policy, q, visits)
-        return cls(world, layers, heading, agent_state(world, agent))
+        return cls(world, layers, str(heading), agent_state(world, agent))
 
 
 class Page(NamedTuple):
@@ -93,7 +93,7 @@ class Page(NamedTuple):
             marks += colour_bar(bar, (font, y, full_width - 2 * font, font))
             y += 2 * font
         if title is not None:
-            label = Text(printable(title), full_width / 2, y + 0.6 * font, font, FAINT)
+            label = Text(printable(str(title)), full_width / 2, y + 0.6 * font, font, FAINT)
             marks += [label.within(full_width - 8)] if title else []
             y += 2 * font
         # Video encoders want even sides.

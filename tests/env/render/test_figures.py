@@ -35,7 +35,7 @@ def test_a_plot_counts_cells_and_scales_its_text():
     ("name", "start"), [("a.svg", b"<?xml"), ("a.PDF", b"%PDF"), ("a.png", b"\x89PNG")]
 )
 def test_a_figure_is_of_its_extensions_type(tmp_path, name, start):
-    save_figure(tmp_path / name, SWEEPS[:2], title=r"$\broken{$")
+    save_figure(tmp_path / name, SWEEPS[0], title=r"$\broken{$")
     saved = (tmp_path / name).read_bytes()
     assert saved.startswith(start)
     assert not any(word in saved for word in (b"<image", b"/Subtype /Image", b"/Type3"))
@@ -61,8 +61,8 @@ def test_an_animation_for_slides_has_a_page_a_frame(tmp_path):
     ("save", "name", "count", "words"),
     [
         (save_figure, "a.jpg", 1, ".svg or .pdf or .png"),
-        (save_figure, "a.svg", 25, "25 panels; give from 1 to 24"),
-        (save_animation, "a.gif", 0, "0 panels"),
+        (save_figure, "a.svg", 25, "too many panels; give 1 to 24"),
+        (save_animation, "a.gif", 0, "no panels"),
     ],
 )
 def test_what_cannot_be_saved(tmp_path, save, name, count, words):
