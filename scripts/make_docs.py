@@ -1,6 +1,7 @@
 """Write the pages and pictures of docs/ that the product itself draws."""
 
 import os
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from PIL import Image
 
 import gridworld_env
 import planners
+from gridworld_env import BellmanGridEnv, Panel, save_figure
 from planners.app.explorer.window.controller import SIZE, Explorer
 from planners.app.lesson.pages import as_markdown
-from planners.app.study.captions import arrows_of
+from planners.app.study.captions import shown_arrows
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -21,9 +23,9 @@ def save_png(path: Path, world: gridworld_env.World, size: int, **layers: Any) -
 
 
 def solved_picture(name: str, spec: str, size: int) -> gridworld_env.World:
-    env = gridworld_env.BellmanGridEnv(spec)
+    env = BellmanGridEnv(spec)
     solution = planners.solve(env)
-    layers = {"values": solution.values, "policy": arrows_of(env.world, solution)}
+    layers = {"values": solution.values, "policy": shown_arrows(solution)}
     save_png(DOCS / "images" / f"{name}.png", env.world, size, **layers)
     return env.world
 
@@ -40,6 +42,18 @@ def gallery() -> None:
         about = f"{world.description}. Source: {world.source}." if world.source else "Generated."
         parts += [f"## {spec}", about, f"![{spec}](images/{name}.png)"]
     (DOCS / "gallery.md").write_text("\n\n".join(parts) + "\n", "utf-8")
+
+
+def pictures() -> None:
+    envs = [BellmanGridEnv("classic", moves=moves) for moves in (4, 5, 8)]
+    panels = [
+        Panel.of(env.world, q=planners.solve(env).q, heading=f"{env.world.moves} moves")
+        for env in envs
+    ]
+    save_figure(DOCS / "images" / "moves.png", panels, size=512)
+    sweeps = enumerate(islice(planners.value_sweeps(envs[0]), 4), 1)
+    panels = [Panel.of("classic", values, heading=f"Sweep {k}") for k, values in sweeps]
+    save_figure(DOCS / "images" / "sweeps.png", panels, size=360)
 
 
 def lesson() -> None:
@@ -61,5 +75,6 @@ def explorer() -> None:
 
 (DOCS / "images").mkdir(exist_ok=True)
 gallery()
+pictures()
 lesson()
 explorer()
