@@ -1,4 +1,4 @@
-"""The explorer, fed the events that a mouse and a keyboard would send."""
+"""The explorer's window, fed the events that a mouse and a keyboard would send."""
 
 from pathlib import Path
 
@@ -8,46 +8,52 @@ from pygame.event import Event
 
 from gridworld_env import load_world
 from gridworld_env.render import palette
-from planners.app.explorer.state import stages
-from planners.app.explorer.state.session import MODES, VIEWS
+from planners.app.explorer.state.chart import COLOURS
+from planners.app.explorer.state.stages import MARKED
 from planners.app.explorer.window.controller import Explorer
-from planners.app.explorer.window.panel import _track
 
 
 class Driver:
-    def __init__(self, world, size=(1240, 800), **settings):
+    def __init__(self, world, size=(800, 600), **settings):
         self.app = Explorer(load_world(world, **settings), size)
         self.session = self.app.session
-        self.send()
 
-    def send(self, *events, seconds=0.01):
-        self.app.frame([*events, Event(pygame.USEREVENT)], seconds)
+    def send(self, *events):
+        self.app.frame([*events, Event(pygame.USEREVENT)], 0.01)
         self.app.frame([*pygame.event.get(), Event(pygame.USEREVENT)], 0)
 
     def press(self, *names, mod=0):
-        for name in names:
-            self.send(Event(pygame.KEYDOWN, key=pygame.key.key_code(name), mod=mod, unicode=""))
+        keys = map(pygame.key.key_code, names)
+        self.send(*(Event(pygame.KEYDOWN, key=key, mod=mod, unicode="") for key in keys))
+
+    def type(self, text):
+        for letter in text:
+            key = Event(pygame.KEYDOWN, key=ord(letter), mod=0, unicode=letter)
+            self.send(key, Event(pygame.TEXTINPUT, text=letter))
 
     def click(self, point, *dragged_to):
         self.send(Event(pygame.MOUSEBUTTONDOWN, button=1, pos=point))
         for to in dragged_to:
-            way = to[0] - point[0], to[1] - point[1]
-            self.send(Event(pygame.MOUSEMOTION, pos=to, rel=way, buttons=(1, 0, 0)))
+            self.send(Event(pygame.MOUSEMOTION, pos=to, rel=(0, 0), buttons=(1, 0, 0)))
         self.send(Event(pygame.MOUSEBUTTONUP, button=1, pos=point))
 
     def cell(self, state):
         return tuple(map(int, self.app.canvas.view.centre(state)))
 
+    def colour(self, state, across=0.4):
+        x, y = self.cell(state)
+        return self.app.window.surface.get_at((int(x + across * self.app.canvas.view.cell), y))[:3]
+
+    def pixels(self, *area):
+        surface = self.app.window.surface
+        return pygame.image.tobytes(surface.subsurface(area or surface.get_rect()), "RGB")
+
     def answer(self, label):
-        self.click(next(b for b in self.app.question.actions if b.text == label).rect.center)
+        self.click(next(b for b in self.question.actions if b.text == label).rect.center)
 
     @property
-    def caption(self):
-        return self.session.shown()[2]
-
-    @property
-    def values(self):
-        return self.session.shown()[0].values
+    def question(self):
+        return self.app.saver.question
 
     @property
     def map(self):
@@ -61,76 +67,81 @@ def closed_afterwards(tmp_path, monkeypatch):
     pygame.display.quit()
 
 
-@pytest.mark.parametrize("kept", [stages.KEPT_BYTES, 0])
-def test_value_iteration_forward_and_back(kept, monkeypatch):
-    monkeypatch.setattr(stages, "KEPT_BYTES", kept)
-    user = Driver("lesson")
-    user.press("v", ".", ".", ".")
-    assert user.values[4] == pytest.approx(0.4284)
-    user.press(".", ".", ",", ",", ",")
-    assert (user.values[1], user.values[4]) == pytest.approx((0.72, 0))
-
-
-@pytest.mark.parametrize(("key", "ending"), [("v", "settled"), ("i", "optimal")])
-def test_playing_runs_to_the_optimum(key, ending):
-    user = Driver("classic")
-    user.press(key, "space")
-    while user.session.playing:
-        user.send(seconds=1)
-    assert ending in user.caption
-    assert user.values[8] == pytest.approx(0.745308, abs=1e-5)
-
-
-@pytest.mark.parametrize(("world", "size"), [("windy", (900, 600)), ("scatter:100", (1240, 800))])
-def test_every_view_of_every_mode_differs(world, size):
-    user, frames = Driver(world, size, slip=0.2), set()
-    for mode in "onvi":
-        user.press(mode, *"." * (mode in "vi"))
-        for view in "1234":
-            user.press(view)
-            assert user.session.shown()[0], user.caption
-            frames.add(pygame.image.tobytes(user.app.window.surface, "RGB"))
-    assert len(frames) == len(MODES) * len(VIEWS)
-
-
 def test_the_grid_is_painted_with_each_cell_in_its_colour():
     user = Driver("classic")
-    size = user.app.canvas.view.cell
+    assert [user.colour(state) for state in (5, 3, 7)] == [palette.WALL, palette.GOAL, palette.PIT]
+    assert [list(user.colour(2)), list(user.colour(11))] == palette.VALUE_RAMP[[255, 0]].tolist()
 
-    def colour(state):
-        x, y = user.cell(state)
-        return tuple(user.app.window.surface.get_at((x + size * 2 // 5, y)))[:3]
 
-    assert [colour(state) for state in (5, 3, 7)] == [palette.WALL, palette.GOAL, palette.PIT]
-    best, worst = palette.VALUE_RAMP[[255, 0]].tolist()
-    assert (list(colour(2)), list(colour(11))) == (best, worst)
+@pytest.mark.parametrize(("world", "moves"), [("windy", 9), ("scatter:60", 4)])
+def test_every_view_of_every_mode_differs(world, moves):
+    user, frames = Driver(world, slip=0.2, moves=moves), set()
+    for mode in ("o", "n", "v.", "i.", "q..", "l..."):
+        user.press(*mode)
+        for view in "1234":
+            user.press(view)
+            assert user.session.shown().stage, user.session.shown().caption
+            frames.add(user.pixels(*user.app.canvas.area))
+    assert len(frames) == 6 * 4
+
+
+def test_the_cells_that_will_change_are_outlined():
+    user = Driver("S..G", slip=0, living_reward=0)
+    user.press("i", ".")
+    assert [user.colour(state, -0.48) == MARKED for state in (1, 2)] == [False, True]
+
+
+def test_learning_draws_its_chart():
+    user = Driver("intro")
+    user.press("l")
+    assert bytes(COLOURS["sarsa"]) not in user.pixels(250, 500, 550, 100)
+    user.click(user.app.panel.buttons["t"].rect.center)
+    while user.session.agent.skipping:
+        user.send()
+    assert bytes(COLOURS["sarsa"]) in user.pixels(250, 500, 550, 100)
+
+
+def test_all_fits_a_small_window_and_grows_with_a_large_one():
+    user, sizes = Driver("classic"), []
+    user.press("q")
+    for size in (780, 540), (1920, 1080):
+        pygame.display.set_mode(size)
+        user.send()
+        panel = user.app.panel
+        for widgets in panel.buttons, panel.sliders, panel.entries:
+            assert all(panel.area.contains(widget.rect) for widget in widgets.values())
+        sizes.append((panel.font, user.app.canvas.view.cell))
+    assert [large > 1.8 * small for small, large in zip(*sizes, strict=True)] == [True, True]
 
 
 def test_a_click_shows_that_cells_equation():
     user = Driver("classic")
-    strip = pygame.Rect(300, 640, 900, 150)
-    before = pygame.image.tobytes(user.app.window.surface.subsurface(strip), "RGB")
+    before = user.pixels(260, 490, 540, 110)
     user.click(user.cell(6))
-    assert user.session.selected == 6
-    assert pygame.image.tobytes(user.app.window.surface.subsurface(strip), "RGB") != before
+    assert user.session.working().title.startswith("Cell (1, 2)")
+    assert user.pixels(260, 490, 540, 110) != before
 
 
 def test_sliders_solve_again_and_explain_the_impossible():
     user = Driver("classic")
-    track = _track(user.app.panel.sliders["living_reward"])
+    track = user.app.panel.track("living_reward")
     user.click(track.midright)
-    assert "earns without end" in user.caption
+    assert "earns without end" in user.session.shown().caption
     user.click(track.midleft)
     assert user.session.world.living_reward == -2
-    assert user.values[8] < -5
-    assert not user.session.unsaved
+    assert user.session.shown().stage.values[8] < -5
 
 
-def test_ticks_mark_where_the_policy_changes():
-    ticks = Driver("classic").session.ticks
-    ticks.work(60)
-    assert len(ticks.found["living_reward"]) == 8
-    assert ticks.found["living_reward"][0] == pytest.approx(-1.649707, abs=1e-6)
+def test_a_value_is_typed_without_pressing_the_buttons_of_its_keys():
+    user = Driver("classic")
+    entry = user.app.panel.entries["gamma"]
+    for text, key in ("0.25", "return"), ("0.3", "escape"):
+        user.click(entry.rect.center)
+        user.type(text)
+        user.press(key)
+        assert (user.session.world.gamma, entry.get_text()) == (0.25, "0.25")
+    assert (user.session.mode, user.session.view) == ("optimal", "values")
+    assert user.app.panel.sliders["gamma"].get_current_value() == 250
 
 
 def test_painting_and_undoing():
@@ -140,13 +151,21 @@ def test_painting_and_undoing():
     assert user.map == "S...####...G"
     user.click(user.cell(0))
     assert "start" in user.session.notice
-    user.click(user.app.panel.keys["s"].rect.center)
+    user.click(user.app.panel.buttons["s"].rect.center)
     user.click(user.cell(9))
     assert user.map == "....####.S.G"
     user.press("z", "z")
-    assert (user.map, user.session.unsaved) == ("S..........G", False)
+    assert (user.map, user.session.editor.unsaved) == ("S..........G", False)
     user.press("y")
     assert user.map == "S...####...G"
+
+
+def test_escape_does_not_close_it():
+    user = Driver("intro")
+    user.press("escape")
+    assert user.app.running
+    user.send(Event(pygame.QUIT))
+    assert not user.app.running
 
 
 def test_edits_are_never_dropped_without_a_question():
@@ -159,29 +178,15 @@ def test_edits_are_never_dropped_without_a_question():
     assert user.app.running
     user.send(Event(pygame.QUIT))
     user.press("return")
-    user.app.question.entry.set_text("nowhere/a")
-    user.press("return")
-    assert "no folder" in user.app.question.words
-    user.app.question.entry.set_text("intro-1")
-    user.press("return")
-    assert "exists" in user.app.question.words
+    for name, problem in ("nowhere/a", "no folder"), ("x" * 300, "long"), ("intro-1", "exists"):
+        user.question.entry.set_text(name)
+        user.press("return")
+        assert problem in user.question.words
     user.answer("Rename")
     user.answer("Save")
     assert not user.app.running
     assert load_world("intro-2.toml").cell(0).ending == "pit"
     assert Path("intro-1.toml").read_text() == "precious"
-
-
-def test_only_an_unchanged_world_keeps_its_description_and_source():
-    user = Driver("classic")
-    user.press("w")
-    user.click(user.cell(0))
-    user.session.save(Path("painted.toml"))
-    user.press("z")
-    user.session.save(Path("same.toml"))
-    painted = load_world("painted.toml")
-    assert (painted.name, painted.description, painted.source) == ("painted", "", "")
-    assert load_world("same.toml") == load_world("classic")
 
 
 def test_pygame_installed_over_pygame_ce_is_named(run, monkeypatch):
@@ -190,32 +195,13 @@ def test_pygame_installed_over_pygame_ce_is_named(run, monkeypatch):
     assert (status, "--force-reinstall pygame-ce" in errors) == (2, True)
 
 
-def test_steering_shows_what_a_move_cost():
-    user = Driver("cliff")
-    user.press("right")
-    assert "cost 100 against up" in user.session.notice
-    user.press("up")
-    assert (user.session.agent, "A best move" in user.session.notice) == (24, True)
-    user.press("a")
-    for _ in range(12):
-        user.send(seconds=1)
-    assert "Reached the goal" in user.session.notice
-
-
-def test_the_plan_and_the_policy_are_compared():
-    user = Driver("lesson", gamma=0.99, start=(1, 1))
-    user.press("n")
-    assert "pit 12.3%" in user.caption.partition("Optimal")[0]
-    assert "pit 0.0%" in user.caption.partition("Optimal")[2]
-
-
 def test_zooming_and_panning_a_large_map():
-    user = Driver("rooms:512")
+    user = Driver("rooms:256")
     canvas = user.app.canvas
     fitted, middle = canvas.view, canvas.state_at(canvas.grid.center)
     user.press(*"=" * 14)
     assert canvas.view.cell > 30
-    assert abs(canvas.state_at(canvas.grid.center) - middle) <= 513
+    assert abs(canvas.state_at(canvas.grid.center) - middle) <= 257
     middle = canvas.state_at(canvas.grid.center)
     user.send(
         Event(pygame.MOUSEMOTION, pos=(700, 300), rel=(canvas.view.cell, 0), buttons=(0, 0, 1))

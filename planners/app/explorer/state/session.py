@@ -1,67 +1,108 @@
-"""The explorer's state, and everything that can be done to it."""
+"""What the explorer is showing and doing. A front end changes it through `controls`."""
 
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
 
 import planners
-from gridworld_env import World, save_world
-from gridworld_env.moves import Move
+from gridworld_env import World
+from gridworld_env.render import board
 from gridworld_env.render.layers import Layers
+from gridworld_env.render.palette import Scale
+from gridworld_env.render.scene import Mark
+from gridworld_env.render.view import View
+from planners.app.explorer.state.editor import Editor
+from planners.app.explorer.state.learning import LEARNERS, Learning
 from planners.app.explorer.state.stages import Stage, Stages
 from planners.app.explorer.state.ticks import Ticks
-from planners.app.study import parameters
+from planners.app.explorer.state.walk import Walk
+from planners.app.study.equation import Backup
+from planners.checks import InputError
 
 MODES = {
     "optimal": "Optimal",
     "plan": "No-slip plan",
     "value": "Value iteration",
     "policy": "Policy iteration",
+    **LEARNERS,
 }
 VIEWS = {"values": "Values", "q": "Q", "arrows": "Arrows", "visits": "Visits"}
-TOOLS = {"": "Inspect", ".": "Floor", "#": "Wall", "G": "Goal", "P": "Pit", "S": "Start"}
-BEAT = 0.4  # seconds for a step of an algorithm or of the agent
-MOST_UNDONE_BYTES = 500_000_000
+SPEEDS = (1, 10, 100)
+BEAT = 0.4  # seconds for a step of an algorithm or of the agent, which the eye can follow
+ROUND_BEATS = 4  # for a step of policy iteration, which has few and a caption to read
+SLICE = 0.012  # seconds of work between two frames, so that a front end never waits
+SKIPPING_SLICE = 0.1  # longer, or drawing would take most of the time
+
+
+class Shown(NamedTuple):
+    stage: Stage | None  # None if there is no answer, and then the caption says why
+    layers: Layers
+    scale: Scale | None
+    caption: str
 
 
 class Session:
     def __init__(self, world: World) -> None:
-        self.original = self.saved = world
-        self.mode, self.view, self.tool = "optimal", "values", ""
-        self.step, self.playing = 0, False
-        self.selected = int(world.starts[0])
-        self.undone: list[World] = []
-        self.history: list[World] = []
-        self.watching, self.clock = False, 0.0
-        self.glide = 1.0  # how far the agent is through its move
-        self.ticks = Ticks()
-        self._adopt(world)
-
-    def _adopt(self, world: World, slid: str | None = None) -> None:
-        self.world, self.notice = world, ""
-        self._stages: Stages | None = None
-        self._shown: tuple[Any, ...] | None = None
-        self.ticks.restart(world, keep=slid)
-        self.dismiss_agent(keep_watching=True)
+        self.editor, self.stages, self.ticks = Editor(world), Stages(world), Ticks(world)
+        self.mode, self.view, self.step = "optimal", "values", 0
+        self.selected = int(world.starts[0]) if len(world.starts) else 0
+        self.playing, self.watching, self.speed = False, False, 1
+        self.rates = {"epsilon": 0.1, "alpha": 0.5}  # Sutton and Barto's, on the cliff
+        self.runs: dict[str, Learning] = {}
+        self.walk: Walk | None = None
+        self.message, self.refused = "", False  # about the last thing that the user did
+        self._clock, self._since_move = 0.0, 0.0
+        self._shown: tuple[object, Shown] | None = None
+        self._seeds = count()  # so that a lecture goes as it was rehearsed
+        self._turn = 0  # counts the changes to what has been learned
 
     @property
-    def stages(self) -> Stages:
-        self._stages = self._stages or Stages(self.world)
-        return self._stages
+    def world(self) -> World:
+        return self.stages.world
 
-    def shown(self) -> tuple[Stage | None, Layers, str]:
-        """The stage, its layers and its caption; with no answer, the reason in its place."""
-        if self._shown is None or self._shown[0] != (self.mode, self.step, self.view):
+    @contextmanager
+    def acting(self, slid: str | None = None) -> Iterator[None]:
+        """Around all that a user does: a refusal becomes the message, and an edit takes effect."""
+        self.message, self.refused = "", False
+        try:
+            yield
+        except ValueError as error:
+            self._stop()
+            self.message, self.refused = f"Cannot do that: {_reason(error)}.", True
+        if self.editor.world is not self.world:
+            self.stages, self.walk = Stages(self.editor.world), None
+            self.ticks.restart(self.world, keep=slid)
+
+    def _stop(self) -> None:
+        self.playing = self.watching = False
+        for run in self.runs.values():
+            run.skipping_to = 0
+
+    # What is shown
+
+    def shown(self) -> Shown:
+        if self._shown is None or self._shown[0] != self._showing:
             try:
                 stage = self._stage()
-                result: Any = stage, self._layers(stage), stage.caption
+                layers = self.layers(stage, self.view)
+                shown = Shown(stage, layers, self._scale(stage, layers), stage.caption)
             except ValueError as error:
-                self.playing = self.watching = False
-                result = None, Layers(), f"No answer: {error}".replace(", or horizon=", "")
-            self._shown = (self.mode, self.step, self.view), result
-        return self._shown[1]  # type: ignore[no-any-return]
+                self._stop()
+                shown = Shown(None, Layers(), None, f"No answer: {_reason(error)}.")
+            self._shown = self._showing, shown
+        return self._shown[1]
+
+    @property
+    def _showing(self) -> object:
+        return self.stages, self.mode, self.step, self.view, self._turn
 
     def _stage(self) -> Stage:
+        if self.learning:
+            return self._run().stage()
         if self.mode not in self.stages.replays:
             return self.stages.optimal if self.mode == "optimal" else self.stages.plan
         wanted = self.step
@@ -69,130 +110,172 @@ class Session:
         self.playing &= self.step == wanted
         return stage
 
-    def _layers(self, stage: Stage) -> Layers:
-        layer: dict[str, Any] = {}
-        if self.view == "visits":
-            layer["visits"] = planners.occupancy(self.stages.mdp, stage.policy)
-        elif self.view != "arrows":
-            layer[self.view] = getattr(stage, self.view)
-        return Layers.of(self.world, policy=stage.arrows, **layer)
+    def layers(self, stage: Stage, view: str) -> Layers:
+        if view == "visits" and stage.visits is None:
+            stage = stage._replace(visits=planners.occupancy(self.stages.mdp, stage.policy))
+        numbers = {} if view == "arrows" else {view: getattr(stage, view)}
+        return Layers.of(self.world, policy=stage.arrows, **numbers)
+
+    def _scale(self, stage: Stage, layers: Layers) -> Scale | None:
+        """It spans zero and the optimum, so that colours hold still while an algorithm runs."""
+        own = Scale.of(self.world, layers)
+        if own and self.view != "visits" and self.mode not in ("optimal", "plan"):
+            with suppress(ValueError):  # sweeps can be watched where there is no optimum
+                last = self.layers(self.stages.optimal, self.view)
+                first = Layers.of(
+                    self.world, **{self.view: np.zeros_like(getattr(stage, self.view))}
+                )
+                steady = Scale.of(self.world, first, last)
+                if steady and steady.knots[0] <= own.knots[0] and own.knots[-1] <= steady.knots[-1]:
+                    return steady
+                return Scale.of(self.world, first, last, layers)
+        return own
+
+    @property
+    def notice(self) -> str:
+        return self.message or (self.agent.news if self.agent else "")
+
+    def working(self) -> Backup:
+        """The selected cell's equation, or a learner's last update."""
+        stage = self.shown().stage
+        return stage.explain(self.selected) if stage else Backup("", [], "")
+
+    def agent_marks(self, view: View, gliding: bool = False) -> list[Mark]:
+        if not self.agent:
+            return []
+        progress = min(self._since_move / (0.7 * self.beat), 1) if gliding else 1
+        on_q = self.view == "q"
+        marks = board.agent(view, self.agent.state, self.agent.move, progress, on_q)
+        return (
+            marks[-1:] if on_q else marks
+        )  # the arrows of the move would hide the Q that it changed
 
     # The algorithms
 
+    @property
+    def learning(self) -> bool:
+        return self.mode in LEARNERS
+
+    def _run(self) -> Learning:
+        """Each learner keeps what it has learned, through other modes and other worlds."""
+        self.stages.solution  # noqa: B018  with no optimum there is no regret
+        if self.mode not in self.runs:
+            self.runs[self.mode] = Learning(self.mode, self.stages, self._seeds)
+        self.runs[self.mode].follow(self.stages)
+        return self.runs[self.mode]
+
     def set_mode(self, mode: str) -> None:
-        self.mode, self.step, self.playing = mode, 0, False
+        self._stop()
+        if mode in LEARNERS and not self.learning:
+            self.view = "q"
+        self.mode, self.step = mode, 0
 
     def advance(self, steps: int) -> None:
-        if self.mode not in self.stages.replays:
-            self.set_mode("value")
-        else:
+        if self.learning:
+            self._learn()
+        elif self.mode in self.stages.replays:
             self.step = max(self.step + steps, 0)
+        else:
+            self.set_mode("value")
 
     def toggle_play(self) -> None:
-        playing = not self.playing
-        self.advance(0)
-        self.playing, self.clock = playing, 0.0
+        if not self.learning:
+            self.advance(0)
+        self.playing, self._clock = not self.playing, 0.0
 
-    def pass_time(self, seconds: float) -> None:
-        # On a large map there are many more steps to get through.
-        beat = BEAT * min(24 / sum(self.world.shape), 1)
-        self.glide = min(self.glide + seconds / beat / 0.7, 1)
-        self.clock += seconds
-        if self.clock >= beat:
-            self.clock = 0.0
-            if self.playing:
-                self.advance(1)
-            if self.watching and (stage := self.shown()[0]):
-                self.steer(None if self.agent is None else int(stage.policy[self.agent]))
+    def next_speed(self) -> None:
+        self.speed = SPEEDS[(SPEEDS.index(self.speed) + 1) % len(SPEEDS)]
 
-    # The world
+    def skip(self, episodes: int) -> None:
+        self._run().skip(episodes)
 
-    def slide(self, name: str, value: float) -> None:
-        self._adopt(parameters.with_value(self.world, name, value, self.original), slid=name)
+    def forget(self) -> None:
+        self._stop()
+        self.runs.pop(self.mode, None)
+        self._turn += 1
 
-    def paint(self, state: int, same_stroke: bool = False) -> bool:
-        """Apply the tool to a cell. Returns whether that changed the world."""
-        self.selected = state
-        if not self.tool or (self.world.cell(state).symbol == self.tool != "S"):
-            return False
-        try:
-            painted = self._painted(state)
-        except ValueError as error:
-            last_start = self.world.starts.tolist() == [state]
-            self.notice = "That is the start; move it first." if last_start else str(error)
-            return False
-        if painted == self.world:
-            return False
-        if not same_stroke:
-            self.history = [*self.history[-MOST_UNDONE_BYTES // self.world.size :], self.world]
-        self.undone.clear()
-        self._adopt(painted)
-        return True
-
-    def _painted(self, state: int) -> World:
-        world = self.world
-        if self.tool != "S":
-            return world.with_cell(state, world.meaning(self.tool))
-        world = replace(world.with_cell(state, world.meaning("S")), start=None)
-        for other in world.starts[world.starts != state].tolist():  # the start moves
-            world = world.with_cell(other, world.meaning("."))
-        return world
-
-    def undo(self) -> None:
-        self._travel(self.history, self.undone)
-
-    def redo(self) -> None:
-        self._travel(self.undone, self.history)
-
-    def _travel(self, source: list[World], trail: list[World]) -> None:
-        if source:
-            trail.append(self.world)
-            self._adopt(self._with_sliders(source.pop()))
-
-    def _with_sliders(self, world: World) -> World:
-        return replace(world, **{name: getattr(self.world, name) for name in parameters.NAMES})
-
-    @property
-    def unsaved(self) -> bool:
-        """Whether cells were painted. Moving a slider is only looking."""
-        return self._with_sliders(self.saved) != self.world
-
-    def save(self, path: Path) -> None:
-        """What was said of the original, and its credit, may not be true of a changed world."""
-        world = self.world
-        if world != self.original:
-            world = replace(world, name=path.stem, description="", source="")
-        save_world(world, path)
-        self.saved, self.notice = self.world, f"Saved as {path}."
+    def _learn(self, action: int | None = None) -> None:
+        self._run().step(**self.rates, action=action)
+        self._turn, self._since_move = self._turn + 1, 0.0
 
     # The agent
 
-    def dismiss_agent(self, keep_watching: bool = False) -> None:
-        self.agent: int | None = None
-        self.move: Move | None = None
-        self.glide, self.cost, self.ended = 1.0, 0.0, False
-        self.watching &= keep_watching
+    @property
+    def agent(self) -> Walk | Learning | None:
+        if self.learning:
+            return self._run() if self.shown().stage else None
+        return self.walk
 
-    def steer(self, action: int | None) -> None:
-        """Take a step, and say what it cost against the best one. None only places the agent."""
-        env = self.stages.env
-        if self.agent is None or self.ended:
-            again = self.ended
-            self.dismiss_agent(keep_watching=True)
-            self.agent, self.notice = env.reset()[0], "The agent is at the start."
-            if again or action is None:
-                return
-        assert action is not None and self.agent is not None
-        try:
-            q = self.stages.optimal.q[self.agent]
-            cost = 0.0 if q[action] == q.max() else float(q.max() - q[action])
-            best = self.world.actions[q.argmax()].name
-            verdict = f"That cost {cost:.3g} against {best}" if cost > 2e-6 else "A best move"
-            self.cost += cost * (cost > 2e-6)
-            verdict += f"; mistakes so far cost {self.cost:.3g}."
-        except ValueError:
-            verdict = ""
-        self.agent, _, self.ended, _, _ = env.step(action)
-        self.move, self.glide = env.last_move, 0.0
-        ending = f" Reached the {self.world.cell(env.s or 0).ending}." * self.ended
-        self.notice = f"{str(self.move).capitalize()}. {verdict}{ending}"
+    def toggle_watch(self) -> None:
+        self.watching = not self.watching
+
+    def dismiss_agent(self) -> None:
+        self.walk, self.watching = None, False
+
+    def steer(self, action: int) -> None:
+        self.watching = False
+        if self.learning:
+            self._stop()
+            self._learn(action)
+        else:
+            self.walk = self.walk or Walk(self.stages)
+            self._walk(lambda _: action)
+
+    def _walk(self, choose: Callable[[int], int]) -> None:
+        if self.walk and not self.walk.ended:
+            self.walk.step(choose(self.walk.state))
+        else:
+            self.walk = Walk(self.stages)
+        self._since_move = 0.0
+
+    # Time
+
+    @property
+    def beat(self) -> float:
+        """The seconds for one step. On a large map there are many more to get through."""
+        if self.mode == "policy" and self.playing:
+            return BEAT * ROUND_BEATS / self.speed
+        return BEAT * min(24 / sum(self.world.shape), 1) / self.speed
+
+    @property
+    def _skipping(self) -> bool:
+        return self.mode in self.runs and self.runs[self.mode].skipping
+
+    @property
+    def rest(self) -> float | None:
+        """The seconds until `pass_time` has something to do, or None if it has nothing."""
+        if self._skipping:
+            return 0.0
+        if self.playing or self.watching:
+            return max(self.beat - self._clock, 0.0)
+        return 0.0 if self.ticks.searching else None
+
+    def pass_time(self, seconds: float, idle: bool = True) -> None:
+        """Take the steps that are due, as far as one slice of time allows."""
+        deadline = time.perf_counter() + (SKIPPING_SLICE if self._skipping else SLICE)
+        self._clock, self._since_move = self._clock + seconds, self._since_move + seconds
+        while self._skipping or ((self.playing or self.watching) and self._clock >= self.beat):
+            self._clock = max(self._clock - self.beat, 0.0)
+            with self.acting():
+                self._take_step()
+            if time.perf_counter() > deadline:
+                break
+        self._clock = min(self._clock, self.beat)
+        if idle:
+            self.ticks.work(min(deadline - time.perf_counter(), SLICE))
+
+    def _take_step(self) -> None:
+        if self.learning:
+            self._learn()
+            return
+        if self.playing:
+            self.advance(1)
+        if (stage := self.shown().stage) and self.watching:
+            self._walk(stage.action)
+
+
+def _reason(error: ValueError) -> str:
+    """The explorer takes no keywords, so those that would mend it are the command's."""
+    if isinstance(error, InputError):
+        return error.spelled("the command's --{}".format)
+    return str(error)

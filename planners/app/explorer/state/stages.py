@@ -1,31 +1,52 @@
 """What the explorer can show of one world: its optimum, or one step of an algorithm."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 import planners
 from gridworld_env import Action, BellmanGridEnv, World
-from planners.app.study.captions import arrows_of
+from gridworld_env.render import board
+from gridworld_env.render.scene import Mark
+from gridworld_env.render.view import View
+from planners.agents.statistics import episode_statistics
+from planners.app.study.captions import shown_arrows
+from planners.app.study.equation import Backup, worked_backup
 from planners.app.study.sweeps import replay
 from planners.evaluation import start_value
-from planners.models.mdp import Floats, Ints, Mask
+from planners.numerics.types import Floats, Ints, Mask
 from planners.policy_iteration import policy_rounds
-from planners.solution import best_of, largest, mean_over
 
 KEPT_BYTES = 300_000_000  # of past steps; going back further works them out again
-SETTLED = 1e-6
+SETTLED = 1e-6  # a change that no printed figure shows
+MARKED = (200, 0, 160)  # a colour that no value has
 
 
 class Stage(NamedTuple):
-    values: Floats
-    basis: Floats  # the values on the right-hand side of the equation
-    q: Floats
-    policy: Ints
-    arrows: Ints | Mask
     caption: str
+    values: Floats | None  # None, like `q`, before they are worked out
+    q: Floats | None
+    policy: Ints | Floats  # actions, or their chances
+    arrows: Ints | Floats | Mask
+    explain: Callable[[int], Backup]  # the working for a cell
+    marked: Sequence[int] = ()  # the cells that change
+    visits: Floats | None = None  # as counted; None for those that the policy would make
+
+    def action(self, state: int) -> int:
+        """What the policy does there, drawn by its chances if it has them."""
+        rule = self.policy[state]
+        return int(np.random.default_rng().choice(len(rule), p=rule) if rule.ndim else rule)
+
+    def outlines(self, view: View) -> list[Mark]:
+        return board.outline(view, self.marked, MARKED) if self.marked else []
+
+
+def remark(words: str) -> Callable[[int], Backup]:
+    """In place of a working, whatever the cell."""
+    return lambda _: Backup(words, [], "")
 
 
 class Replay:
@@ -33,12 +54,11 @@ class Replay:
 
     def __init__(self, start: Callable[[], Iterator[Stage]], most_kept: int) -> None:
         self._start, self._most_kept = start, most_kept
-        self._steps = enumerate(start())
         self._kept: dict[int, Stage] = {}
 
     def at(self, wanted: int) -> tuple[int, Stage]:
         """That step, or the last one if there are fewer."""
-        if wanted < next(iter(self._kept), 0):
+        if wanted < next(iter(self._kept), np.inf):
             self._steps, self._kept = enumerate(self._start()), {}
         while wanted not in self._kept and (step := next(self._steps, None)):
             self._kept[step[0]] = step[1]
@@ -54,53 +74,112 @@ class Stages:
     def __init__(self, world: World) -> None:
         self.world, self.env = world, BellmanGridEnv(world)
         self.mdp = planners.as_mdp(self.env)
-        most_kept = max(KEPT_BYTES // (64 * world.size), 2)
+        self._working = partial(worked_backup, world, self.mdp)
+        most_kept = max(KEPT_BYTES // (16 * world.moves * world.size), 2)
         self.replays = {
-            "value": Replay(self._sweeps, most_kept),
-            "policy": Replay(self._rounds, most_kept),
+            "value": Replay(self.sweeps, most_kept),
+            "policy": Replay(self.rounds, most_kept),
         }
 
     @cached_property
+    def solution(self) -> planners.Solution:
+        return planners.solve(self.mdp)
+
+    @cached_property
     def optimal(self) -> Stage:
-        found = planners.solve(self.mdp)
-        caption = f"Optimal. The start is worth {found.start_value:z.4f}."
-        arrows = arrows_of(self.world, found)
-        return Stage(found.values, found.values, found.q, found.policy, arrows, caption)
+        found = self.solution
+        caption = f"Optimal.{self._worth(found.values)}"
+        arrows, explain = shown_arrows(found), partial(self._working, basis=found.values)
+        return Stage(caption, found.values, found.q, found.policy, arrows, explain)
 
     @cached_property
     def plan(self) -> Stage:
         """The policy that would be best with no slips, in the world that has them."""
         policy = planners.solve(BellmanGridEnv(self.world.without_slip())).policy
         values = planners.evaluate(self.mdp, policy)
-        caption = (
-            f"No-slip plan: {self._record(policy, values)}.   "
-            f"Optimal policy: {self._record(self.optimal.policy, self.optimal.values)}."
-        )
-        return Stage(values, values, planners.backup(self.mdp, values), policy, policy, caption)
+        caption = "The plan that would be best with no slips, and what it is worth with them."
+        if len(self.world.starts):
+            caption = (
+                f"No-slip plan: {self._record(policy, values)}. "
+                f"Optimal policy: {self._record(self.solution.policy, self.solution.values)}."
+            )
+        return self._following(caption, policy, values, planners.backup(self.mdp, values))
+
+    def _worth(self, values: Floats) -> str:
+        if not len(self.world.starts):
+            return ""
+        return f" The start is worth {start_value(self.mdp, values):z.4f}."
 
     def _record(self, policy: Ints, values: Floats) -> str:
-        pits = (self.mdp.ending - self.mdp.winning)[np.arange(len(policy)), policy]
-        chance = mean_over(pits, planners.occupancy(self.mdp, policy))
-        return f"worth {start_value(self.mdp, values):z.3f}, pit {chance:z.1%}"
+        pit = episode_statistics(self.mdp, policy).p_pit
+        return f"worth {start_value(self.mdp, values):z.3f}, pit {pit:z.1%}"
 
-    def _sweeps(self) -> Iterator[Stage]:
+    def _following(self, caption: str, policy: Ints | Floats, values: Floats, q: Floats) -> Stage:
+        def explain(state: int) -> Backup:
+            return self._working(state, values, taken=policy[state])
+
+        return Stage(caption, values, q, policy, policy, explain)
+
+    def sweeps(self) -> Iterator[Stage]:
         for sweep in replay(self.mdp):
-            settled = sweep.number and sweep.change <= SETTLED
-            news = f"the largest change was {sweep.change:.2g}" if sweep.number else "all is zero"
-            caption = f"Value iteration, sweep {sweep.number}: {news}."
-            caption += " It has settled." if settled else ""
-            ties = sweep.ties & bool(sweep.number)
-            yield Stage(sweep.values, sweep.basis, sweep.q, ties.argmax(axis=1), ties, caption)
-            if settled:
-                return
+            ties, settled = sweep.ties, sweep.change <= SETTLED
+            stage = Stage(
+                f"Value iteration, sweep {sweep.number}: the largest change was {sweep.change:.2g}."
+                + (" It has settled." if settled else ""),
+                sweep.values,
+                sweep.q,
+                ties.argmax(axis=1),
+                ties,
+                partial(self._working, basis=sweep.basis, swept=True),
+            )
+            if sweep.number:
+                yield stage
+                if settled:
+                    return
+            else:
+                yield stage._replace(
+                    caption="Value iteration, sweep 0: every value starts at zero.",
+                    arrows=np.zeros_like(ties),
+                    explain=remark("Step forward to see each cell's first backup."),
+                )
 
-    def _rounds(self) -> Iterator[Stage]:
-        gamma, first = self.world.gamma, np.full(self.world.size, int(Action.UP))
-        if gamma == 1:  # "always up" might never end, and would then have no value to improve on
+    def rounds(self) -> Iterator[Stage]:
+        """A poor policy, and then an evaluation and an improvement in turn."""
+        best, acting = self.solution.values, self.world.per_state(self.world.holds)
+        rounds = pairwise(chain(self._policies(), [None]))
+        for number, (this, following) in enumerate(rounds, 1):
+            assert this
+            policy, values, q = this
+            if number == 1:
+                poor = "always up" if policy.ndim == 1 else "every move at random"
+                caption = f"Policy iteration starts from a poor policy: {poor}."
+                explain = remark("Step forward to work out what this policy earns.")
+                yield Stage(caption, None, None, policy, policy, explain)
+            caption = f"Round {number}, evaluation: this policy's own values.{self._worth(values)}"
+            if not following:
+                # Where waiting is free, it can tie with a loss that it would avoid.
+                optimal = np.allclose(values, best, atol=2 * self.solution.error_bound + SETTLED)
+                verdict = "so it is optimal" if optimal else "yet waiting for ever would earn more"
+                yield self._following(f"{caption} No action can be bettered, {verdict}.", *this)
+                return
+            better = following[0]
+            marked = np.flatnonzero(acting & (policy != better if policy.ndim == 1 else True))
+            cells = f"{len(marked):,} marked cell{'' if len(marked) == 1 else 's'}"
+            stage = self._following(f"{caption} The action will change in {cells}.", *this)
+            yield stage._replace(marked=marked.tolist())
+            yield Stage(
+                f"Round {number}, improvement: the action with the best Q is now taken in {cells}. "
+                "The values are still those of the old policy.",
+                *(values, q, better, better),
+                explain=stage.explain,
+                marked=marked.tolist(),
+            )
+
+    def _policies(self) -> Iterator[tuple[Ints | Floats, Floats, Floats]]:
+        first = np.full(self.world.size, int(Action.UP))
+        if self.world.gamma == 1:  # "always up" may never end, and have no value to improve on
             random = np.full(self.mdp.shape, 1 / self.world.moves)
-            first = planners.backup(self.mdp, planners.evaluate(self.mdp, random)).argmax(axis=1)
-        for done, (policy, values, q) in enumerate(policy_rounds(self.mdp, gamma, first)):
-            count = np.count_nonzero(best_of(q) > values + 1e-12 * largest(values))
-            verdict = f"{count} of its actions can be bettered" if count else "it is optimal"
-            caption = f"Policy iteration, round {done}: this policy's own values; {verdict}."
-            yield Stage(values, values, q, policy, policy, caption)
+            values = planners.evaluate(self.mdp, random)
+            yield random, values, (q := planners.backup(self.mdp, values))
+            first = q.argmax(axis=1)
+        yield from policy_rounds(self.mdp, self.world.gamma, first)

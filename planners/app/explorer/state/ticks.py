@@ -1,4 +1,4 @@
-"""The marks on the sliders, found a little at a time so that the window never waits."""
+"""The marks on the sliders, found a little at a time so that a front end never waits."""
 
 import time
 from collections.abc import Iterator
@@ -12,15 +12,24 @@ MOST_CELLS = 400  # a larger world changes its policy almost everywhere
 
 
 class Ticks:
-    def __init__(self) -> None:
+    def __init__(self, world: World) -> None:
         self.found: dict[str, list[float]] = {name: [] for name in parameters.NAMES}
         self._searches: dict[str, Iterator[None]] = {}
+        self.restart(world)
+
+    @property
+    def legend(self) -> str:
+        return "Red ticks: the policy changes there" if self._applies else ""
+
+    @property
+    def searching(self) -> bool:
+        return bool(self._searches)
 
     def restart(self, world: World, keep: str | None = None) -> None:
         """A slider's own marks do not move when it does."""
-        self.applies = world.size <= MOST_CELLS
+        self._applies = world.size <= MOST_CELLS
         for name in parameters.NAMES:
-            if name != keep and self.applies:
+            if name != keep and self._applies:
                 self.found[name] = []
                 self._searches[name] = self._search(world, name, self.found[name])
 

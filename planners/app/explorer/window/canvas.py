@@ -1,37 +1,48 @@
-"""Drawing a session: the grid, which zooms and pans, the captions and the equation."""
+"""Drawing a session: the captions, the grid, which zooms and pans, and the working below it."""
 
 import textwrap
+from collections.abc import Iterator
 
 from pygame import Rect, Surface
 
 from gridworld_env.render import board, page, palette, raster
-from gridworld_env.render.layers import Layers
-from gridworld_env.render.palette import Colour, Scale
+from gridworld_env.render.scene import Area, Mark
 from gridworld_env.render.view import View
-from planners.app.explorer.state.session import Session
-from planners.app.explorer.state.stages import Stage
-from planners.app.study.equation import worked_backup
+from planners.app.explorer.state.chart import chart
+from planners.app.explorer.state.session import Session, Shown
+from planners.app.explorer.window import typeset
 
-CAPTIONS, EQUATION, BAR = 62, 172, 30  # heights
-LARGEST_CELL = 320
-BACKDROP, BEST = (244, 245, 248), (214, 238, 212)
+# In lines of text, which grow with the window.
+CAPTIONS, CHART, FITTED_CELL, LARGEST_CELL = 4.4, 8.2, 12, 24
+ZOOM = 1.3  # for a notch of the wheel
+BACKDROP = (244, 245, 248)
 
 
 class Canvas:
-    def __init__(self, session: Session, area: Rect) -> None:
+    def __init__(self, session: Session) -> None:
         self.session = session
-        self.resize(area)
+        self.grid, self.view = Rect(), View(session.world.shape, 0, 0, 1, 1)
+        self._painted: object = None
+        self._font = self._least = 0.0
 
-    def resize(self, area: Rect) -> None:
-        self.area = area
-        height = area.height - CAPTIONS - EQUATION - BAR - 20
-        self.grid = Rect(area.left + 46, area.top + CAPTIONS + 20, area.width - 62, height)
-        self._still = Surface(area.bottomright, depth=32)
-        self._painted: tuple[Layers, View] | None = None
-        self.fit()
+    def lay_out(self, area: Rect, font: int) -> None:
+        session, self.area = self.session, area
+        lines = 2 if session.learning else session.world.moves
+        self._strip = strip = area.copy()
+        strip.height = typeset.height(lines, font) + round(CHART * font) * session.learning
+        strip.bottom = area.bottom
+        top, left = round((CAPTIONS + 1.4) * font), area.left + 3 * font
+        grid = Rect(left, top, area.right - font - left, strip.top - 2 * font - top)
+        if (grid, font) != (self.grid, self._font):
+            zoomed = self._least and min(self.view[3:]) > self._least
+            view, self.grid, self._font = self.view, grid, font
+            self.fit()
+            if zoomed:
+                self.view = view
+                self.zoom(0)
 
     def fit(self) -> None:
-        view = View.fit(self.session.world.shape, *self.grid.size, 150)
+        view = View.fit(self.view.shape, *self.grid.size, FITTED_CELL * self._font)
         self._least = min(view.cell_width, view.cell_height)
         width, height = view.extent
         self.view = view._replace(
@@ -41,7 +52,7 @@ class Canvas:
     def zoom(self, steps: float, around: tuple[int, int] | None = None) -> None:
         view, (x, y) = self.view, around or self.grid.center
         before = min(view.cell_width, view.cell_height)
-        cell = min(before * 1.3**steps, LARGEST_CELL)
+        cell = min(before * ZOOM**steps, LARGEST_CELL * self._font)
         cell = round(cell) if cell > 4 else cell
         if cell <= self._least:
             self.fit()
@@ -62,80 +73,48 @@ class Canvas:
         return self.view.state_at(*point) if self.grid.collidepoint(point) else None
 
     def draw(self, surface: Surface) -> None:
-        session = self.session
-        stage, layers, caption = session.shown()
-        if self._painted != (layers, self.view):
-            self._paint(layers)
+        session, shown = self.session, self.session.shown()
+        looks = shown.layers, self.view, self.area, session.selected, session.notice
+        if looks != self._painted:
+            self._painted, self._still = looks, Surface(self.area.bottomright, depth=32)
+            self._paint(self._still, shown, int(self._font))
         surface.blit(self._still, self.area, self.area)
-
         surface.set_clip(self.grid)
-        raster.paint(surface, board.outline(self.view, session.selected, palette.AGENT))
-        if session.agent is not None:
-            raster.paint(
-                surface, board.agent(self.view, session.agent, session.move, session.glide)
-            )
+        raster.paint(surface, session.agent_marks(self.view, gliding=True))
         surface.set_clip(None)
 
-        left, width = self.area.left + 16, self.area.width - 32
-        lines = (
-            [caption, session.notice] if stage else textwrap.wrap(caption, len(caption) // 2 + 12)
-        )
-        colours = (palette.INK, palette.FAINT) if stage else (palette.PIT, palette.PIT)
-        for index, (line, colour) in enumerate(zip(lines, colours, strict=False)):
-            _write(
-                surface, line, (left, 22 + 24 * index), width, 17 - 2 * index * bool(stage), colour
-            )
-        strip = Rect(self.area.left, self.area.bottom - EQUATION, self.area.width, EQUATION)
-        surface.fill(BACKDROP, strip)
-        if stage:
-            _draw_equation(surface, session, stage, strip.inflate(-32, -12))
-
-    def _paint(self, layers: Layers) -> None:
-        world, still = self.session.world, self._still
-        scale = Scale.of(world, layers)
+    def _paint(self, still: Surface, shown: Shown, font: int) -> None:
+        session, view, grid, small = self.session, self.view, _area(self.grid), font * 6 // 7
         still.fill(palette.PAPER, self.area)
-        left, top, width, height = self.grid
-        still.set_clip(self.grid)
-        raster.paint(still, board.grid(world, layers, self.view, scale, (left, top, width, height)))
+        still.set_clip(grid)
+        raster.paint(still, board.grid(session.world, shown.layers, view, shown.scale, grid))
+        raster.paint(still, board.outline(view, session.selected, palette.AGENT))
+        raster.paint(still, shown.stage.outlines(view) if shown.stage else [])
         still.set_clip(None)
-        raster.paint(still, page.axes(self.view, 13, (left, top, width, height)))
-        if scale is not None:
-            raster.paint(still, page.colour_bar(scale, (left, top + height + 8, width, 13)))
-        self._painted = layers, self.view
+        still.fill(BACKDROP, self._strip)
+
+        strip = self._strip.inflate(-2 * font, 0)
+        marks = [*page.axes(view, small, grid), *self._captions(shown, font)]
+        if shown.scale:
+            y = min(round(view.top) + view.extent[1], self.grid.bottom) + font // 2
+            marks += page.colour_bar(shown.scale, (strip.left, y, strip.width, small))
+        if session.learning:
+            strip.height -= (height := round(CHART * font))
+            marks += chart(session.runs, (*strip.bottomleft, strip.width, height), small)
+        raster.paint(still, [*marks, *typeset.table(session.working(), _area(strip), font)])
+
+    def _captions(self, shown: Shown, font: int) -> Iterator[Mark]:
+        width, large = self.area.width - 2 * font, font * 8 // 7
+        letters = int(len(shown.caption) * width / typeset.measure(shown.caption, large))
+        colour = palette.INK if shown.stage else palette.PIT
+        lines = [(line, large, colour) for line in textwrap.wrap(shown.caption, letters)]
+        colour = palette.PIT if self.session.refused else palette.FAINT
+        lines += [(self.session.notice, font, colour)] if self.session.notice else []
+        pitch = CAPTIONS * font / max(len(lines), 3)
+        for index, (words, size, colour) in enumerate(lines):
+            at = self.area.left + font, pitch * (index + 0.8)
+            yield typeset.line(words, *at, size, width, colour)
 
 
-def _write(
-    surface: Surface,
-    words: str,
-    at: tuple[float, float],
-    width: float,
-    size: int,
-    colour: Colour = palette.INK,
-) -> int:
-    """From its left middle, and no wider than `width`. Returns the width that it took."""
-    label = raster.text(words or " ", size, colour, int(width))
-    surface.blit(label, (at[0], at[1] - label.get_height() // 2))
-    return label.get_width()
-
-
-def _draw_equation(surface: Surface, session: Session, stage: Stage, area: Rect) -> None:
-    state, swept = session.selected, session.mode == "value"
-    taken = stage.policy[state] if session.mode in ("plan", "policy") else None
-    title, lines, verdict = worked_backup(
-        session.world, session.stages.mdp, state, stage.basis, swept, taken
-    )
-    if swept and not session.step:
-        title, lines, verdict = "Every cell starts at 0. Step forward to see a backup.", [], ""
-    pitch = area.height / (session.world.moves + 3)
-    _write(surface, title, (area.left, area.top + pitch / 2), area.width, 15)
-    for index, line in enumerate(lines):
-        y, column = area.top + pitch * (index + 1.9), min((area.width - 150) / len(line.terms), 300)
-        if line.best:
-            surface.fill(BEST, Rect(area.left - 6, y - pitch / 2, area.width + 12, pitch - 1))
-        _write(surface, line.action, (area.left, y), 50, 15)
-        for place, (term, arrival) in enumerate(zip(line.terms, line.arrivals, strict=True)):
-            x = area.left + 52 + column * place
-            x += _write(surface, ("+ " if place else "= ") + term, (x, y), column - 46, 14)
-            _write(surface, arrival, (x + 6, y), max(column - 190, 36), 11, palette.FAINT)
-        _write(surface, f"= {line.total}", (area.left + 56 + column * len(line.terms), y), 94, 15)
-    _write(surface, verdict, (area.left, area.bottom - pitch * 0.7), area.width, 15)
+def _area(rect: Rect) -> Area:
+    return rect.left, rect.top, rect.width, rect.height

@@ -1,221 +1,168 @@
-"""The widgets down the left side, and the question box."""
+"""The controls down the left side, as widgets."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
 
+import numpy as np
 import pygame
-from pygame import Rect, Surface
+import pygame_gui
+from pygame import FRect, Rect, Surface
+from pygame.event import Event
 from pygame_gui import UIManager
-from pygame_gui.elements import UIButton, UIHorizontalSlider, UIPanel, UITextEntryLine
+from pygame_gui.elements import UIButton, UIHorizontalSlider, UITextEntryLine
 
 from gridworld_env.render import palette, raster
-from planners.app.explorer.state.session import MODES, TOOLS, VIEWS, Session
-from planners.app.study import parameters
+from gridworld_env.render.scene import Lines, Mark, Text
+from planners.app.explorer.state import controls
+from planners.app.explorer.state.controls import Button, Buttons, Setting
+from planners.app.explorer.state.session import Session
+from planners.app.explorer.window import typeset
+from planners.app.explorer.window.theme import theme
 
-WIDTH, MARGIN, ROW = 292, 12, 27
-NOTCHES = 1000  # along a slider
-KNOB = 14
+# In lines of text, which grow with the window.
+WIDTH, MARGIN, ROW, TITLE, ENTRY, TRACK = 18.0, 0.6, 1.75, 1.35, 5.2, 0.75
 BACKDROP = (232, 235, 241)
-KEY_LABELS = {"space": "Spc", "ctrl+s": "^S"}
-HELP = (
-    "Arrow keys steer the agent",
-    "Wheel, + and - zoom;  0 fits",
-    "Drag with the right button to pan",
-)
-_COLOURS = {
-    "normal_bg": "#ffffff",
-    "hovered_bg": "#dbe6f7",
-    "active_bg": "#b9cdee",
-    "selected_bg": "#344ea0",
-    "dark_bg": "#cfd4de",
-    "normal_border": "#b4bbc9",
-    "hovered_border": "#344ea0",
-    "selected_border": "#344ea0",
-    "active_border": "#344ea0",
-    "normal_text": "#181c26",
-    "hovered_text": "#181c26",
-    "active_text": "#181c26",
-    "selected_text": "#ffffff",
-    "text_cursor": "#181c26",
-}
-_FLAT = {"shadow_width": "0", "border_width": "1"}
-THEME = {
-    "defaults": {"colours": _COLOURS},
-    "button": {"misc": _FLAT},
-    "panel": {"misc": {**_FLAT, "border_width": "2"}, "colours": {"dark_bg": "#f4f5f8"}},
-    "text_entry_line": {"misc": _FLAT, "colours": {"dark_bg": "#ffffff"}},
-    "horizontal_slider": {
-        "misc": {**_FLAT, "enable_arrow_buttons": "0", "sliding_button_width": str(KNOB)}
-    },
-    "horizontal_slider.#sliding_button": {
-        "misc": _FLAT,
-        "colours": {"normal_bg": "#344ea0", "hovered_bg": "#4a68c8", "active_bg": "#4a68c8"},
-    },
-}
 
 
 class Panel:
-    """`actions` maps each button to what it does, and `keys` maps each key to its button."""
+    """Made for one size of window. It follows the session, whatever changes that."""
 
-    def __init__(self, manager: UIManager, session: Session, save: Callable[[], None]) -> None:
-        self.manager, self.session = manager, session
-        self.actions: dict[Any, Callable[[], Any]] = {}
-        self.keys: dict[str, UIButton] = {}
+    def __init__(self, session: Session, size: tuple[int, int], font: int, save: Button) -> None:
+        self.session, self.font, self._save = session, font, save
+        self.manager = UIManager(size, theme(font * 13 // 14))
+        self.area = Rect(0, 0, WIDTH * font, size[1])
+        self.buttons: dict[str, UIButton] = {}
         self.sliders: dict[str, UIHorizontalSlider] = {}
-        self._lit: dict[Any, Callable[[], bool]] = {}
-        self._titles: list[tuple[str, int]] = []
-        self._top = 2
+        self.entries: dict[str, UITextEntryLine] = {}
+        self.typing: str | None = None  # the setting whose entry has the keyboard
+        self._untyped = ""  # what it held before
+        self._titles: list[Mark] = []
 
-        self._choices("Solve by", "mode", MODES, "onvi", 2, session.set_mode)
-        self._buttons(
-            [
-                ("Back", ",", partial(session.advance, -1)),
-                ("Play", "space", session.toggle_play),
-                ("Next", ".", partial(session.advance, 1)),
-            ],
-            3,
-        )
-        self._lit[self.keys["space"]] = lambda: session.playing
-        self._choices("Show", "view", VIEWS, "1234", 2)
-        self._top += 6
-        for name in parameters.NAMES:
-            place = Rect(MARGIN, self._top + 19, WIDTH - 2 * MARGIN, 16)
-            notch = self._notch(name, parameters.value_of(session.world, name))
-            self.sliders[name] = UIHorizontalSlider(
-                place, notch, (0, NOTCHES), manager, click_increment=0
-            )
-            self._top += 44
-        self._choices("A click on a cell", "tool", TOOLS, "cfwgps", 3)
-        self._buttons(
-            [("Undo", "z", session.undo), ("Redo", "y", session.redo), ("Save", "ctrl+s", save)], 3
-        )
-        self._title("Agent")
-        self._buttons(
-            [("Watch", "a", self._toggle_watch), ("Remove", "r", session.dismiss_agent)], 2
-        )
-        self._lit[self.keys["a"]] = lambda: session.watching
+    def _build(self, groups: list[Buttons | Setting]) -> None:
+        self.manager.clear_and_reset()
+        self.buttons, self.sliders, self.entries = {}, {}, {}
+        font, self._titles, y = self.font, [], 0.0
+        left, width = MARGIN * font, (WIDTH - 2 * MARGIN) * font
+        for group in groups:
+            if isinstance(group, Buttons):
+                y += TITLE * font if group.title else font / 4
+                if group.title:
+                    self._titles.append(Text(group.title, left, y - font / 2, font, anchor="start"))
+                y = self._add_buttons(group, left, y, width)
+                continue
+            place = Rect(0, y + font / 4, ENTRY * font, 1.45 * font)
+            place.right = round(left + width) - 2
+            self.entries[group.name], y = UITextEntryLine(place, self.manager), place.bottom
+            if group.span:
+                place = Rect(left, y + 1, width - 2, TRACK * font)
+                self.sliders[group.name] = UIHorizontalSlider(
+                    place, 0, (0, controls.NOTCHES), self.manager, click_increment=0
+                )
+                y = place.bottom + font / 6
+        advice = (controls.steering_help(self.session), "The wheel zooms, the right button pans")
+        for index, words in enumerate((*advice, self.session.ticks.legend), 1):
+            at = left, y + index * font * 1.05
+            self._titles.append(typeset.line(words, *at, font * 5 // 6, width, palette.FAINT))
 
-    def _toggle_watch(self) -> None:
-        self.session.watching = not self.session.watching
-
-    def _title(self, words: str) -> None:
-        self._titles.append((words, self._top + 7))
-        self._top += 23
-
-    def _buttons(self, buttons: Sequence[tuple[str, str, Callable[[], Any]]], across: int) -> None:
-        pitch = (WIDTH - 2 * MARGIN + 2) // across
-        for index, (words, key, action) in enumerate(buttons):
-            row, col = divmod(index, across)
-            place = Rect(MARGIN + col * pitch, self._top + row * ROW, pitch - 2, ROW - 2)
-            label = f"{words} [{KEY_LABELS.get(key, key.upper())}]"
-            self.keys[key] = button = UIButton(place, label, self.manager)
-            self.actions[button] = action
-        self._top += -(-len(buttons) // across) * ROW
-
-    def _choices(
-        self,
-        title: str,
-        field: str,
-        choices: dict[str, str],
-        keys: str,
-        across: int,
-        choose: Callable[[str], None] | None = None,
-    ) -> None:
-        self._title(title)
-        choose = choose or partial(setattr, self.session, field)
-        keyed = list(zip(choices, keys, strict=True))
-        self._buttons([(choices[c], key, partial(choose, c)) for c, key in keyed], across)
-        for choice, key in keyed:
-            self._lit[self.keys[key]] = partial(lambda c: getattr(self.session, field) == c, choice)
-
-    def _notch(self, name: str, value: float) -> int:
-        low, high = parameters.span(self.session.original, name)
-        return round((value - low) / (high - low) * NOTCHES)
-
-    def slid(self, slider: UIHorizontalSlider) -> None:
-        name = next(name for name, own in self.sliders.items() if own is slider)
-        low, high = parameters.span(self.session.original, name)
-        self.session.slide(
-            name, round(low + (high - low) * slider.get_current_value() / NOTCHES, 9)
-        )
-
-    def nudge(self, point: tuple[int, int], notches: int) -> None:
-        """The wheel over a slider moves it finely."""
-        for slider in self.sliders.values():
-            if slider.rect.inflate(0, 28).collidepoint(point):
-                self._set(slider, slider.get_current_value() + notches)
-
-    def jump(self, point: tuple[int, int]) -> None:
-        """A click beside the knob brings the knob there."""
-        for slider in self.sliders.values():
-            knob, track = slider.sliding_button, _track(slider)
-            if slider.rect.collidepoint(point) and knob and not knob.rect.collidepoint(point):
-                self._set(slider, (point[0] - track.left) * NOTCHES // track.width)
-
-    def _set(self, slider: UIHorizontalSlider, notch: float) -> None:
-        slider.set_current_value(min(max(notch, 0), NOTCHES))
-        self.slid(slider)
+    def _add_buttons(self, group: Buttons, left: float, y: float, width: float) -> float:
+        """Each row is shared by the length of its words. Returns the bottom of the last."""
+        for first in range(0, len(group.buttons), group.across):
+            row = group.buttons[first : first + group.across]
+            even = len(group.buttons) > group.across
+            shares = [1 if even else len(b.label) + len(b.hint) + 2 for b in row]
+            edges = (left + width * np.cumsum([0, *shares]) / sum(shares)).astype(int).tolist()
+            for button, start, end in zip(row, edges, edges[1:], strict=False):
+                place = Rect(start, y, end - start - 2, ROW * self.font - 2)
+                self.buttons[button.key] = UIButton(place, button.label, self.manager)
+            y += ROW * self.font
+        return y
 
     def draw(self, surface: Surface) -> None:
-        """Everything but the widgets, which their manager draws."""
-        for button, lit in self._lit.items():
-            if lit() != button.is_selected:
-                (button.select if lit() else button.unselect)()
-        surface.fill(BACKDROP, Rect(0, 0, WIDTH, surface.get_height()))
-        for words, top in self._titles:
-            surface.blit(raster.text(words, 14), (MARGIN, top))
+        groups = controls.controls(self.session)
+        rows = [group.buttons for group in groups if isinstance(group, Buttons)]
+        rows[-1].append(self._save)
+        buttons = {button.key: button for row in rows for button in row}
+        if buttons.keys() != self.buttons.keys():
+            self._build(groups)
+        marks = [*self._titles, *(self._follow_button(button) for button in buttons.values())]
+        for group in groups:
+            marks += self._follow_setting(group) if isinstance(group, Setting) else []
+        surface.fill(BACKDROP, self.area)
+        self.manager.draw_ui(surface)
+        raster.paint(surface, marks)
+
+    def _follow_button(self, button: Button) -> Mark:
+        """Bring the widget up to date. Returns the hint of its key."""
+        widget = self.buttons[button.key]
+        widget.set_text(button.label)
+        if button.lit and not widget.is_selected:
+            widget.select()
+        elif widget.is_selected and not button.lit:
+            widget.unselect()
+        colour, size = palette.PAPER if button.lit else palette.FAINT, self.font * 5 // 7
+        x, y = widget.rect.midright
+        return Text(button.hint, x - size / 3, y, size, colour, "end")
+
+    def _follow_setting(self, setting: Setting) -> Iterator[Mark]:
+        entry, font = self.entries[setting.name], self.font
+        if self.typing != setting.name and entry.get_text() != setting.text:
+            entry.set_text(setting.text)
+        yield typeset.line(
+            setting.label, MARGIN * font, entry.rect.centery, font, entry.rect.left - font
+        )
+        if slider := self.sliders.get(setting.name):
+            if slider.get_current_value() != (notch := setting.notch(setting.value)):
+                slider.set_current_value(notch)
+            track, ends = self.track(setting.name), []
+            for tick in setting.ticks:
+                x = track.left + track.width * setting.notch(tick) // controls.NOTCHES
+                ends.append([(x, track.bottom - font // 6), (x, track.bottom + font // 4)])
+            yield Lines(np.array(ends), palette.PIT, max(font // 8, 2))
+
+    def track(self, name: str) -> Rect:
+        """The stretch over which the middle of a slider's knob moves."""
+        return Rect(self.sliders[name].rect).inflate(-self.font, 0)
+
+    def pressed(self, event: Event) -> str | None:
+        """The key of the button that the event says was pressed."""
+        if event.type != pygame_gui.UI_BUTTON_PRESSED:
+            return None
+        return next((key for key, own in self.buttons.items() if own is event.ui_element), None)
+
+    def handle(self, event: Event) -> None:
+        """What concerns the sliders and the entries."""
+        clicked = event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT
+        if self.typing:
+            key, entry = getattr(event, "key", None), self.entries[self.typing]
+            left_it = clicked and not entry.rect.collidepoint(event.pos)
+            if left_it or key in (pygame.K_RETURN, pygame.K_KP_ENTER, pygame.K_ESCAPE):
+                if key != pygame.K_ESCAPE and entry.get_text() != self._untyped:
+                    controls.enter(self.session, self.typing, entry.get_text())
+                self.typing = None
+                self.manager.set_focus_set(None)
+        for name, entry in self.entries.items():
+            if clicked and name != self.typing and entry.rect.collidepoint(event.pos):
+                self.typing, self._untyped = name, entry.get_text()
+                entry.selection_in_progress = False
+                select_all(entry)
         for name, slider in self.sliders.items():
-            track = _track(slider)
-            words = (
-                f"{name.replace('_', ' ')}  {parameters.value_of(self.session.world, name):z.6g}"
-            )
-            surface.blit(raster.text(words, 14), (MARGIN, track.top - 17))
-            for value in self.session.ticks.found[name]:
-                x = track.left + track.width * self._notch(name, value) // NOTCHES
-                pygame.draw.line(surface, palette.PIT, (x, track.bottom), (x, track.bottom + 6), 2)
-        ticks = (
-            "Red ticks: the policy changes"
-            if self.session.ticks.applies
-            else "Too large a world for ticks"
-        )
-        for index, words in enumerate((ticks, "The wheel fine-tunes a slider", *HELP)):
-            surface.blit(
-                raster.text(words, 13, palette.FAINT), (MARGIN, self._top + 8 + 17 * index)
-            )
+            track, knob, notch = self.track(name), slider.sliding_button, None
+            if event.type == pygame_gui.UI_HORIZONTAL_SLIDER_MOVED and event.ui_element is slider:
+                notch = event.value
+            elif event.type == pygame.MOUSEWHEEL:  # which moves it finely
+                if track.inflate(0, 2 * self.font).collidepoint(pygame.mouse.get_pos()):
+                    notch = slider.get_current_value() + event.y
+            elif clicked and knob and _beside(knob.rect, slider.rect, event.pos):
+                notch = (event.pos[0] - track.left) * controls.NOTCHES // track.width
+            if notch is not None:
+                controls.slide(self.session, name, notch)
 
 
-def _track(slider: UIHorizontalSlider) -> Rect:
-    """The stretch over which the middle of the knob moves."""
-    return Rect(slider.rect).inflate(-KNOB - 2, 0)
+def _beside(knob: Rect | FRect, slider: Rect | FRect, point: tuple[int, int]) -> bool:
+    """A click there brings the knob to it."""
+    return slider.collidepoint(point) and not knob.collidepoint(point)
 
 
-class Question:
-    """A box that waits for one of its answers. The first is Enter's, and the last is Esc's."""
-
-    def __init__(
-        self,
-        manager: UIManager,
-        words: str,
-        answers: dict[str, Callable[[], Any]],
-        entry: str | None = None,
-    ) -> None:
-        self.words, self.answers = words, list(answers.values())
-        place = Rect(0, 0, 560, 140)
-        self.box = UIPanel(place, 10, manager, anchors={"center": "center"})
-        self.entry = None
-        if entry is not None:
-            self.entry = UITextEntryLine(
-                Rect(18, 48, 520, 30), manager, self.box, initial_text=entry
-            )
-            self.entry.focus()
-            self.entry.edit_position, self.entry.select_range = len(entry), [0, len(entry)]
-        self.actions = {
-            UIButton(Rect(18 + 132 * index, 92, 124, 30), label, manager, self.box): action
-            for index, (label, action) in enumerate(answers.items())
-        }
-
-    def draw(self, surface: Surface) -> None:
-        surface.blit(
-            raster.text(self.words, 16, fit=520), (self.box.rect.left + 20, self.box.rect.top + 20)
-        )
+def select_all(entry: UITextEntryLine) -> None:
+    entry.focus()
+    entry.edit_position = end = len(entry.get_text())
+    entry.select_range = [0, end]

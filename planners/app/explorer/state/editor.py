@@ -1,0 +1,95 @@
+"""The world as it is being changed: by sliders, by brushes, and back again."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gridworld_env import Cell, World, save_world
+from planners.app.study import parameters
+
+TOOLS = {"": "Inspect", ".": "Floor", "#": "Wall", "G": "Goal", "P": "Pit", "S": "Start"}
+MOST_UNDONE_BYTES = 500_000_000  # of past layouts, so that a huge map cannot fill the memory
+
+
+class Editor:
+    """An edit that makes no world raises `ValueError`, and changes nothing."""
+
+    def __init__(self, world: World) -> None:
+        self.world = self.original = self._saved = world
+        self.tool = ""
+        self.brushes = {symbol: world.meaning(symbol) for symbol in TOOLS if symbol}
+        self._history: list[World] = []
+        self._undone: list[World] = []
+        self._new_stroke = True  # until the stroke first changes a cell
+
+    def slide(self, name: str, value: float) -> None:
+        self.world = parameters.with_value(self.world, name, value, self.original)
+
+    def paint(self, state: int, same_stroke: bool = False) -> None:
+        """Apply the tool to a cell. One undo takes back a whole stroke."""
+        self._new_stroke |= not same_stroke
+        if self.tool == "S":
+            world = replace(self.world.with_cell(state, self.brushes["S"]), start=None)
+            for other in world.starts[world.starts != state].tolist():  # the start moves
+                world = world.with_cell(other, self.brushes["."])
+            self._record(world)
+        elif self.tool:
+            self._put(state, self.brushes[self.tool])
+
+    def ending(self, selected: int) -> Cell:
+        """The ending whose reward can be typed: the selected cell, or else the brush."""
+        cell = self.world.cell(selected)
+        return cell if cell.ending else self.brushes["P" if self.tool == "P" else "G"]
+
+    def set_reward(self, selected: int, reward: float) -> None:
+        """Of `ending(selected)`, and of those that are painted after it."""
+        kind, cell = self.ending(selected).ending, Cell.terminal(reward)
+        symbol = "P" if kind == "pit" else "G"
+        if cell.ending != kind:  # in a map, the sign of a bare number would decide
+            cell = replace(cell, symbol=symbol + cell.symbol, ending=kind)
+        self.brushes[symbol] = cell
+        if self.world.cell(selected).ending:
+            self._new_stroke = True
+            self._put(selected, cell)
+        else:
+            self.tool = symbol
+
+    def _put(self, state: int, cell: Cell) -> None:
+        if self.world.starts.tolist() == [state]:
+            raise ValueError("that is the start; move it first")
+        self._record(self.world.with_cell(state, cell))
+
+    def _record(self, world: World) -> None:
+        if world == self.world:
+            return
+        if self._new_stroke:
+            self._history = [*self._history[-MOST_UNDONE_BYTES // world.size :], self.world]
+        self.world, self._undone, self._new_stroke = world, [], False
+
+    def undo(self) -> None:
+        self._travel(self._history, self._undone)
+
+    def redo(self) -> None:
+        self._travel(self._undone, self._history)
+
+    def _travel(self, source: list[World], trail: list[World]) -> None:
+        if source:
+            trail.append(self.world)
+            self.world = self._with_sliders(source.pop())
+
+    def _with_sliders(self, world: World) -> World:
+        return replace(world, **{name: getattr(self.world, name) for name in parameters.NAMES})
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether cells were painted. Moving a slider is only looking."""
+        return self._with_sliders(self._saved) != self.world
+
+    def result(self, name: str = "") -> World:
+        """The world to keep. What was said of the original may not be true of a changed one."""
+        if self.world == self.original:
+            return self.world
+        return replace(self.world, name=name, description="", source="")
+
+    def save(self, path: Path) -> None:
+        save_world(self.result(path.stem), path)
+        self._saved = self.world

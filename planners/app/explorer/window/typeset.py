@@ -1,0 +1,67 @@
+"""Setting text to fit, by the window's own font: a line, and a worked equation as a table."""
+
+from collections.abc import Iterator
+from itertools import accumulate, zip_longest
+
+import numpy as np
+
+from gridworld_env.render import raster
+from gridworld_env.render.palette import FAINT, INK, Colour
+from gridworld_env.render.scene import Area, Mark, Text, Tiles
+from planners.app.study.equation import Backup, Line
+
+BEST = np.array([[[214, 238, 212]]], np.uint8)
+LEGIBLE = 11  # pixels of type, below which the places give way to the numbers
+SMALLEST = 5
+
+
+def measure(words: str, size: int) -> int:
+    return raster.text(words, size).get_width()
+
+
+def line(words: str, x: float, y: float, size: int, width: float, colour: Colour = INK) -> Text:
+    """From its left middle, in smaller type if it would be wider than `width`."""
+    size = next((s for s in range(size, SMALLEST, -1) if measure(words, s) <= width), SMALLEST)
+    return Text(words, x, y, size, colour, "start")
+
+
+def height(lines: int, font: int) -> int:
+    """Of a table with its title and verdict. Many lines are set closer, to spare the grid."""
+    return round(font * (3.4 + lines * (1.35 if lines <= 5 else 1.05)))
+
+
+def table(backup: Backup, area: Area, font: int) -> Iterator[Mark]:
+    left, top, width, tall = area
+    yield line(backup.title, left, top + font, font, width)
+    yield line(backup.verdict, left, top + tall - 0.9 * font, font, width)
+    if not backup.lines:
+        return
+    pitch = (tall - 3.4 * font) / len(backup.lines)
+    largest = min(font, int(0.9 * pitch))
+    tries = [(size, True) for size in range(largest, LEGIBLE - 1, -1)]
+    for size, placed in tries + [(size, False) for size in range(largest, SMALLEST - 1, -1)]:
+        rows = _cells(backup.lines, placed)
+        widths = [
+            max(measure(words, size) for words, _ in column) + size // 2
+            for column in zip(*rows, strict=True)
+        ]
+        if sum(widths) <= width:
+            break
+    for index, (each, row) in enumerate(zip(backup.lines, rows, strict=True)):
+        y = top + 1.7 * font + pitch * index
+        if each.best:
+            yield Tiles(BEST, (left - font // 3, round(y), width + font // 2, round(pitch)))
+        for x, (words, colour) in zip(accumulate(widths, initial=left), row, strict=False):
+            yield Text(words, x, y + pitch / 2, size, colour, "start")
+
+
+def _cells(lines: list[Line], placed: bool) -> list[list[tuple[str, Colour]]]:
+    """With `placed`, each term is followed by where its outcome leads."""
+    count, rows = max(len(each.terms) for each in lines), []
+    for each in lines:
+        row = [(each.action, INK)]
+        for index, term, place in zip_longest(range(count), each.terms, each.arrivals):
+            row.append((f"{'+' if index else '='} {term}" if term else "", INK))
+            row += [(place or "", FAINT)] if placed else []
+        rows.append([*row, (f"= {each.total}", INK)])
+    return rows

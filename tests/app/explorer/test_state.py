@@ -1,0 +1,244 @@
+"""The explorer's state, driven through the controls that every front end shares."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import planners
+from gridworld_env import BellmanGridEnv, load_world
+from gridworld_env.render.scene import Lines, Text
+from planners.app.explorer.state import controls, stages
+from planners.app.explorer.state.chart import COLOURS, chart
+from planners.app.explorer.state.session import Session
+
+
+class User(Session):
+    def __init__(self, world, **settings):
+        super().__init__(load_world(world, **settings))
+
+    def press(self, *keys):
+        for key in keys:
+            controls.press(self, key)
+
+    def wait(self):
+        while self.playing or (self.learning and self.runs[self.mode].skipping):
+            self.pass_time(2, idle=False)
+
+    @property
+    def stage(self):
+        return self.shown().stage
+
+    @property
+    def map(self):
+        return "".join(self.world.cell(state).symbol for state in range(self.world.size))
+
+
+@pytest.mark.parametrize("kept", [stages.KEPT_BYTES, 0])
+def test_value_iteration_forward_and_back(kept, monkeypatch):
+    monkeypatch.setattr(stages, "KEPT_BYTES", kept)
+    user = User("lesson")
+    user.press(*"v...")
+    assert user.stage.values[4] == pytest.approx(0.4284)
+    user.press(*"..,,,")
+    assert user.stage.values[[1, 4]] == pytest.approx((0.72, 0))
+
+
+@pytest.mark.parametrize(("key", "ending"), [("v", "settled"), ("i", "it is optimal")])
+def test_playing_runs_to_the_optimum(key, ending):
+    user = User("classic")
+    user.press(key, "space")
+    user.wait()
+    assert ending in user.stage.caption
+    assert user.stage.values[8] == pytest.approx(0.745308, abs=1e-5)
+
+
+def test_a_colour_means_one_value_from_sweep_to_sweep():
+    user, scales = User("lesson"), set()
+    for key in "v.....":
+        user.press(key)
+        scales.add(user.shown().scale)
+    assert len(scales) == 1
+
+
+def test_policy_iteration_evaluates_and_improves_in_turn():
+    user = User("S..G", slip=0, gamma=0.5, living_reward=0)
+    user.press("i")
+    assert (user.stage.values, user.stage.policy.tolist()) == (None, [3] * 4)
+    story = []
+    for _ in range(7):
+        user.press(".")
+        stage = user.stage
+        story.append((stage.values[:3].tolist(), stage.policy[:3].tolist(), list(stage.marked)))
+    assert story == [
+        ([0, 0, 0], [3, 3, 3], [2]),
+        ([0, 0, 0], [3, 3, 2], [2]),
+        ([0, 0, 1], [3, 3, 2], [1]),
+        ([0, 0, 1], [3, 2, 2], [1]),
+        ([0, 0.5, 1], [3, 2, 2], [0]),
+        ([0, 0.5, 1], [2, 2, 2], [0]),
+        ([0.25, 0.5, 1], [2, 2, 2], []),
+    ]
+
+
+def test_with_no_discount_policy_iteration_starts_from_the_books_random_policy():
+    user = User("corners")
+    user.press("i", ".")
+    assert user.stage.values[:4] == pytest.approx([0, -14, -20, -22])  # Sutton and Barto, 4.1
+
+
+def test_a_stop_short_of_the_optimum_is_not_called_optimal():
+    user = User("P/S/P", gamma=1, living_reward=0, slip=0)
+    user.press("i", "space")
+    user.wait()
+    assert ("it is optimal" in user.stage.caption) == (user.stage.values[1] == 0)
+
+
+def test_the_plan_and_the_policy_are_compared():
+    user = User("lesson", gamma=0.99, start=(1, 1))
+    user.press("n")
+    plan, _, best = user.stage.caption.partition("Optimal")
+    assert ("pit 12.3%" in plan, "pit 0.0%" in best) == (True, True)
+
+
+def test_ticks_mark_where_the_policy_changes():
+    ticks = User("classic").ticks
+    ticks.work(60)
+    assert len(ticks.found["living_reward"]) == 8
+    assert ticks.found["living_reward"][0] == pytest.approx(-1.649707, abs=1e-6)
+
+
+def test_steering_shows_what_a_move_cost():
+    user = User("cliff")
+    user.press("right")
+    assert "cost 100 against up" in user.notice
+    user.press("up")
+    assert (user.agent.state, "A best move" in user.notice) == (24, True)
+    user.press("a")
+    for _ in range(12):
+        user.pass_time(user.beat, idle=False)
+    assert "Reached the goal" in user.notice
+
+
+@pytest.mark.parametrize(
+    ("moves", "arrivals"),
+    [(4, [1, None, None, None]), (5, [1, None, None, 4]), (8, [1, 0, 8, None]), (9, [1, 0, 8, 4])],
+)
+def test_keys_steer_by_the_moves_that_the_world_has(moves, arrivals):
+    for key, arrival in zip(["up", "home", "[3]", "h"], arrivals, strict=True):
+        user = User("..G/.S./...", slip=0, moves=moves)
+        user.press(key)
+        assert (user.agent and user.agent.state) == arrival
+    assert len(user.working().lines) == moves
+
+
+@pytest.mark.parametrize("text", ["1.5", "high", "", "nan", "0,5"])
+@pytest.mark.parametrize("name", ["gamma", "slip", "alpha"])
+def test_a_typed_value_that_will_not_do_changes_nothing(name, text):
+    user = User("intro")
+    user.press("q")
+    controls.enter(user, name, text)
+    assert user.refused
+    assert (user.world, user.rates["alpha"]) == (load_world("intro"), 0.5)
+
+
+def test_typed_values_are_exact_and_may_pass_the_sliders_end():
+    user = User("classic")
+    controls.enter(user, "gamma", " 0.98765 ")
+    controls.enter(user, "living_reward", "−30")
+    assert (user.world.gamma, user.world.living_reward) == (0.98765, -30)
+    assert not user.editor.unsaved
+
+
+def test_an_endings_reward_can_be_typed_before_or_after_painting(tmp_path):
+    user = User("..S..", slip=0, gamma=1, living_reward=-1)
+    controls.enter(user, "reward", "7")
+    controls.click(user, 0)
+    controls.click(user, 4)
+    controls.enter(user, "reward", "-2.5")
+    assert user.stage.values.tolist() == [0, 7, 6, 5, 0]
+    assert user.world.cell(4).ending == "goal"
+    user.editor.save(tmp_path / "a.toml")
+    assert load_world(tmp_path / "a.toml") == user.editor.result("a")
+    user.press("z")
+    assert user.world.cell(4).reward == 7
+
+
+def test_only_an_unchanged_world_keeps_its_description_and_source(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    user = User("classic")
+    user.press("w")
+    controls.click(user, 0)
+    user.editor.save(Path("painted.toml"))
+    user.press("z")
+    user.editor.save(Path("same.toml"))
+    painted = load_world("painted.toml")
+    assert (painted.name, painted.description, painted.source) == ("painted", "", "")
+    assert load_world("same.toml") == load_world("classic")
+
+
+def test_a_world_with_no_start_is_shown_and_can_be_given_one():
+    user = User("...G", slip=0, gamma=0.5, living_reward=0)
+    for key in "nvi":
+        user.press(key, ".")
+        assert user.stage
+    user.press("q", ".", "up")
+    assert "no start" in user.shown().caption
+    user.press("s")
+    controls.click(user, 0)
+    user.press("o")
+    assert "worth 0.2500" in user.stage.caption
+
+
+def test_each_update_of_q_learning_is_shown_with_its_numbers():
+    user = User("S.G", slip=0, gamma=0.9, living_reward=-0.2)
+    user.press("q", "right", "right")
+    assert user.stage.q[:2, 2].tolist() == [-0.1, 0.5]
+    assert "Reached the goal" in user.notice
+    user.press("right")  # only brings the agent back
+    assert (user.agent.state, user.stage.q[0, 2]) == (0, -0.1)
+    controls.enter(user, "alpha", "0.2")
+    user.press("right")
+    target, new = user.working().lines
+    assert (target.terms, target.total) == (["-0.2 + 0.9 × 0.500"], "0.250")
+    assert (new.terms, new.total) == (["-0.100 + 0.2 × (0.250 + 0.100)"], "-0.030")
+    assert (user.stage.q[0, 2], user.stage.marked) == (pytest.approx(-0.03), [0])
+
+
+def test_what_is_learned_outlasts_painting_and_other_modes_until_it_is_reset():
+    user = User("S.G/...", slip=0)
+    user.press("q", "right", "right", "l", "o", "w")
+    controls.click(user, 3)
+    user.press("q")
+    assert (user.stage.q[1, 2], user.agent.state) == (0.5, 0)
+    user.press("r")
+    assert not user.stage.q.any()
+
+
+def test_on_the_cliff_sarsa_earns_more_and_q_learning_finds_the_optimum():
+    user = User("cliff")
+    for key in "ql":
+        user.press(key, *"mmmm")
+        user.wait()
+    greedy, careful = user.runs["q_learning"], user.runs["sarsa"]
+    assert len(greedy.rewards) == len(careful.regrets) == 400
+    assert greedy.regrets[-1] == 0 < careful.regrets[-1]
+    assert np.mean(careful.rewards[200:]) > np.mean(greedy.rewards[200:])
+    assert careful.regrets[-1] == planners.grade(BellmanGridEnv("cliff"), q=user.stage.q).regret
+
+
+def test_the_chart_draws_each_episode_at_its_height():
+    user = User("intro")
+    user.press("q", "up")
+    run = user.runs["q_learning"]
+    run.rewards, run.regrets = [-4.0, 0.0, -2.0], [np.inf, 3.0, 0.0]
+    marks = chart(user.runs, (0, 0, 600, 200), 12)
+    rewards, regrets = (
+        mark.ends[::2, 0, 1]
+        for mark in marks
+        if isinstance(mark, Lines) and mark.colour == COLOURS["q_learning"]
+    )
+    labels = [(mark.words, mark.y) for mark in marks if isinstance(mark, Text)]
+    assert {("-4", rewards[0]), ("0", rewards[1])} <= set(labels)
+    assert rewards[1] < rewards[2] == rewards[:2].mean()
+    assert set(zip(["inf", "3", "0"], regrets, strict=True)) <= set(labels)
