@@ -61,10 +61,12 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         if seed is not None:
             super().reset(seed=seed)
             self._drawn = []
-        rng = self.np_random
         if state is None:
-            starts = self._world.needed_starts()
-            state = starts.item(int(rng.random() * len(starts)) if len(starts) > 1 else 0)
+            starts = self._world.starts
+            if len(starts) == 1:
+                state = starts.item(0)
+            else:
+                state = self._world.needed_starts().item(int(self.np_random.random() * len(starts)))
         self._state, self._last = state, None
         if self.render_mode == "human":
             self.render()

@@ -33,7 +33,7 @@ def read_text(text: str, legend: Legend) -> dict[str, Any]:
     """The `layout` and `legend` of a plain map's file."""
     # Where floor is written out, a row of empty fields is a spreadsheet's padding.
     floor = "|".join(map(re.escape, filter(partial(_is_floor, legend), {*legend, "F", "f"})))
-    padded = floor and re.search(rf'(?m)(^|[,;\t])[ "]*({floor})[ "]*($|[,;\t])', text)
+    padded = floor and re.search(rf'[,;\t\n][ "]*({floor})[ "]*[,;\t\n]', f"\n{text}\n")
     if size := re.match(r"\s*(\d{1,4})[ ,x](\d{1,4}) *(?=\n)", text):  # as racetracks begin
         rows = text[size.end() :].strip("\n").split("\n")
         if sorted((len(rows), len(rows[0]))) == sorted(map(int, size.groups())) and (
@@ -111,7 +111,7 @@ def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
     if unknown := [symbol for symbol in symbols if symbol not in cells]:
         advice = f"use {' '.join(STANDARD)}, or {proposal(legend, unknown)}"
         if grid.lines and set(unknown) <= set(grid.rows[0]):
-            advice += ". If this line is a title, leave a blank line below it"
+            advice += ". If this line is a title, delete it or leave a blank line below it"
         raise refusal(grid, unknown[0], f"unknown symbol {shown(unknown[0])}; {advice}")
     _refuse_doubtful(grid, cells, legend, plain)
     return laid_out(cells.values(), layout, legend)

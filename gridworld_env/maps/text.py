@@ -11,7 +11,6 @@ from gridworld_env.checks import WorldError, shown
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 MINUS_SIGNS = str.maketrans("−–", "--")
-RUN = re.compile(r"(?<!\S)(\S)\1{2,}(?!\S)")
 IsCell = Callable[[str], bool]
 
 
@@ -48,7 +47,7 @@ def read_grid(text: str, is_cell: IsCell, shape: tuple[int, int] | None = None) 
                 elif not _is_phrase(lines[at].strip(), is_cell):
                     raise WorldError(
                         f"line {at + 1}: {shown(lines[at].strip())} may be a title or a mistyped "
-                        "row; mend it, or leave a blank line between it and the grid"
+                        "row; mend it, delete it, or leave a blank line between it and the grid"
                     )
     grid = Grid([rows[at] for at in sorted(rows)], grid.separator, sorted(rows))
     grid = _fitted(grid, *shape) if shape else grid
@@ -60,9 +59,10 @@ def split_lines(
 ) -> Grid:
     """The rows in a span of lines. Unless the `shape` is known, a blank line inside is refused."""
     separator = _separator([lines[at] for at in span], is_cell)
-    text, spaces_are_cells = "\n".join(lines[at] for at in span), is_cell(" ")
-    if separator == " " and not shape:  # it is not one beside a run of walls, such as ###
-        spaces_are_cells = not all(is_cell(run[0]) for run in RUN.finditer(text))
+    spaces_are_cells = is_cell(" ")
+    if separator == " " and not shape:  # beside a run of walls, such as ###, a space is a cell
+        pieces = set(chain.from_iterable(lines[at].split() for at in span))
+        spaces_are_cells = any(p[2:] and len(set(p)) == 1 and not is_cell(p) for p in pieces)
         separator = "" if spaces_are_cells else separator
     if separator != "\t" and not spaces_are_cells:
         lines = [line.strip() for line in lines]
@@ -115,7 +115,7 @@ def _is_phrase(line: str, is_cell: IsCell) -> bool:
 
 def _unwrapped(text: str, is_cell: IsCell, barred: bool) -> str:
     """Without Markdown's fences and bars, and with a line for each list that Python printed."""
-    text = re.sub(r"(?m)^```\w*$", "", text)
+    text = re.sub(r"```\w*$", "", text, flags=re.MULTILINE)
     if "|" in text and not is_cell("|"):
         text, ruled = re.subn(r"(?m)^([ |]*\n)?[ |:]*---[ |:-]*\n", "", text)
         if ruled or barred:

@@ -70,7 +70,7 @@ def test_rows_that_could_be_mistaken(saved):
     ("name", "text", "words"),
     [
         ("a.txt", "S..\n.G\n", r"a\.txt: row 1, column 2 \(line 2\)"),
-        ("a.txt", "Map\n..G\nS..\n", "is a title, leave a blank line"),
+        ("a.txt", "Map\n..G\nS..\n", "is a title, delete it or leave a blank line"),
         ("a.csv", ".,.,about 1\n.,#,-1\nS,.,G\n", r"line 1\): unknown symbol 'about 1'"),
         ("a.csv", ",,gold coin\n,#,-1\nS,,G\n", "unknown symbol 'gold coin'"),
         ("a.csv", "gold coin,,\n,#,-1\nS,,G\n", "unknown symbol 'gold coin'"),
