@@ -181,7 +181,8 @@ class World:
         slips = [self.slip, *(cell.slip for cell in self.legend if cell.slip)]
         pace: float = max(min(slip.chances[0] - slip.back for slip in slips), 0.05)
         way = max(self._longest_way(), sum(self.shape))
-        return 100 * math.ceil(3 * way / math.pow(pace, 1.5) / 100)
+        # Under heavy slip a careful policy edges along walls, and its time grows as the square.
+        return 100 * math.ceil(3 * way / pace**2 / 100)
 
     def _longest_way(self) -> int:
         """The most steps that any cell needs, without slips, to reach a best-paying goal."""

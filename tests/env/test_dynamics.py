@@ -126,6 +126,11 @@ def test_a_diagonal_passes_one_wall_but_not_between_two():
     assert mask.tolist() == [0, 1, 1, 0, 1, 1, 1, 0, 1]
 
 
+def test_nor_does_the_wind_carry_between_two():
+    env = make("w#./#../..S", legend={"w": {"wind": (2, 1)}}, slip=0).unwrapped
+    assert env.P[0][2] == [(1, 0, -0.1, False)]
+
+
 def test_staying_is_sure_in_the_vector_env():
     envs = gym.make_vec("BellmanGrid-v0", 200, world=".S.", moves=5, slip=0.5)
     envs.reset(seed=0)
@@ -171,3 +176,18 @@ def test_whether_a_goal_is_in_reach(rows, keywords, reached):
 def test_the_time_limit_follows_the_way_and_not_the_distance():
     rows = ["S" + "." * 98 + "T", "#" * 100, "G" + "." * 99]
     assert load_world(rows, legend={"T": {"teleport": (2, 99)}}, slip=0).time_limit == 600
+
+
+def test_the_time_limit_leads_round_pits_to_the_best_goal():
+    rows = ["S" + "." * 99, "P" * 99 + ".", "A" + "." * 99]
+    legend = {"A": {"ending": "goal", "reward": 9}}
+    assert load_world(rows, legend=legend, slip=0).time_limit == 600
+    rows[0] = "S" + "." * 49 + "G" + "." * 49
+    rows.insert(0, "." * 100)
+    assert load_world(rows, legend=legend, slip=0).time_limit == 700
+
+
+@pytest.mark.parametrize("name", ["frozenlake", "frozenlake8x8"])
+def test_the_time_limit_is_ample_on_ice(name):
+    env = make(name, max_episode_steps=load_world(name).time_limit)
+    assert planners.grade(env, planners.solve(env).policy).p_timeout < 0.003
