@@ -43,13 +43,17 @@ __all__ = [
 # Set here, since pictures are made of worlds and world.py must not import them.
 World._repr_png_ = notebook_png  # type: ignore[attr-defined]
 
-for _id, _keywords in (("BellmanGrid-v0", {}), ("BellmanGridOneHot-v0", {"observation": "onehot"})):
+for _id, _limit, _keywords in (
+    ("BellmanGrid-v0", MAX_EPISODE_STEPS, {}),
+    ("BellmanGridOneHot-v0", MAX_EPISODE_STEPS, {"observation": "onehot"}),
+    ("BellmanGridProbe-v0", 4, {"world": "probe"}),  # so short that mishandling a cut shows
+):
     # The env checks its own order of calls and passes check_env, so it needs neither wrapper.
     gym.register(
         _id,
         entry_point="gridworld_env.env:BellmanGridEnv",
         vector_entry_point="gridworld_env.vector:BellmanGridVectorEnv",
-        max_episode_steps=MAX_EPISODE_STEPS,
+        max_episode_steps=_limit,
         order_enforce=False,
         disable_env_checker=True,
         kwargs=_keywords,
