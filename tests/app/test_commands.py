@@ -8,6 +8,8 @@ from PIL import Image
 
 import planners
 from gridworld_env import builtin_names, load_world, save_world
+from planners import progress
+from planners.app.cli.console import working
 from planners.checks import InputError
 
 
@@ -103,6 +105,14 @@ def test_an_error_is_put_in_the_commands_words(run, monkeypatch, command, error,
     monkeypatch.setattr(planners, "solve", Mock(side_effect=error))
     status, _, err = run(command)
     assert (status, err.endswith(expected)) == (2, True)
+
+
+def test_it_says_once_that_it_is_compiling(capsys):
+    with working("learning", total=15):
+        for _ in range(2):
+            progress.report("compiling a test's kernel", 0)
+            progress.report("iterating", 0)
+    assert capsys.readouterr().err.count("compiling a test's kernel") == 1
 
 
 def test_a_closed_standard_output_still_lets_a_file_be_saved(run, monkeypatch):

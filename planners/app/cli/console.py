@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ MOST_ROWS = 100  # that a terminal gets: a few screens
 
 
 def say(message: str) -> None:
-    click.echo(f"bellman-grid: {printable(message)}", err=True)
+    print(f"bellman-grid: {printable(message)}", file=sys.stderr)
 
 
 def explained(error: BaseException, command: click.Command) -> str:
@@ -43,9 +44,13 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], total:
     from rich.console import Console
     from rich.table import Table
 
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in islice(rows, MOST_ROWS if total else None):
-        table.add_row(*(printable(str(cell)) for cell in row))
+    kept = list(islice(rows, MOST_ROWS if total else None))
+    table = Table(box=None, pad_edge=False)
+    for title, *cells in zip(columns, *kept, strict=True):
+        numeric = all(isinstance(cell, float) for cell in cells)
+        table.add_column(title, justify="right" if numeric else "left", overflow="fold")
+    for row in kept:
+        table.add_row(*(f"{c:z.6f}" if isinstance(c, float) else printable(str(c)) for c in row))
     width = None if sys.stdout.isatty() else 140
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
     if total > MOST_ROWS:
@@ -55,6 +60,12 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], total:
 def save_png(path: Path, world: World, size: int | None = None, **layers: Any) -> None:
     with writing(path) as file:
         file.write(png(draw(world, size=size, **layers)))
+
+
+@cache
+def _announce(job: str) -> None:
+    """Once, at once and in a pipe too, since nothing can be reported while it lasts."""
+    say(f"{job}; this takes a few seconds")
 
 
 @contextmanager
@@ -68,6 +79,12 @@ def working(label: str, total: int | None = None) -> Iterator[progress.Listener]
 
     def report(job: str, done: float, of: float | None) -> None:
         latest.update(description=job, completed=done, total=of)
+
+    def overhear(job: str, done: float, of: float | None) -> None:
+        if job.startswith("compiling"):
+            _announce(job)
+        elif not total:
+            report(job, done, of)
 
     def show() -> None:
         if finished.wait(PATIENCE):
@@ -87,7 +104,7 @@ def working(label: str, total: int | None = None) -> Iterator[progress.Listener]
     display = threading.Thread(target=show if sys.stderr.isatty() else None, daemon=True)
     display.start()
     try:
-        with progress.listening(None if total else report):
+        with progress.listening(overhear):
             yield report
     finally:
         finished.set()
