@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from pathlib import Path
 
@@ -55,6 +56,9 @@ def test_a_model_is_saved_to_edit_and_a_world_as_its_model(run):
         ("rollout coin.csv --gif a.gif", "no grid"),
         ("worlds coin.csv --save a.toml", "no grid"),
         ("--world robot", "no grid"),
+        ("solve coin.csv --png a.png", "use --dot"),
+        ("solve robot --csv coin.csv", "--force"),
+        ("solve robot --check coin.csv", "no line begins with a state"),
         ("sweep --csv coin.csv", "--force"),
     ],
 )
@@ -63,3 +67,46 @@ def test_what_makes_no_sense_for_a_model_is_refused(run, words, expected):
     status, out, err = run(*words.split())
     assert (status, out, expected in err) == (2, "", True)
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"coin.csv": COIN}
+
+
+def test_solve_prints_values_policy_and_q_by_name(run):
+    lines = [" ".join(line.split()) for line in run("solve", "student")[1].splitlines()]
+    for line in ("phone 6.000000 quit", "class 3 pub 9.400000", "asleep 0.000000 (the end)"):
+        assert line in lines
+
+
+@pytest.mark.parametrize(
+    ("words", "cool", "warm"),
+    [
+        ("--gamma 1 --sweeps 2", 3.5, 2.5),
+        ("--gamma 1 --horizon 2", 3.5, 2.5),
+        ("--gamma 0 --policy uniform", 1.5, -4.5),
+        ("--gamma 0.5 --policy slow.csv", 2, 2),
+    ],
+)
+def test_json_goes_by_name(run, words, cool, warm):
+    Path("slow.csv").write_text("My policy\nwarm;slow\n\ncool;slow;\n")
+    answer = json.loads(run("solve", "racing", *words.split(), "--json")[1])
+    assert answer["values"] == pytest.approx({"cool": cool, "warm": warm, "overheated": 0})
+    assert (answer["q"]["warm"]["fast"], answer["policy"]["overheated"]) == (-10, None)
+
+
+@pytest.mark.parametrize("table", ["values", "q", "policy", "visits"])
+def test_check_reads_what_csv_writes_and_names_stay_text(run, table):
+    Path("odd.csv").write_text(COIN.replace("up", '"=1+1, a"').replace("flip", "7"))
+    words = "solve", "odd.csv", "--show", table
+    assert run(*words, "--csv", "t.csv")[0] == run(*words, "--csv", "t.csv")[0] == 0
+    assert Path("t.csv").read_text().splitlines()[1].startswith('"\'=1+1, a",')
+    assert run(*words, "--check", "t.csv")[0] == 0
+    assert run(*words, "--check", "t.csv", "--gamma", 0, "--start", "=1+1, a")[0] == (
+        table in ("values", "q")
+    )
+
+
+def test_the_graph_marks_the_policy(run):
+    assert run("solve", "racing", "--dot", "racing.dot")[0] == 0
+    graph = Path("racing.dot").read_text()
+    assert re.findall(r'(s\d)a\d \[label="(\w+)".*penwidth', graph) == [
+        ("s0", "fast"),
+        ("s1", "slow"),
+    ]

@@ -87,7 +87,7 @@ def _print_policies(subject: Subject, policies: dict[str, Ints]) -> None:
             mdp.state_name(state),
             *(mdp.action_name(state, rule[state]) for rule in policies.values()),
         )
-        for state in acting
+        for state in acting.tolist()
     )
     print_table(("state", *policies), rows, total=len(acting))
 

@@ -13,11 +13,12 @@ from gridworld_env import BellmanGridEnv, World
 from gridworld_env.render.layers import Layers
 from planners.agents.rollout import play
 from planners.agents.statistics import episode_statistics
+from planners.agents.task import Task
 from planners.app.cli import options, playback
 from planners.app.cli.console import working
 from planners.app.cli.playback import Recording
-from planners.app.study.answers import optimum, print_answer
-from planners.app.study.captions import arrows_of
+from planners.app.study.answers import Tables
+from planners.app.study.captions import shown_arrows
 from planners.app.study.outputs import guard
 from planners.app.study.tasks import env_of, heading
 from planners.evaluation import start_value
@@ -84,9 +85,9 @@ def command(
 def demonstrate(world: World) -> None:
     with working("solving"):
         env = env_of(world)
-        solution = planners.solve(env)
-    answer = optimum(world, solution)
-    print_answer(world, answer.summary, {"values": answer.values, "policy": answer.arrows})
+        tables = Tables(Task.of(env))
+        solution = tables.optimum
+    print(heading(world), tables.as_text(world, ("values", "policy")), sep="\n\n")
     recordings = _recordings(env, solution, 10**9, None)
     if _has_display():
         print("\nPlaying the policy. Close the window or press Esc to stop.", flush=True)
@@ -100,7 +101,7 @@ def _recordings(
 ) -> Iterator[Recording]:
     moves, bare = [], env.unwrapped
     for episode in play(env, solution.policy, episodes, seed):
-        if episode.actions and isinstance(bare, BellmanGridEnv):
+        if episode.actions and isinstance(bare, BellmanGridEnv) and bare.last_move:
             moves.append(bare.last_move)
         if episode.terminated or episode.truncated:
             yield Recording(episode, moves)
@@ -124,7 +125,7 @@ def _has_display() -> bool:
 def _picture(world: World, solution: planners.Solution, size: int | None) -> Any:
     from gridworld_env.render.picture import Picture
 
-    layers = Layers.of(world, solution.values, arrows_of(world, solution))
+    layers = Layers.of(world, solution.values, shown_arrows(solution))
     return Picture(world, layers, size=size)
 
 

@@ -13,6 +13,7 @@ from gridworld_env.maps.legend import traits_of
 from planners import MDP, save_model
 from planners.app.cli import options
 from planners.app.cli.console import print_table, save_png, working
+from planners.app.study import named
 from planners.app.study.outputs import guard
 from planners.app.study.tasks import heading
 from planners.models.files import EXAMPLES
@@ -83,7 +84,7 @@ def _print_world(world: World) -> None:
 
 
 def _print_model(mdp: MDP) -> None:
-    offered = mdp.available & ~mdp.is_ending[:, None]
+    offered = named.offered(mdp)
     rows = (
         (
             *(mdp.state_name(state), mdp.action_name(state, action), mdp.state_name(arrival)),

@@ -29,7 +29,10 @@ class Trial(NamedTuple):
 def trial_of(env: Any, learned: planners.Learned) -> Trial:
     steps = [checkpoint.steps for checkpoint in learned.history]
     stages = np.split(learned.returns, np.searchsorted(learned.ends, steps[:-1], side="right"))
-    reward = {at: float(paid.mean()) for at, paid in zip(steps, stages, strict=True) if len(paid)}
+    # Rounded, lest a chart of equal rewards magnify the noise in their sums.
+    reward = {
+        at: float(f"{paid.mean():.9g}") for at, paid in zip(steps, stages, strict=True) if len(paid)
+    }
     return Trial(_regrets(env, learned.history), reward, learned.policy)
 
 

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
-from planners.app.study.runs import Run, Submit, perform
+from planners.app.study.runs import Row, Run, Submit, perform
 from planners.app.study.tasks import Subject
 
 ATTEMPTS = 3  # workers that may die under one run before the run gets the blame
@@ -31,14 +31,15 @@ def local(worlds: Mapping[str, Subject], count: int) -> Iterator[Submit]:
     lifeline, held = spawn.Pipe(duplex=False)
     own = threading.local()
 
-    def attempt(run: Run) -> dict[str, Any]:
+    def attempt(run: Run) -> Row:
         for _ in range(ATTEMPTS):
             if held.closed:
                 break
             if not getattr(own, "process", None):
                 own.process = ProcessPoolExecutor(1, spawn, _serve, (lifeline,))
             with suppress(BrokenExecutor):
-                return own.process.submit(perform, worlds[run.world], run).result()
+                row: Row = own.process.submit(perform, worlds[run.world], run).result()
+                return row
             own.process = None
         raise RuntimeError(f"{ATTEMPTS} workers died under this run; it may need more memory")
 

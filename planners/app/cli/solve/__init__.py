@@ -10,8 +10,9 @@ from gridworld_env import World
 from gridworld_env.checks import shown
 from gridworld_env.render.figures import ANIMATION_TYPES
 from planners.app.cli import options
-from planners.app.cli.solve import backup, breakpoints, check, tables
+from planners.app.cli.solve import backup, breakpoints, check, model, tables
 from planners.app.cli.solve.request import Request
+from planners.app.study import named
 from planners.app.study.answers import ARROWS, NUMBERS
 from planners.app.study.export import OWN_CSV
 from planners.app.study.outputs import guard
@@ -23,13 +24,14 @@ JOBS: dict[str, tuple[Job, tuple[str, ...]]] = {
     "check": (check.run, (*TASK, "show", "decimals", "gradebook", "force")),
     "backup": (backup.run, (*TASK, "latex")),
     "breakpoints": (breakpoints.run, ("between", "json")),
-    "": (tables.run, (*TASK, *PICTURES, "show", "json", "csv", "force")),
+    "": (tables.run, (*TASK, *PICTURES, "show", "json", "csv", "dot", "force")),
 }
 RIVALS = [("sweeps", "horizon"), ("json", "csv")]
-OF_ONE_SWEEP = ("json", "csv", "png", "check")
+OF_ONE_SWEEP = ("json", "csv", "png", "dot", "check")
 TABLES = click.Choice([*NUMBERS, *ARROWS])
 SETTINGS = click.Choice(["living-reward", "gamma", "slip"])
 FRAMES = options.output_as(*ANIMATION_TYPES)
+GRAPH = options.output_as(".dot", ".gv")
 option = click.option
 
 
@@ -40,7 +42,7 @@ def _counts(text: str) -> tuple[int | None, ...]:
     return tuple(None if count == "inf" else int(count) for count in counts)
 
 
-@click.command("solve", epilog=options.WORLD_HELP, context_settings={"allow_extra_args": True})
+@click.command("solve", epilog=options.SUBJECT_HELP, context_settings={"allow_extra_args": True})
 @options.world_options
 @option("--policy", metavar="FILE|uniform", help="Evaluate this grid of actions instead.")
 @option("--sweeps", type=_counts, metavar="K,...", help="Stop after K sweeps from zero.")
@@ -52,6 +54,7 @@ def _counts(text: str) -> tuple[int | None, ...]:
 @options.png_option
 @option("--figure", type=options.plot_file, metavar="FILE", help="Save panels: SVG, PDF or PNG.")
 @option("--animation", type=FRAMES, metavar="FILE", help="Save the sweeps: GIF or PDF.")
+@option("--dot", type=GRAPH, metavar="FILE", help="Save the graph, for Graphviz.")
 @options.size_option
 @options.force_option
 @option("--check", type=Path, multiple=True, metavar="PATH", help="Mark sheets, or a folder.")
@@ -71,9 +74,10 @@ def command(context: click.Context, /, **settings: Any) -> int:
     own = {name: settings.pop(name) for name in Request._fields if name in settings}
     given = {name: v for name, v in own.items() if v is not False and v not in (None, ())}
     job, request = _job(given), Request(spec, **given)
-    outputs = [request.png, request.figure, request.animation, request.csv_file]
-    guard([spec, request.policy], outputs, request.force, OWN_CSV)
-    return job(options.load(spec, **settings), request)
+    outputs = [request.png, request.figure, request.animation, request.dot, request.csv_file]
+    guard([spec, request.policy], outputs, request.force, f"{OWN_CSV}|{named.OWN_CSV}")
+    subject = options.load_subject(spec, **settings)
+    return job(subject, request) if isinstance(subject, World) else model.run(subject, request)
 
 
 def _job(given: dict[str, Any]) -> Job:

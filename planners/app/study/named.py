@@ -1,0 +1,134 @@
+"""A model's tables by name, with a row for each state or action: written, and read back."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridworld_env.checks import shown
+from gridworld_env.files import writing
+from planners import MDP, to_dot
+from planners.app.study.answers import ARROWS, Tables
+from planners.app.study.tasks import NamedModel
+from planners.models.files import cells
+
+COLUMNS = {
+    "values": ("state", "value"),
+    "visits": ("state", "visits"),
+    "q": ("state", "action", "q"),
+    "policy": ("state", "action"),
+    "greedy": ("state", "action"),
+}
+OWN_CSV = rf"\A(?:{'|'.join(map(','.join, COLUMNS.values()))})\n"
+
+
+def offered(mdp: MDP) -> NDArray[np.bool_]:
+    """(states, actions): those that have a name."""
+    return mdp.available & ~mdp.is_ending[:, None]
+
+
+def chosen(mdp: MDP, policy: NDArray[Any]) -> NDArray[np.bool_]:
+    """(states, actions), from a policy with ties or without."""
+    mask = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
+    return offered(mdp) & mask.astype(bool)
+
+
+def rows(mdp: MDP, name: str, table: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
+    """Under `COLUMNS[name]`. Tied actions have a row each."""
+    if "action" not in COLUMNS[name]:
+        yield from zip(map(mdp.state_name, range(mdp.n_states)), table.tolist(), strict=True)
+        return
+    for state, action in np.argwhere(offered(mdp) if name == "q" else chosen(mdp, table)).tolist():
+        names = mdp.state_name(state), mdp.action_name(state, action)
+        yield (*names, table.item(state, action)) if name == "q" else names
+
+
+def as_csv(mdp: MDP, name: str, table: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
+    yield COLUMNS[name]
+    keys = 2 if "action" in COLUMNS[name] else 1
+    for row in rows(mdp, name, table):
+        yield (*map(cells.write_name, row[:keys]), *row[keys:])
+
+
+def as_json(model: NamedModel, tables: Tables, names: tuple[str, ...]) -> str:
+    """Strict JSON: null stands for a number that is not finite, and for an ending's action."""
+    mdp = model.mdp
+    states = list(map(mdp.state_name, range(mdp.n_states)))
+    # JSON's keys are text, so if there is both a 1 and a "1", they are spelt as in a model file.
+    key = str if len(set(map(str, states))) == len(states) else cells.write_name
+    answer: dict[str, Any] = {"model": model.name, "settings": model.settings()}
+    answer |= {fact: _finite(value) for fact, value in tables.facts.items()}
+    for name in names:
+        table: dict[str, Any] = {key(state): {} if name == "q" else None for state in states}
+        for state, *action, entry in rows(mdp, name, tables.untied(name)):
+            within, at = (table[key(state)], str(*action)) if action else (table, key(state))
+            within[at] = _finite(entry)
+        answer[name] = table
+    return json.dumps(answer, allow_nan=False)
+
+
+def _finite(entry: object) -> object:
+    return None if isinstance(entry, float) and not math.isfinite(entry) else entry
+
+
+def save_dot(path: Path, tables: Tables) -> None:
+    """The graph of the model, with the values, and with the policy marked."""
+    mdp, mask = tables.task.mdp, tables.policy
+    policy = mask / mask.sum(axis=1, keepdims=True) if mask.ndim == 2 else mask
+    with writing(path) as file:
+        file.write(to_dot(mdp, policy, tables.values).encode())
+
+
+def read_table(mdp: MDP, text: str, form: str) -> tuple[NDArray[Any], None]:
+    """What `as_csv` writes, in any order of rows: numbers with NaN for a blank, or a mask."""
+    columns = COLUMNS[form]
+    states = {mdp.state_name(state): state for state in range(mdp.n_states)}
+    separator, lines = _lines(text, states, columns)
+    decimal = cells.decimal_mark((row[-1] for row in lines.values()), separator)
+    table = np.full(mdp.shape if "action" in columns else mdp.n_states, np.nan)
+    for line, row in lines.items():
+        try:
+            if (state := states.get(cells.read_name(row[0]))) is None:
+                raise ValueError("the model has no such state; spell it as the model does")
+            if len(row) == 1:
+                continue
+            if len(row) != len(columns):
+                raise ValueError(f"give {len(columns)} cells: {', '.join(columns)}")
+            at = (state, _action(mdp, state, row[1])) if "action" in columns else (state,)
+            if not np.isnan(table[at]):
+                raise ValueError("an earlier line gives that too; keep one")
+            table[at] = 1 if form in ARROWS else cells.read_number(row[-1], decimal)
+        except ValueError as error:
+            raise ValueError(f"line {line}, {shown(separator.join(row))}: {error}") from None
+    return table == 1 if form in ARROWS else table, None
+
+
+def _lines(
+    text: str, states: dict[Hashable, int], columns: tuple[str, ...]
+) -> tuple[str, dict[int, list[str]]]:
+    """The separator, and the filled cells of each line from the first that begins with a state."""
+    for separator in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        lines: dict[int, list[str]] = {}
+        with suppress(csv.Error):
+            for row in reader:
+                row = list(filter(None, map(str.strip, row)))
+                if row and (lines or cells.read_name(row[0]) in states) and tuple(row) != columns:
+                    lines[reader.line_num] = row
+            if lines:
+                return separator, lines
+    raise ValueError(f"no line begins with a state; write lines of {','.join(columns)}")
+
+
+def _action(mdp: MDP, state: int, text: str) -> int:
+    menu = [mdp.action_name(state, a) for a in np.flatnonzero(mdp.available[state]).tolist()]
+    if (name := cells.read_name(text)) not in menu:
+        raise ValueError(f"that state has no such action; it has {shown(menu)}")
+    return int(np.flatnonzero(mdp.available[state])[menu.index(name)])
