@@ -43,28 +43,29 @@ def grid(
 
 def agent(
     view: View, state: int, move: Move | None = None, progress: float = 1.0, on_q: bool = False
-) -> list[Mark]:
+) -> list[Stamps]:
     """The agent `progress` of the way through `move`, with the move meant and the move made.
 
-    On Q it is small, so as to hide no number.
+    Among the numbers of Q it is small and has no arrows, so as to hide none.
     """
-    cell, at, marks = view.cell, complex(*view.centre(state)), list[Mark]()
-    shrink = 0.42 if on_q and cell >= Q_NUMBERS else 1
+    cell, at, marks = view.cell, complex(*view.centre(state)), list[Stamps]()
+    crowded = on_q and cell >= Q_NUMBERS
 
     def stamp(icon: Icon, size: float, place: complex) -> None:
-        marks.append(Stamps(icon, int(size * shrink), np.array([[place.real, place.imag]])))
+        marks.append(Stamps(icon, int(size), np.array([[place.real, place.imag]])))
 
     if move:
         start, meant, made = complex(*view.centre(move.state)), move.meant.step, move.made.step
         for step in dict.fromkeys((meant, made)):
-            if any(step) and cell >= LINES:
+            if any(step) and cell >= LINES and not crowded:
                 ahead = complex(*step[::-1]) * cell * 0.4
                 stamp(icons.move(step, step == made), cell * 0.34, start + ahead)
         at = start + (at - start) * progress * progress * (3 - 2 * progress)
         if move.state == state:  # a bump: lean into the wall and come back
             at += complex(*made[::-1]) * cell * 0.25 * math.sin(math.pi * progress)
     lift = cell * 0.07j if cell >= NUMBERS and not on_q else 0  # clear of the cell's number
-    stamp(icons.FACE if cell > NUMBERS else icons.DOT, max(cell / 2, SMALLEST_ICON), at - lift)
+    size = max(cell * (0.21 if crowded else 0.5), SMALLEST_ICON)
+    stamp(icons.FACE if cell > NUMBERS else icons.DOT, size, at - lift)
     return marks
 
 

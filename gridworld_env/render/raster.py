@@ -1,6 +1,6 @@
 """Painting a scene with pygame. Icons and text are painted once, and then only copied."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import repeat
 
@@ -22,7 +22,9 @@ from gridworld_env.render.scene import (
     as_points,
 )
 
-ANCHORS = {"start": 0.5, "middle": 0, "end": -0.5}  # where the centre lies, in widths
+Blit = tuple[Surface, Sequence[float]]  # an image, and where its top left goes
+
+ANCHORS = {"start": 0, "middle": 0.5, "end": 1}  # how much of a text lies left of its x
 
 
 def pixels(scene: Scene) -> NDArray[np.uint8]:
@@ -36,12 +38,8 @@ def pixels(scene: Scene) -> NDArray[np.uint8]:
 def paint(surface: Surface, marks: Iterable[Mark]) -> None:
     for mark in marks:
         match mark:
-            case Text(words, x, y, size, colour, anchor):
-                label = text(words, size, colour)
-                stamp(surface, label, x + ANCHORS[anchor] * label.get_width(), y + size / 16)
-            case Stamps(icon, size, centres):
-                corners = np.rint(centres - size / 2).tolist()
-                surface.blits(zip(repeat(_sprite(icon, size)), corners), False)
+            case Text() | Stamps():
+                surface.blits(blits(mark), False)
             case Tiles(colours, area):
                 image = pygame.image.frombuffer(colours.tobytes(), colours.shape[1::-1], "RGB")
                 surface.blit(pygame.transform.scale(image, area[2:]), area[:2])
@@ -54,6 +52,16 @@ def paint(surface: Surface, marks: Iterable[Mark]) -> None:
                         pygame.draw.aaline(surface, colour, start, end)
                     else:
                         pygame.draw.line(surface, colour, start, end, width)
+
+
+def blits(mark: Text | Stamps) -> Iterable[Blit]:
+    if isinstance(mark, Stamps):
+        corners = (mark.centres - mark.size / 2).round().tolist()
+        return zip(repeat(_sprite(mark.icon, mark.size)), corners)
+    label = text(mark.words, mark.size, mark.colour)
+    width, height = label.get_size()
+    left, top = mark.x - ANCHORS[mark.anchor] * width, mark.y + mark.size / 16 - height / 2
+    return [(label, (round(left), round(top)))]
 
 
 @lru_cache(512)
@@ -82,8 +90,3 @@ def text(words: str, size: int, colour: Colour = INK, fit: int = 1 << 30) -> Sur
         _font.cache_clear()
     width = _font(size).size(words)[0]
     return _font(size if width <= fit else max(size * fit // width, 4)).render(words, True, colour)
-
-
-def stamp(surface: Surface, sprite: Surface, x: float, y: float) -> None:
-    """Blit by the centre."""
-    surface.blit(sprite, (round(x - sprite.get_width() / 2), round(y - sprite.get_height() / 2)))
