@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from planners.agents.diagnose import diagnose
+from planners.agents.diagnosis import Diagnosis
 from planners.agents.grade import Grade, grade
 from planners.agents.learners import Learned, Learner, learn_model, q_learning, sarsa
 from planners.agents.rollout import Episode, discounted_return, rollout
@@ -23,6 +25,7 @@ from planners.value_iteration import value_iteration
 __all__ = [
     "MDP",
     "Breakpoints",
+    "Diagnosis",
     "Episode",
     "Grade",
     "Learned",
@@ -34,6 +37,7 @@ __all__ = [
     "as_mdp",
     "backup",
     "breakpoints",
+    "diagnose",
     "discounted_return",
     "evaluate",
     "grade",

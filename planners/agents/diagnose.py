@@ -17,6 +17,8 @@ from planners.models.policies import Policy
 from planners.models.sources import Source
 from planners.numerics.types import Floats
 
+DIVERGED = 1e30  # beyond any real return, and short of overflowing when it is squared
+
 
 def diagnose(
     env: Source,
@@ -53,17 +55,32 @@ def diagnose(
     table = reader.values(agent) if form == "values" else reader.q(agent)
     if decimals is not None or sweeps is not None:
         return mark(task, form, table, decimals=decimals)
+    if (at := _diverged(task, reader, table, blanks=not callable(agent))) is not None:
+        return Diagnosis(
+            False, None, f"The values have diverged: {task.place(*at)} has {table[at]:g}."
+        )
+    # A table of Q, or of a given policy's values, may have been learned or worked out.
+    either = form == "q" or rules is not None
+    marks = None if callable(agent) else mark(task, form, table)
+    if marks is not None and marks.ok:
+        return marks
     estimate = Estimate(task, np.where(reader.reached, table.T, np.nan).T, reader.time_limit)
-    may_be_learned = form == "q" or rules is not None
-    if callable(agent) or (may_be_learned and estimate.is_blank()):
+    if marks is None or (either and estimate.is_blank()):
         return fit(estimate)
-    marks = mark(task, form, table)
-    worked_out = not may_be_learned or _looks_worked_out(task, table, marks)
+    worked_out = not either or _looks_worked_out(task, table, marks)
     # To have stopped early is all that an undertrained agent has done.
-    if marks.ok or (marks.mistake and (worked_out or marks.mistake != "stopped-early")):
+    if marks.mistake and (worked_out or marks.mistake != "stopped-early"):
         return marks
     found = fit(estimate)
     return marks if worked_out and not found.mistake else found
+
+
+def _diverged(task: Task, reader: Reader, table: Floats, blanks: bool) -> tuple[int, ...] | None:
+    """An entry that has left all bounds. With `blanks`, NaN is only an entry that was left out."""
+    right = task.answer.q if table.ndim == 2 else task.answer.values
+    wild = np.abs(table) > DIVERGED if blanks else ~(np.abs(table) <= DIVERGED)
+    found = np.argwhere(((wild & np.isfinite(right)).T & reader.reached).T).tolist()
+    return tuple(found[0]) if found else None
 
 
 def _task(reader: Reader, gamma: float | None, rules: Policy | None, sweeps: int | None) -> Task:

@@ -75,7 +75,7 @@ class Numbers:
         return ~self.wrong(answer)
 
     def misfit(self, task: Task) -> float:
-        return float(np.linalg.norm(self.gaps(task.answer))) if task.has_answer else np.inf
+        return float(np.hypot.reduce(self.gaps(task.answer), None)) if task.has_answer else np.inf
 
     def cut_off(self) -> bool:
         """Whether the digits are the right answer's, but not rounded."""
@@ -128,8 +128,8 @@ class Actions:
 
     def shown(self, *at: int) -> tuple[str, str]:
         def named(actions: Mask) -> str:
-            names = (self.task.mdp.action_name(*at, action) for action in np.flatnonzero(actions))
-            return " or ".join(map(str, names)) or "none"
+            names = (self.task.action_name(at[0], action) for action in np.flatnonzero(actions))
+            return " or ".join(names) or "none"
 
         return named(self.chosen[at]), named(self.best(self.task.answer)[at])
 

@@ -21,7 +21,7 @@ SETTLED = 1e-4  # of the largest value: a step of training that changes no misfi
 
 
 class Estimate:
-    """A (states, actions) Q or (states,) values, with NaN where nothing is known.
+    """A (states, actions) Q or (states,) values, in which NaN is an entry still at zero.
 
     A misfit is the root mean square gap over states, each weighted by the agent's visits. Q is
     judged at the actions that the agent takes, since the others may have been tried too seldom.
@@ -29,7 +29,7 @@ class Estimate:
 
     def __init__(self, task: Task, table: Floats, limit: int | None) -> None:
         self.task, self.limit = task, limit if limit and limit <= LONGEST_LIMIT else None
-        self.table = np.where(np.isnan(table), 0.0, table)
+        self.given, self.table = table, np.where(np.isnan(table), 0.0, table)
         self.is_q = table.ndim == 2
         if self.is_q:
             self.table[~task.mdp.available] = -np.inf
@@ -37,9 +37,12 @@ class Estimate:
         self.greedy = _shared((ranks == best_of(ranks)[:, None]) & task.mdp.available)
         self.values = self.bootstrapped(task.policy)
         self.behaviour = self.exploring(USUAL_EPSILON)
-        known = ~np.isnan(table).reshape(len(table), -1).all(axis=1)
-        self.visits = self._visits(self.behaviour, self.limit) * known
-        self.visits[~np.isfinite(task.answer.values)] = 0
+        self.visits = self._visits(self.behaviour, self.limit) * np.isfinite(task.answer.values)
+        if not self.visits.any():
+            raise ValueError(
+                "wherever the agent goes, its episode may never end, so there is no finite value "
+                "to learn; use a gamma under 1"
+            )
         self.often = np.flatnonzero(self.visits > RARE * self.visits.max())
         self.weights = self.visits[self.often] / self.visits[self.often].sum()
         self.scale = largest(task.answer.values[self.often]) or 1.0

@@ -4,7 +4,7 @@ Correct code and each mistake predict every value. A mistake is named only if it
 than correct code does, at any stage of its training.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -47,11 +47,11 @@ def fit(estimate: Estimate) -> Diagnosis:
         "from those of this mistake (root mean square)."
     ]
     if alike := list(dict.fromkeys(alike)):
-        notes.append(f"This env cannot tell it from {' or '.join(alike)}; BellmanGridProbe-v0 can.")
+        notes.append(_confusion("it", alike))
     right, mistaken = estimate.predicted(correct.task), estimate.predicted(best.task)
     effects = np.abs(mistaken[estimate.often] - right[estimate.often]) * np.sqrt(estimate.weights)
     rows = [
-        (estimate.task.mdp.place(state), *_figures(state, estimate.values, right, mistaken))
+        (estimate.task.place(state), *_figures(state, estimate.values, right, mistaken))
         for state in estimate.often[np.argsort(-effects, kind="stable")[:SHOWN]]
     ]
     return Diagnosis(
@@ -114,7 +114,7 @@ def _unexplained(estimate: Estimate, correct: Fit, epsilon: float) -> Diagnosis:
     errors = estimate.errors(correct.task)
     worst = np.argsort(-errors, axis=None, kind="stable")[: min(SHOWN, np.count_nonzero(errors))]
     rows = [
-        (estimate.task.mdp.place(*at), *_figures(at, estimate.table, right))
+        (estimate.task.place(*at), *_figures(at, estimate.given, right))
         for at in zip(*np.unravel_index(worst, errors.shape), strict=True)
     ]
     ok = bool(errors.max() <= CLOSE) and epsilon <= MOST_EPSILON
@@ -129,8 +129,7 @@ def _unexplained(estimate: Estimate, correct: Fit, epsilon: float) -> Diagnosis:
             "An agent that is undertrained looks like this; train it longer and ask again."
         )
     if hidden := _hidden(estimate):
-        names = " or ".join(hidden)
-        notes.append(f"This env cannot tell correct code from {names}; BellmanGridProbe-v0 can.")
+        notes.append(_confusion("correct code", hidden))
     return Diagnosis(
         ok=ok,
         mistake=None,
@@ -155,6 +154,10 @@ def _hidden(estimate: Estimate) -> tuple[str, ...]:
             for _, changed in mistake.variants(task, clues)
         )
     )
+
+
+def _confusion(verdict: str, others: Sequence[str]) -> str:
+    return f"This env cannot tell {verdict} from: {', '.join(others)}. Try BellmanGridProbe-v0."
 
 
 def _figures(at: Any, *tables: Floats) -> list[str]:

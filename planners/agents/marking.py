@@ -23,7 +23,7 @@ Entries = Numbers | Actions
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marks(Diagnosis):
-    share_right: float = 1.0  # of the entries that were given or needed
+    share_right: float = 1.0  # of the entries that were needed
     wrong_states: tuple[int, ...] = ()
 
 
@@ -84,9 +84,9 @@ def _marks(entries: Entries, wrong: Mask) -> Marks:
     faults = np.argwhere(wrong | (entries.needed & ~entries.given)).tolist()
     if not faults:
         return Marks(True, None, f"Right: every {entries.noun} {entries.agrees}.")
-    asked = np.count_nonzero(entries.needed | entries.given)
+    asked = np.count_nonzero(entries.needed | wrong)
     some = f"{len(faults)} of {asked} {entries.noun}s"
-    rows = [(entries.task.mdp.place(*at), *entries.shown(*at)) for at in faults]
+    rows = [(entries.task.place(*at), *entries.shown(*at)) for at in faults]
     return Marks(
         ok=False,
         mistake=None,

@@ -6,7 +6,7 @@ leads to is worked out by the same planners as the right answer.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,6 @@ from planners.models.sources import as_mdp
 from planners.numerics.types import Floats
 
 MOST_SWEEPS = 1000  # more than anyone stops at on purpose
-SETTLED = 1e-9  # sweeps that change less than this look alike at any precision that is marked
 
 
 class Clues(NamedTuple):
@@ -206,14 +205,10 @@ def _swept_in_place(task: Task, _: Clues) -> Variants:
 
 def _every_sweep(task: Task, most: int) -> Iterator[tuple[int, str, Task]]:
     for in_place in (False, True):
-        values = np.zeros(task.mdp.n_states)
-        for count in range(1, min(most, MOST_SWEEPS) + 1):
+        sweeps = islice(replace(task, in_place=in_place).each_sweep(), min(most, MOST_SWEEPS))
+        for count, swept in enumerate(sweeps, 1):
             progress.report("trying sweeps", count, most)
-            swept = replace(task, in_place=in_place).one_sweep_from(values)
             yield count, f"after sweep {count}{' in place' if in_place else ''}", swept
-            values, before = swept.answer.values, values
-            if np.allclose(values, before, 0, SETTLED):
-                break
 
 
 # The discount. A wrong gamma can be fitted to much, so it comes last.
@@ -240,7 +235,7 @@ def _reward_discounted(task: Task, _: Clues) -> Variants:
 )
 def _discount_forgotten_once(task: Task, _: Clues) -> Variants:
     if task.sweeps != 0:
-        yield "", replace(task, gamma=1.0).one_sweep_from(task.before_last_backup)
+        yield "", replace(task, gamma=1.0, sweeps=1, initial=task.before_last_backup)
 
 
 @_mistake(

@@ -1,6 +1,6 @@
 """The question that a table answers, in a form that a mistake can change."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -17,6 +17,8 @@ from planners.models.sources import Source, as_mdp
 from planners.numerics.types import Floats
 from planners.solve import solve
 
+SETTLED = 1e-7  # sweeps that change less than this look alike at any precision that is marked
+
 
 class World(Protocol):
     """What is read of a grid world. It is a dataclass, so `replace` changes a setting."""
@@ -24,6 +26,7 @@ class World(Protocol):
     living_reward: float
     reward_on: str
     slip: Any
+    actions: Sequence[Any]  # each has a name
 
     def without_slip(self) -> Self: ...
     def per_state(self, trait: Callable[[Any], object], dtype: Any = ...) -> NDArray[Any]: ...
@@ -115,8 +118,30 @@ class Task:
         vars(task)["answer"] = answer
         return task
 
-    def one_sweep_from(self, values: Floats) -> Self:
-        return replace(self, sweeps=1, initial=values)
+    def each_sweep(self) -> Iterator[Self]:
+        """The task stopped after sweep 1, 2, 3 and so on, until the values settle."""
+        before = np.zeros(self.mdp.n_states)
+        for count, values in enumerate(self._sweeps_from(before), 1):
+            q = action_values(self.mdp, before, self.gamma)
+            yield replace(self, sweeps=count).answered(Answer(values, q))
+            if np.abs(values - before).max() < SETTLED:
+                return
+            before = values
+
+    def action_name(self, state: int, action: int) -> str:
+        if self.grid is None:
+            return str(self.mdp.action_name(state, action))
+        return str(self.grid.world.actions[action].name)
+
+    def place(self, state: int, action: int | None = None) -> str:
+        """An entry of a table, in few words."""
+        if self.mdp.columns:
+            where = "row {}, column {}".format(*divmod(int(state), self.mdp.columns))
+        else:
+            where = self.mdp.place(state)
+        if action is None:
+            return where
+        return f"{where}, {'' if self.grid else 'action '}{self.action_name(state, action)}"
 
     def _sweeps_from(self, values: Floats) -> Iterator[Floats]:
         return value_sweeps(self.mdp, self.gamma, values, self.in_place, self.policy)

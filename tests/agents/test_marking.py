@@ -69,7 +69,7 @@ def test_the_lessons_048_is_the_discount_forgotten_once():
     found = mark(task, "values", table)
     assert (found.mistake, found.wrong_states) == ("discount-forgotten-once", (4,))
     assert found.table[1][1:] == ("0.48", "0.43")
-    assert found.share_right == 7 / 8
+    assert found.share_right == 5 / 6
 
 
 @pytest.mark.parametrize(
