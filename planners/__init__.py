@@ -8,6 +8,7 @@ from planners.agents.diagnosis import Diagnosis
 from planners.agents.grade import Grade, grade
 from planners.agents.learners import Learned, Learner, learn_model, q_learning, sarsa
 from planners.agents.rollout import Episode, discounted_return, rollout
+from planners.average import AverageSolution, solve_average
 from planners.bellman import backup, value_sweeps
 from planners.breakpoints import Breakpoints, breakpoints
 from planners.checks import ModelError, NotConverged
@@ -24,6 +25,7 @@ from planners.value_iteration import value_iteration
 
 __all__ = [
     "MDP",
+    "AverageSolution",
     "Breakpoints",
     "Diagnosis",
     "Episode",
@@ -51,6 +53,7 @@ __all__ = [
     "sarsa",
     "save_model",
     "solve",
+    "solve_average",
     "to_dot",
     "value_iteration",
     "value_sweeps",
