@@ -24,7 +24,7 @@ class Features(NamedTuple):
     view: View
     shading: Shading
     crowded: bool  # by the numbers of Q, so that features must keep to the gaps between them
-    bare: bool  # of any layer, so that a start has its cell to itself
+    bare: bool  # of any layer, so that a start or a reward has its cell to itself
 
     def marks(self, rows: range, cols: range) -> Iterator[Mark]:
         world, small = self.world, self.view.cell < LINES
@@ -70,7 +70,9 @@ class Features(NamedTuple):
             places = self.view.centres(states) + np.multiply(place, cell)
             chevrons = partial(icons.wind, kind.wind)
             yield from stamped(chevrons, int(cell * size), places, self.shading.dark(states))
-        plain = any(kind.wind) or kind.start or kind.symbol in (".", "S", "F")
+        # A symbol is worth its room only if nothing else says what the cell is.
+        paying = kind.reward is not None and not way
+        plain = paying or any(kind.wind) or kind.start or kind.symbol in (".", "S", "F")
         notes = [
             "" if plain else kind.symbol,
             "" if kind.reward is None else self._reward(kind),
@@ -78,7 +80,9 @@ class Features(NamedTuple):
             "" if kind.slip is None else f"slip {kind.slip.total:.2g}",
         ]
         words = " ".join(filter(None, notes if cell >= Q_NUMBERS else notes[:2]))
-        if words and cell >= WEDGES:
+        if paying and self.bare and not kind.start and cell >= WEDGES:
+            yield from self._labels(words, states, 0)
+        elif words and cell >= WEDGES:
             yield from self._tags(words, states, 1)
 
     def _starts(self, states: States) -> Iterator[Mark]:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridworld_env import load_world
+from gridworld_env import load_world, reward_map
 from gridworld_env.moves import RIGHT, UP, Move
 from gridworld_env.render import board, icons, palette
 from gridworld_env.render.layers import Layers
@@ -199,3 +199,9 @@ def test_on_q_the_agent_hides_no_number():
     for text in marks_of(page, Text):
         gap = np.abs(agent.centres[0] - (text.x, text.y)) - (text.width / 2, text.size / 2)
         assert gap.max() > agent.size / 2 - 2
+
+
+@pytest.mark.parametrize(("layers", "words"), [({}, "-0.5"), ({"values": [7, 7, 7]}, "-0.5 7")])
+def test_a_cells_own_reward_shows(layers, words):
+    page = page_of(reward_map([[0, 0, -0.5]], endings=[]), **layers)
+    assert words_by_state(page)[2] == words
