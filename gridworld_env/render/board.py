@@ -11,7 +11,7 @@ from gridworld_env.moves import Move
 from gridworld_env.render import icons, palette
 from gridworld_env.render.features import Features
 from gridworld_env.render.layers import Layers, best_bits
-from gridworld_env.render.numerals import writer
+from gridworld_env.render.numerals import brief_writer
 from gridworld_env.render.palette import Colour, Scale
 from gridworld_env.render.scene import (
     Area,
@@ -148,7 +148,7 @@ class _Board:
         if self.chosen(states).any():
             yield from self.arrows(states, int(cell * 0.42), cell * 0.1)
             style = Text("", 0, cell * 0.3, self.view.font)
-        words, dark = map(writer(numbers), numbers.tolist()), self.shading.dark(states)
+        words, dark = map(brief_writer(numbers), numbers.tolist()), self.shading.dark(states)
         yield from written(words, style, cell - 6, self.view.centres(states), dark)
 
     def wedges(self, states: States, q: NDArray[np.float64]) -> Iterator[Mark]:
@@ -165,7 +165,7 @@ class _Board:
         """The chosen actions are pointed at, and any that is better is underlined."""
         assert self.scale is not None
         cell, centres, dark = self.cell, self.view.centres(states), palette.is_dark(self.scale(q))
-        write, chosen, best = writer(q), self.chosen(states), best_bits(q)
+        write, chosen, best = brief_writer(q), self.chosen(states), best_bits(q)
         passed_over = best * (best & chosen == 0)
         free_middle = icons.has_diagonals(self.steps) and (0, 0) not in self.steps
         if free_middle:

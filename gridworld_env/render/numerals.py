@@ -14,7 +14,7 @@ def number_format(numbers: NDArray[np.float64], digits: int) -> str:
     """A format that shows the largest finite number to about `digits` figures."""
     largest = float(np.abs(numbers).max(where=np.isfinite(numbers), initial=0)) or 1.0
     if not 1e-3 <= largest < 1e6:
-        return f"z.{max(digits - 3, 0)}e"
+        return f"z.{max(digits - 3, 1)}e"
     return f"z.{max(digits - 1 - max(math.floor(math.log10(largest)), 0), 0)}f"
 
 
@@ -26,24 +26,21 @@ def telling_format(numbers: NDArray[np.float64], digits: int) -> str:
     return number_format(numbers, digits + extra)
 
 
-def brief_format(numbers: NDArray[np.float64], digits: int) -> str:
-    """`telling_format`, but with no decimals where all the numbers are whole."""
-    finite = numbers[np.isfinite(numbers)]
-    whole = np.allclose(finite, finite.round(), rtol=NOISE, atol=0) and (abs(finite) < 1e6).all()
-    return "z.0f" if whole else telling_format(numbers, digits)
-
-
 def writer(
-    numbers: NDArray[np.float64],
-    digits: int = 3,
-    choose: Callable[[NDArray[np.float64], int], str] = brief_format,
+    numbers: NDArray[np.float64], digits: int, choose: Callable[[NDArray[np.float64], int], str]
 ) -> Callable[[float], str]:
     """Writes the usual numbers in one format, which an outlier does not rob of its decimals."""
-    numbers = sample(numbers)
     _, low, high, _ = extremes(numbers)
-    usual = numbers[(low <= numbers) & (numbers <= high)]
-    style, reach = choose(usual, digits), 10 * (max(-low, high) or 1)
+    style, reach = choose(np.array([low, high]), digits), 10 * (max(-low, high) or 1)
     return lambda n: format(n, style if abs(n) < reach else number_format(np.array(n), digits))
+
+
+def brief_writer(numbers: NDArray[np.float64]) -> Callable[[float], str]:
+    """For a picture: about three figures, and no decimals where all the numbers are whole."""
+    finite = numbers[np.isfinite(numbers)]
+    if ((abs(finite - finite.round()) <= NOISE * abs(finite)) & (abs(finite) < 1e6)).all():
+        return "{:z.0f}".format
+    return writer(finite, 3, telling_format)
 
 
 def sample(numbers: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from gridworld_env.checks import number, printable
 from gridworld_env.maps import WorldSpec, load_world
 from gridworld_env.render import board
 from gridworld_env.render.layers import Layers, agent_state
-from gridworld_env.render.numerals import writer
+from gridworld_env.render.numerals import brief_writer
 from gridworld_env.render.palette import FAINT, Scale
 from gridworld_env.render.scene import Area, Mark, Scene, Text, Tiles, text_width
 from gridworld_env.render.view import View
@@ -152,7 +152,7 @@ def _ticks(span: range, least: float) -> range:
 def colour_bar(scale: Scale, area: Area) -> list[Mark]:
     """The scale's knots in a line, with the colours that lie between each two."""
     left, top, width, font = area
-    write, gap = writer(np.array(scale.knots)), font // 2
+    write, gap = brief_writer(np.array(scale.knots)), font // 2
     words = [scale.title, *map(write, scale.knots)]
     labels = [Text(word, 0, top + font / 2, font, FAINT) for word in words]
     taken = sum(label.width + 2 * gap for label in labels)

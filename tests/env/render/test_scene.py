@@ -205,3 +205,7 @@ def test_on_q_the_agent_hides_no_number():
 def test_a_cells_own_reward_shows(layers, words):
     page = page_of(reward_map([[0, 0, -0.5]], endings=[]), **layers)
     assert words_by_state(page)[2] == words
+
+
+def test_an_outlier_among_whole_numbers_keeps_its_decimals():
+    assert words_by_state(page_of("S.....", values=[11, 12, 13, 14, 15, 0.5]))[5] == "0.5"
