@@ -59,6 +59,6 @@ def endless(mdp: MDP) -> Endless:
     if mdp.starts is not None and (still := mdp.absorbing()).any():
         # A wall is no place to be: nothing begins there, and nothing leads there.
         counts[: mdp.n_states] = ~still | (mdp.starts > 0)
-        counts[mdp.next_state[~still.repeat(mdp.n_actions).repeat(mdp.lengths)]] = True
+        counts[mdp.next_state[~still[mdp.rows // mdp.n_actions]]] = True
         moves, rewards = moves[counts.repeat(mdp.n_actions)][:, counts], rewards[counts]
     return Endless(mdp, np.flatnonzero(counts), moves, rewards)

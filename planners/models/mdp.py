@@ -165,12 +165,15 @@ class MDP:
         unnamed = [self.action_name(state, 0) is None for state in range(self.n_states)]
         return np.where(unnamed, self.absorbing(), False)
 
+    @cached_property
+    def rows(self) -> Ints:
+        """The row of each outcome."""
+        return np.repeat(np.arange(self.lengths.size), self.lengths)
+
     def row_sums(self, per_outcome: Floats) -> Floats:
         """The (states, actions) sums of a number given for each outcome."""
-        sums = np.zeros(self.shape)
-        rows = self.first[:-1][self.available.ravel()].astype(np.intp)
-        sums[self.available] = np.add.reduceat(per_outcome, rows)
-        return sums
+        sums = np.bincount(self.rows, per_outcome, self.lengths.size)
+        return sums.astype(float, copy=False).reshape(self.shape)
 
     @cached_property
     def rewards(self) -> Floats:
@@ -206,7 +209,7 @@ class MDP:
         going = np.flatnonzero(~self.terminated)
         rows = self.lengths.size
         if _suits_dense((rows, self.n_states), len(going)):
-            cells = np.repeat(np.arange(rows) * self.n_states, self.lengths) + self.next_state
+            cells = self.rows * self.n_states + self.next_state
             sums = np.bincount(cells[going], self.prob[going], rows * self.n_states)
             return sums.astype(float, copy=False).reshape(rows, self.n_states)
         first = np.concatenate([[0], np.cumsum(~self.terminated)])[self.first].astype(np.int32)

@@ -112,8 +112,8 @@ def _refuse_misspelt(states: list[Hashable], acting: int, target: Ints, lines: I
 def save_model(source: Source, path: str | os.PathLike[str]) -> None:
     """Write the outcomes as a file that `load_model` reads. It holds no gamma and no start."""
     mdp = as_mdp(source)
-    kept = np.flatnonzero(~mdp.is_ending.repeat(mdp.n_actions).repeat(mdp.lengths))
-    state, action = np.divmod(np.repeat(np.arange(mdp.lengths.size), mdp.lengths), mdp.n_actions)
+    state, action = np.divmod(mdp.rows, mdp.n_actions)
+    kept = np.flatnonzero(~mdp.is_ending[state])
     sources = list(map(mdp.state_name, range(mdp.n_states)))
     taken = list(map(mdp.action_name, state[kept].tolist(), action[kept].tolist()))
     states, actions = _spellings(sources), _spellings(dict.fromkeys(taken))
