@@ -131,9 +131,10 @@ def test_nor_does_the_wind_carry_between_two():
     assert env.P[0][2] == [(1, 0, -0.1, False)]
 
 
-def test_staying_is_sure_in_the_vector_env():
+def test_staying_is_sure():
     envs = gym.make_vec("BellmanGrid-v0", 200, world=".S.", moves=5, slip=0.5)
     envs.reset(seed=0)
+    assert envs.P[1][4] == [(1, 1, -0.1, False)]
     states, *_, info = envs.step(np.tile([4, 0], 100))
     assert (set(states[::2]), set(info["prob"][::2])) == ({1}, {1})
     assert (set(states[1::2]), set(info["prob"][1::2])) == ({0, 1}, {0.5, 0.25})

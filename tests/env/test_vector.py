@@ -86,6 +86,23 @@ def test_the_time_limit_is_the_same_in_every_mode(mode, limit, cuts):
     assert [step for step in range(1, 120) if envs.step(np.zeros(1, int))[3][0]] == cuts
 
 
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_each_start_is_as_likely_as_the_model_says(mode):
+    envs = native(3, vectorization_mode=mode, world="S.S#S")
+    envs.reset(seed=0)
+    seen = np.bincount(np.ravel([envs.reset()[0] for _ in range(500)]), minlength=5) / 1500
+    chances = make("S.S#S").unwrapped.initial_state_distrib
+    assert seen == pytest.approx(chances, abs=0.04)
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_success_is_ending_at_a_goal(mode):
+    envs = native(2, vectorization_mode=mode, world="PSG", slip=0, reward_on="exit")
+    envs.reset(seed=0)
+    successes = [envs.step(np.array([0, 2]))[4]["is_success"].tolist() for _ in range(2)]
+    assert successes == [[False, False], [False, True]]
+
+
 def test_wrappers_and_rendering():
     envs = gym.wrappers.vector.RecordEpisodeStatistics(
         native(world="SG", slip=0, render_mode="rgb_array")
