@@ -6,12 +6,8 @@ from typing import Self
 
 from gridworld_env import checks
 from gridworld_env.checks import WorldError, shown
-from gridworld_env.moves import HEADINGS
-from gridworld_env.moves import Action as Action
 
 Position = tuple[int, int]
-
-ARROWS = "".join(HEADINGS[action].arrow for action in Action)
 
 
 @dataclass(frozen=True)

@@ -58,9 +58,7 @@ def _interpret(text: str, entries: Entries) -> World | Path | list[str]:
         return generators.from_spec(text)
     if text.lower().endswith(EXTENSIONS):
         return Path(text)
-    foreign = {char for char in text if char.isalpha() and not is_cell(STANDARD, char)} - set(
-        entries
-    )
+    foreign = [c for c in set(text) - set(entries) if c.isalpha() and not is_cell(STANDARD, c)]
     if len(foreign) > 1 and re.fullmatch(r".*(\w\.[A-Za-z]|[/\\][a-z]{3})\w{1,20}", text):
         if entries:
             return Path(text)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -23,10 +23,7 @@ from gridworld_env.maps.legend import (
     spelling,
     text_of,
 )
-from gridworld_env.maps.text import MINUS_SIGNS as MINUS_SIGNS
-from gridworld_env.maps.text import Grid, are_labels, read_grid
-from gridworld_env.maps.text import plain_number as plain_number
-from gridworld_env.maps.text import split_lines as split_span
+from gridworld_env.maps.text import Grid, are_labels, plain_number, read_grid, split_lines
 
 
 def read_text(text: str, legend: Legend) -> dict[str, Any]:
@@ -34,13 +31,9 @@ def read_text(text: str, legend: Legend) -> dict[str, Any]:
     # Where floor is written out, a row of empty fields is a spreadsheet's padding.
     floor = "|".join(map(re.escape, filter(partial(_is_floor, legend), {*legend, "F", "f"})))
     padded = floor and re.search(rf'[,;\t\n][ "]*({floor})[ "]*[,;\t\n]', f"\n{text}\n")
-    if size := re.match(r"\s*(\d{1,4})[ ,x](\d{1,4}) *(?=\n)", text):  # as racetracks begin
-        rows = text[size.end() :].strip("\n").split("\n")
-        if sorted((len(rows), len(rows[0]))) == sorted(map(int, size.groups())) and (
-            len(re.split("[ ,]", rows[0])) != 2  # or it could be a row
-        ):
-            text = "\n" * size[0].count("\n") + text[size.end() :]
-    grid = read_grid(text, lambda cell: is_cell(legend, cell) if cell else not padded)
+    grid = read_grid(
+        _without_size(text), lambda cell: is_cell(legend, cell) if cell else not padded
+    )
     return _read_cells(grid, legend, plain=True)
 
 
@@ -55,7 +48,7 @@ def read_rows(rows: object, legend: Legend, *, plain: bool = True) -> dict[str, 
         return _read_cells(Grid(spelt[layout.reshape(rows.shape)].tolist()), legend, plain)
     rows = list(rows)
     if all(isinstance(row, str | bytes) for row in rows):
-        grid = split_span(list(map(text_of, rows)), partial(is_cell, legend), range(len(rows)))
+        grid = split_lines(list(map(text_of, rows)), partial(is_cell, legend), range(len(rows)))
         return _read_cells(grid._replace(lines=()), legend, plain)
     for index, row in enumerate(rows):
         if not isinstance(row, str | list | tuple | np.ndarray) or not len(row):
@@ -92,6 +85,17 @@ def refusal(grid: Grid, symbol: str, problem: object) -> WorldError:
     """An error at the first place where the map has a symbol."""
     row = next(index for index, cells in enumerate(grid.rows) if symbol in cells)
     return WorldError(f"{grid.place(row, grid.rows[row].index(symbol))}: {problem}")
+
+
+def _without_size(text: str) -> str:
+    """Racetracks begin with their height and width, which a block of characters can confirm."""
+    head, _, rest = text.partition("\n")
+    if size := re.fullmatch(r"(\d{1,4})[ ,x](\d{1,4}) *", head):
+        rows = rest.rstrip("\n").split("\n")
+        confirmed = {len(rows), len(rows[0])} == set(map(int, size.groups()))
+        if confirmed and len(re.split("[ ,]", rows[0])) != 2:  # or the head could be a row
+            return "\n" + rest
+    return text
 
 
 def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
@@ -135,8 +139,7 @@ def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend, plain: bool) -> 
             raise refusal(grid, numbers[0], f"{problem}; {advice}. Rewards may go to reward_map")
     edges = (rows[0], rows[-1], [row[0] for row in rows], [row[-1] for row in rows])
     for edge in edges if plain else edges[:1]:
-        filled = set(edge) - {""}
-        if len(filled) > 1 and filled <= set(unsigned) and all(edge[1:-1]) and are_labels(edge):
+        if len(set(edge) & set(unsigned)) > 1 and all(edge[1:-1]) and are_labels(edge):
             problem = "an edge of the map counts up, like labels"
             raise refusal(grid, "1", f"{problem}; delete them, or write +1 and +2 for endings")
     if plain and zeros:
@@ -154,7 +157,3 @@ def _is_floor(legend: Legend, symbol: str) -> bool:
 
 def _is_signed(number: str) -> bool:
     return number.startswith(tuple("+-−–"))
-
-
-def split_lines(lines: Sequence[str]) -> Grid:
-    return split_span(lines, partial(is_cell, STANDARD), range(len(lines)))

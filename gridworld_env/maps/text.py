@@ -11,6 +11,8 @@ from gridworld_env.checks import WorldError, shown
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 MINUS_SIGNS = str.maketrans("−–", "--")
+MOST_TITLES = 100  # lines above the grid or below it, so that a book is refused quickly
+PYTHON = re.compile(r"(?m)^ *(\w+ *= *)?([\w.]+\()?\[")
 IsCell = Callable[[str], bool]
 
 
@@ -34,8 +36,10 @@ def read_grid(text: str, is_cell: IsCell, shape: tuple[int, int] | None = None) 
     padding = "".join(mark for mark in (" " if is_cell("") else ' ,;\t"') if not is_cell(mark))
     lines = [line if line.strip(padding) else "" for line in lines]
     filled = [at for at, line in enumerate(lines) if line] or [0]
-    top = next((at for at in filled if not _has_word(lines[at], is_cell)), filled[0])
-    end = next((at for at in filled[::-1] if not _has_word(lines[at], is_cell)), filled[-1])
+    top, end = (
+        next((at for at in inward[:MOST_TITLES] if not _has_word(lines[at], is_cell)), inward[0])
+        for inward in (filled, filled[::-1])
+    )
     grid = split_lines(lines, is_cell, range(top, end + 1), shape)
     rows = dict(zip(grid.lines, grid.rows, strict=True))
     if not shape or sum(map(len, grid.rows)) < shape[0] * shape[1]:
@@ -104,7 +108,7 @@ def are_labels(cells: Sequence[str]) -> bool:
 
 
 def _has_word(line: str, is_cell: IsCell) -> bool:
-    words = (word for word in re.findall(r"[^\W\d_]+", line) if len(set(word)) > 2)
+    words = (word for word in re.findall(r"[^\W\d_]+", line[:200]) if len(set(word)) > 2)
     return any(not is_cell(word) and not all(map(is_cell, set(word))) for word in words)
 
 
@@ -113,14 +117,14 @@ def _is_phrase(line: str, is_cell: IsCell) -> bool:
     return line[0].isalpha() and " " in line and not any(map(is_cell, leftovers))
 
 
-def _unwrapped(text: str, is_cell: IsCell, barred: bool) -> str:
+def _unwrapped(text: str, is_cell: IsCell, shaped: bool) -> str:
     """Without Markdown's fences and bars, and with a line for each list that Python printed."""
     text = re.sub(r"```\w*$", "", text, flags=re.MULTILINE)
     if "|" in text and not is_cell("|"):
         text, ruled = re.subn(r"(?m)^([ |]*\n)?[ |:]*---[ |:-]*\n", "", text)
-        if ruled or barred:
+        if ruled or shaped:
             text = re.sub(r"(?m)^ *\||\| *$", "", text).replace("|", ";")
-    if "[" in text and not is_cell("["):
+    if "]" in text and not is_cell("[") and (shaped or PYTHON.search(text)):
         text = re.sub(r"\b(?:np|numpy)\.\w+\(([^][()]*)\)", r"\1", text).replace("'", '"')
         text = re.sub(r"(?<=\[)[^][]*(?=])", lambda row: " ".join(row[0].split()).rstrip(","), text)
         text = re.sub(r"][],)\s]*(\w+=[^][\n]*)?", "\n", text)

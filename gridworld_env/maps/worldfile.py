@@ -11,8 +11,7 @@ from gridworld_env.cells import STANDARD, Cell
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.files import writing
 from gridworld_env.maps import grids
-from gridworld_env.maps.legend import Entries, extended, implied
-from gridworld_env.maps.legend import traits_of as traits_of
+from gridworld_env.maps.legend import Entries, extended, implied, traits_of
 from gridworld_env.world import NOTES, SETTINGS, World
 
 VERSION = 1

@@ -74,6 +74,8 @@ def test_spaces_at_the_edges_are_cells_in_a_file_of_any_name(tmp_path):
 def test_zero_as_floor_leaves_the_other_numbers_endings():
     env = make("0,0,0,1/0,#,0,-1/S,0,0,0", legend="0=.", living_reward=0)
     assert planners.solve(env).start_value == pytest.approx(0.545204, abs=1e-6)
+    with pytest.raises(WorldError, match="labels"):
+        load_world("0,1,2/S,0,G", legend="0=.")
 
 
 @pytest.mark.parametrize("world", ["cliff", load_world("cliff")])

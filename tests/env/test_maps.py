@@ -89,6 +89,7 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.csv", "S,.,0.0", r"column 2.*write \. or \+0"),
         ("a.csv", "1,S,,\n2,,#,\n3,,,G", "labels"),
         ("a.csv", "S,,,2\n,#,G,1", "labels"),
+        ("a.txt", "S[.]G\n.[.].", r"unknown symbol '\['"),
         ("a.csv", ",1,2\n,S,G", "labels"),
         ("a.txt", "3 . G\n2 # .\n1 S .", "labels"),
         ("a.csv", "S,.,G\n,,\n.,#,.", "line 2 is blank"),
