@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from planners.agents.audit import audit
 from planners.agents.diagnose import diagnose
 from planners.agents.diagnosis import Diagnosis
 from planners.agents.grade import Grade, grade
@@ -37,6 +38,7 @@ __all__ = [
     "Solution",
     "as_env",
     "as_mdp",
+    "audit",
     "backup",
     "breakpoints",
     "diagnose",

@@ -35,15 +35,13 @@ class Experience:
         epsilon: float,
         q: Any = None,
     ) -> None:
-        gamma = (
-            getattr(one_env(env, "a learner").unwrapped, "gamma", None) if gamma is None else gamma
-        )
+        self.env = NumberedEnv(one_env(env, "a learner"))
+        gamma = getattr(env.unwrapped, "gamma", None) if gamma is None else gamma
         if gamma is None:
             raise checks.InputError(
                 "this env has no discount of its own; give one with", ("gamma",)
             )
         self.gamma, self.epsilon = checks.share(gamma, "gamma"), checks.share(epsilon, "epsilon")
-        self.env = NumberedEnv(env)
         # Q as lists, which Python reads fastest; a row of zeros is only made when it is met.
         self.shape = _, width = self.env.available.shape
         self.rows: dict[int, list[float]] = defaultdict(lambda: [0.0] * width)

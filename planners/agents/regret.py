@@ -77,7 +77,8 @@ def _paying_past_reckoning(rules: Policy, best: Solution) -> Mask:
     """Where an agent that lingers too long to evaluate spends its time, if it pays to be there."""
     visits, values = (f(best.mdp, rules, ALL_BUT_1) for f in (occupancy, evaluate))
     visits[values > best.values - RUINOUS * largest(best.values)] = 0
-    return visits > visits.max() / 2
+    most: Mask = visits > visits.max() / 2
+    return most
 
 
 def _from_hopeful_starts(rules: Policy, best: Solution) -> Shortfall:

@@ -13,10 +13,9 @@ import numpy as np
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP
 from planners.models.wrappers import has_memory, wrappers_of
-from planners.numerics.types import Floats, Ints, Mask
+from planners.numerics.types import Ints, Mask
 
 BATCH_BYTES = 2**30  # of observations at once; one-hot vectors take the square of the states
-ALIKE = 1e-14  # fingerprints this close, for their size, differ by rounding alone
 PROBES = 8  # states shown to the wrappers between two sights of one state, to reveal a memory
 
 
@@ -125,29 +124,6 @@ class Observer:
             pairs = zip(states.tolist(), self._bare_observations(states), strict=True)
             return [self._through(state, seen)[-1] for state, seen in pairs]
 
-    def states_of(self, observations: Any) -> Ints:
-        """The state in which each of a batch of observations is seen; -1 if there is none."""
-        marks, states = self._catalogue
-        given = _fingerprints(self.space, observations)
-        at = np.searchsorted((marks[1:] + marks[:-1]) / 2, given)
-        return np.where(np.abs(marks[at] - given) <= ALIKE * np.abs(marks).max(), states[at], -1)
-
-    @cached_property
-    def _catalogue(self) -> tuple[Floats, Ints]:
-        """The fingerprints of all that can be seen, in order, and their states."""
-        states = np.flatnonzero(self._reached())
-        parts = map(stacked, in_batches(self.observations, states))
-        marks = np.concatenate([_fingerprints(self.space, part) for part in parts])
-        order = marks.argsort()
-        marks, states = marks[order], states[order]
-        if (alike := np.diff(marks) <= ALIKE * np.abs(marks).max()).any():
-            one, other = map(self.mdp.place, states[alike.argmax() :][:2])
-            raise ModelError(
-                f"{one} and {other} give the same observation, so it does not tell the state; "
-                "use the env without the wrapper that hides it"
-            )
-        return marks, states
-
     def _bare_observations(self, states: Ints) -> Any:
         if hasattr(self.bare, "observation_of"):
             return self.bare.observation_of(states)
@@ -220,21 +196,6 @@ def stacked(batch: Sequence[Any]) -> Any:
     if isinstance(batch[0], tuple):
         return tuple(map(stacked, zip(*batch, strict=True)))
     return np.asarray(batch)
-
-
-def _fingerprints(space: Any, batch: Any, seed: int = 0) -> Floats:
-    """One number for each observation: a weighted sum, which differs where they do."""
-    if isinstance(batch, dict | tuple):
-        keys = space if isinstance(batch, dict) else range(len(batch))
-        parts = (
-            _fingerprints(space[key], batch[key], 31 * seed + n) for n, key in enumerate(keys, 1)
-        )
-        return np.add.reduce(list(parts))  # type: ignore[no-any-return]
-    rows = np.reshape(batch, (len(batch), -1))
-    rows = rows.astype(space.dtype, copy=False) if space.dtype.kind == "f" else rows
-    weights = np.random.default_rng(seed).uniform(1, 2, rows.shape[1])
-    marks: Floats = np.einsum("no,o->n", rows, weights)
-    return marks
 
 
 def _changes_observations(wrapper: Any) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 from planners.checks import ModelError, shown
 from planners.models.agents import Reader
 from planners.models.mdp import MDP
-from planners.models.observations import Numbering, actions_of, is_vector, stacked
+from planners.models.observations import Numbering, actions_of, is_vector
+from planners.models.recognition import Recogniser
 from planners.models.sources import as_mdp
 from planners.models.wrappers import wrappers_of
 
@@ -70,7 +71,8 @@ def state_finder(env: Any, reader: Reader | None, for_table: bool) -> Callable[[
     from_zero = Numbering.of(bare.observation_space) == ((reader.mdp.n_states,), (0,), True)
     if not (hasattr(bare, "s") and (from_zero or hasattr(bare, "observation_of"))):
         if observer.renumbers:
-            return lambda seen: int(observer.states_of(stacked([seen]))[0])
+            recogniser = Recogniser(observer, reader.reached)
+            return lambda seen: int(recogniser.states([seen], 1)[0])
         return number
 
     def state_of(seen: Any) -> int:

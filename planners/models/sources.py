@@ -66,7 +66,8 @@ def envs_in(env: Any) -> list[Any]:
 
 
 def same_task(one: MDP, other: MDP) -> bool:
-    arrays = ("first", "chances", "next_state", "reward", "terminated", "starts", "goal")
+    chances = "chances" if len(one.chances) == len(other.chances) else "prob"  # which is slower
+    arrays = ("first", chances, "next_state", "reward", "terminated", "starts", "goal")
     return all(np.array_equal(getattr(one, name), getattr(other, name)) for name in arrays)
 
 

@@ -229,7 +229,9 @@ def test_rollout_needs_no_model():
     assert planners.rollout(gym.make("CartPole-v1"), q=lambda seen: [0, 1])[0].terminated
 
 
-@pytest.mark.parametrize("call", [lambda P: planners.rollout(P, [0]), planners.sarsa])
+@pytest.mark.parametrize(
+    "call", [lambda P: planners.rollout(P, [0]), lambda P: planners.sarsa(P, gamma=1)]
+)
 def test_a_model_is_no_env(call):
     with pytest.raises(ValueError, match="as_env"):
         call({0: {0: [(1.0, 0, 0.0, True)]}})

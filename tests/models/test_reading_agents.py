@@ -276,11 +276,12 @@ def test_stable_baselines_vector_envs_get_the_mend():
 
 
 def test_grading_leaves_a_vector_env_open():
-    envs = gym.make_vec("BellmanGrid-v0", 2, "sync", world="classic")
+    envs = gym.make_vec("gridworld_env:BellmanGrid-v0", 2, "async", world="classic")
     wrapped = wrappers.vector.FlattenObservation(envs)
     assert grade(wrapped, q=lambda seen: seen @ BEST.q).regret == 0
     gc.collect()
     assert not envs.closed
+    envs.close()
 
 
 def test_a_function_is_asked_sparingly_and_a_batched_one_once():

@@ -1,0 +1,217 @@
+"""Stored transitions with planted mistakes, and envs whose step and P part ways."""
+
+from functools import cache
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import wrappers
+from helpers import CLIFF, TAXI, make
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import planners
+from planners import audit
+
+ENVS = {
+    "classic": lambda: make("classic", max_episode_steps=12),
+    "anywhere": lambda: make("classic", start="random", reward_on="exit", max_episode_steps=6),
+    "free": lambda: gym.make("FrozenLake-v1", desc=["SFF", "FFG", "HFF"], max_episode_steps=7),
+    "cliff": lambda: make("..S.G/.....", slip=0, living_reward=-1, max_episode_steps=9),
+}
+
+
+def collect(env, steps=1500, seed=0):
+    """Sound columns, and two more: `truncated`, and the observation after any reset."""
+    rng, rows, (seen, _) = np.random.default_rng(seed), [], env.reset(seed=seed)
+    for action in rng.integers(env.action_space.n, size=steps).tolist():
+        arrival, reward, terminated, truncated, _ = env.step(action)
+        following = env.reset()[0] if terminated or truncated else arrival
+        rows.append((seen, action, reward, arrival, terminated, truncated, following))
+        seen = following
+    return [np.array(column) for column in zip(*rows, strict=True)]
+
+
+@cache
+def played(name):
+    return ENVS[name](), collect(ENVS[name]())
+
+
+def with_empty_steps(s, a, r, s2, ended, cut, after):
+    at = np.flatnonzero(ended | cut)
+    extra = s2[at], a[at], 0, after[at], False
+    return [
+        np.insert(*pair[:1], at + 1, pair[1])
+        for pair in zip((s, a, r, s2, ended), extra, strict=True)
+    ]
+
+
+PLANTED = [
+    (None, lambda s, a, r, s2, ended, cut, after: (s, a, r, s2, ended)),
+    (None, lambda s, a, r, s2, ended, cut, after: (s, a, r, np.where(ended, after, s2), ended)),
+    (
+        "truncation-as-termination",
+        lambda s, a, r, s2, ended, cut, after: (s, a, r, s2, ended | cut),
+    ),
+    (
+        "truncation-as-termination",
+        lambda s, a, r, s2, ended, cut, after: (s, a, r, after, ended | cut),
+    ),
+    ("bootstrap-from-reset", lambda s, a, r, s2, ended, cut, after: (s, a, r, after, ended)),
+    ("terminated-ignored", lambda s, a, r, s2, ended, cut, after: (s, a, r, s2, 0 * ended)),
+    (
+        "terminated-ignored",
+        lambda s, a, r, s2, ended, cut, after: (s, a, r, np.where(ended, after, s2), 0 * ended),
+    ),
+    ("reset-step-stored", with_empty_steps),
+    ("shifted", lambda s, a, r, s2, ended, cut, after: (s, np.roll(a, 1), r, s2, ended)),
+    ("shifted", lambda s, a, r, s2, ended, cut, after: (s, a, np.roll(r, -1), s2, ended)),
+    ("shifted", lambda s, a, r, s2, ended, cut, after: (s, a, r, s2, np.roll(ended, 1))),
+    ("shifted", lambda s, a, r, s2, ended, cut, after: (s[1:], a[:-1], r[:-1], s2[1:], ended[:-1])),
+]
+
+
+@pytest.mark.parametrize("name", ENVS)
+@pytest.mark.parametrize(("mistake", "plant"), PLANTED)
+def test_each_planted_mistake_is_named(name, mistake, plant):
+    env, columns = played(name)
+    found = audit(env, *plant(*columns))
+    assert (found.ok, found.mistake) == (mistake is None, mistake), found
+
+
+def test_the_verdict_counts_and_shows_one():
+    env = make("S.G", slip=0)
+    found = audit(env, [0, 1, 0], [2, 2, 2], [-0.1, 1, -0.1], [1, 2, 1], [False, False, False])
+    assert "1 of 3 transitions" in found.verdict
+    assert "transition [1], from state 1 (row 0, column 1), action 2" in str(found)
+    assert [row[2:] for row in found.table[1:]] == [("1", "False"), ("1", "True")]
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.sampled_from(list(ENVS)), st.integers(0, 999), st.integers(1, 1500))
+def test_sound_data_are_not_accused_in_any_order_or_type(name, seed, size):
+    env, columns = played(name)
+    sample = np.random.default_rng(seed).integers(1500, size=size)
+    assert audit(env, *(column[sample].astype(np.float32) for column in columns[:5])).ok
+
+
+def as_dict(env):
+    space = gym.spaces.Dict(row=gym.spaces.Discrete(3), col=gym.spaces.Discrete(4))
+    return wrappers.TransformObservation(env, lambda s: {"row": s // 4, "col": s % 4}, space)
+
+
+def as_tuple(env):
+    space = gym.spaces.Tuple([gym.spaces.Discrete(4), gym.spaces.Discrete(3)])
+    return wrappers.TransformObservation(env, lambda s: (s % 4, s // 4), space)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        *(make("classic", observation=kind) for kind in ("position", "onehot", "image")),
+        *(wrap(make("classic")) for wrap in (wrappers.FlattenObservation, as_dict, as_tuple)),
+        gym.make(TAXI),
+        gym.make(CLIFF),
+        planners.as_env(planners.load_model("student")),
+    ],
+)
+def test_every_kind_of_observation(env):
+    s, a, r, s2, ended, *_ = collect(env, 200)
+    assert audit(env, s, a, r, s2, ended).ok
+    assert audit(env, s, np.roll(a, 1), r, s2, ended).mistake == "shifted"
+    assert audit(env, steps=200).ok
+    if s.dtype != object:
+        for kind in (np.float64, np.float16):
+            assert audit(env, *(column.astype(kind) for column in (s, a, r, s2, ended))).ok
+
+
+def test_arrays_as_a_replay_buffer_keeps_them():
+    env = make("classic", observation="image")
+    s, a, r, s2, ended, *_ = (
+        column.reshape(50, 2, *column.shape[1:]) for column in collect(env, 100)
+    )
+    assert audit(
+        env, np.moveaxis(s, -1, 2), a[..., None], r, np.moveaxis(s2, -1, 2), ended * 1.0
+    ).ok
+
+
+@pytest.mark.parametrize("world", ["classic", "frozenlake8x8", "S" + "." * 20 + "G"])
+@pytest.mark.parametrize(
+    ("mode", "mistake"), [("NextStep", "reset-step-stored"), ("SameStep", "bootstrap-from-reset")]
+)
+def test_a_naive_loop_on_a_vector_env(world, mode, mistake):
+    keywords = {"living_reward": 0} if "G" in world else {}
+    envs = gym.make_vec(
+        "BellmanGrid-v0", 8, world=world, autoreset_mode=mode, max_episode_steps=10, **keywords
+    )
+    rows, (seen, _) = [], envs.reset(seed=0)
+    for actions in np.random.default_rng(0).integers(4, size=(150, 8)):
+        arrival, reward, terminated, *_ = envs.step(actions)
+        rows.append((seen, actions, reward, seen := arrival, terminated))
+    assert audit(envs, *zip(*rows, strict=True)).mistake == mistake
+
+
+@pytest.mark.parametrize("name", ENVS)
+def test_what_no_known_mistake_explains_is_not_given_a_name(name):
+    env, (s, a, r, s2, ended, *_) = played(name)
+    padded = [np.pad(column, (0, 500)) for column in (s, a, r, s2, ended)]
+    for columns, hint in [
+        ((s, a, r + 0.5, s2, ended), "only the reward"),
+        ((s, a, r, s, ended), "store copies"),
+        ((s, (a + 2) % 4, r, s2, ended), ""),
+        ((s / 2 + 0.25, a, r, s2, ended), "never gives"),
+        *([(padded, "not yet filled")] if name == "classic" else []),
+    ]:
+        found = audit(env, *columns)
+        assert (found.ok, found.mistake) == (False, None), found
+        assert hint in str(found)
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [
+        (([0], [0, 0], [0.0], [0], [False]), "actions are .* shape"),
+        (([0, 0], [0], [0.0], [0], [False]), "give 1 of them"),
+        (([0], [0], [0.0], [0], [0.99]), "terminated holds 0.99"),
+        (([], [], [], [], []), "at least one"),
+        (([0], [0], [0.0]), "all five"),
+    ],
+)
+def test_arrays_that_do_not_fit_together_are_refused(columns, words):
+    with pytest.raises(ValueError, match=words):
+        audit(make(), *columns)
+
+
+class Coin(gym.Env):
+    """P says that a toss ends the episode half of the time, and lists that outcome twice."""
+
+    observation_space, action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(1)
+    initial_state_distrib = (1, 0)
+
+    def __init__(self, heads=0.5, prize=1.0, start=0):
+        self.heads, self.prize, self.start = heads, prize, start
+        tosses = [(0.25, 1, 1.0, True), (0.5, 0, 0.0, False), (0.25, 1, 1.0, True)]
+        self.P = {0: {0: tosses}, 1: {0: tosses}}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.start, {}
+
+    def step(self, action):
+        won = self.np_random.random() < self.heads
+        return int(won), self.prize * won, won, False, {}
+
+
+@pytest.mark.parametrize(
+    ("env", "words"),
+    [
+        (Coin(), "step agrees with P"),
+        (Coin(heads=0.6), "where P gives that a chance of 0.5"),
+        (Coin(prize=2), "impossible by P"),
+        (Coin(start=1), "reset and initial_state_distrib disagree"),
+    ],
+)
+def test_step_is_held_against_P(env, words):
+    found = audit(env, steps=3000)
+    assert words in found.verdict
+    assert found.ok == ("step agrees" in words)
