@@ -58,7 +58,7 @@ def test_a_model_is_saved_to_edit_and_a_world_as_its_model(run):
         ("--world robot", "no grid"),
         ("solve coin.csv --png a.png", "use --dot"),
         ("solve robot --csv coin.csv", "--force"),
-        ("solve robot --check coin.csv", "no line begins with a state"),
+        ("solve robot --check coin.csv", "begin with state,value"),
         ("sweep --csv coin.csv", "--force"),
     ],
 )
@@ -85,7 +85,7 @@ def test_solve_prints_values_policy_and_q_by_name(run):
     ],
 )
 def test_json_goes_by_name(run, words, cool, warm):
-    Path("slow.csv").write_text("My policy\nwarm;slow\n\ncool;slow;\n")
+    Path("slow.csv").write_text("My policy\nAction;State\nslow;warm\n\nslow;cool;\n")
     answer = json.loads(run("solve", "racing", *words.split(), "--json")[1])
     assert answer["values"] == pytest.approx({"cool": cool, "warm": warm, "overheated": 0})
     assert (answer["q"]["warm"]["fast"], answer["policy"]["overheated"]) == (-10, None)

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -87,20 +87,16 @@ def save_dot(path: Path, tables: Tables) -> None:
 
 
 def read_table(mdp: MDP, text: str, form: str) -> tuple[NDArray[Any], None]:
-    """What `as_csv` writes, in any order of rows: numbers with NaN for a blank, or a mask."""
+    """What `as_csv` writes, in any order: numbers with NaN for a blank, or a mask of actions."""
     columns = COLUMNS[form]
     states = {mdp.state_name(state): state for state in range(mdp.n_states)}
-    separator, lines = _lines(text, states, columns)
+    separator, lines = _lines(text, columns)
     decimal = cells.decimal_mark((row[-1] for row in lines.values()), separator)
     table = np.full(mdp.shape if "action" in columns else mdp.n_states, np.nan)
     for line, row in lines.items():
         try:
             if (state := states.get(cells.read_name(row[0]))) is None:
                 raise ValueError("the model has no such state; spell it as the model does")
-            if len(row) == 1:
-                continue
-            if len(row) != len(columns):
-                raise ValueError(f"give {len(columns)} cells: {', '.join(columns)}")
             at = (state, _action(mdp, state, row[1])) if "action" in columns else (state,)
             if not np.isnan(table[at]):
                 raise ValueError("an earlier line gives that too; keep one")
@@ -110,21 +106,18 @@ def read_table(mdp: MDP, text: str, form: str) -> tuple[NDArray[Any], None]:
     return table == 1 if form in ARROWS else table, None
 
 
-def _lines(
-    text: str, states: dict[Hashable, int], columns: tuple[str, ...]
-) -> tuple[str, dict[int, list[str]]]:
-    """The separator, and the filled cells of each line from the first that begins with a state."""
+def _lines(text: str, columns: tuple[str, ...]) -> tuple[str, dict[int, list[str]]]:
+    """The separator, and these columns of each line under their headings that fills the last."""
     for separator in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        lines: dict[int, list[str]] = {}
         with suppress(csv.Error):
             for row in reader:
-                row = list(filter(None, map(str.strip, row)))
-                if row and (lines or cells.read_name(row[0]) in states) and tuple(row) != columns:
-                    lines[reader.line_num] = row
-            if lines:
-                return separator, lines
-    raise ValueError(f"no line begins with a state; write lines of {','.join(columns)}")
+                headings = [cell.strip().lower() for cell in row]
+                if set(columns) <= set(headings):
+                    places, blanks = list(map(headings.index, columns)), [""] * len(row)
+                    body = ([(row + blanks)[at].strip() for at in places] for row in reader)
+                    return separator, {reader.line_num: row for row in body if row[-1]}
+    raise ValueError(f"no line names the columns; begin with {','.join(columns)}")
 
 
 def _action(mdp: MDP, state: int, text: str) -> int:
