@@ -1,5 +1,6 @@
 """How good an agent is, exactly: by dynamic programming, against the best that can be done."""
 
+from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from planners.agents.statistics import EpisodeStatistics, episode_statistics
 from planners.checks import NotConverged
 from planners.evaluation import whereabouts
 from planners.models.agents import Reader
+from planners.models.html import MOST_ROWS, html_table
 from planners.models.mdp import MDP
 from planners.models.policies import Policy, Rule, mean_under, moves_under
 from planners.models.sources import Env, start_chances
@@ -118,6 +120,20 @@ class Grade:
             for loss, place, visits, took, best in self._worst(5)
         ]
         return "\n  ".join([*self._summary(), *losses, *self._notes()])
+
+    def _repr_html_(self) -> str:
+        headline, *summary = self._summary()
+        page = html_table(headline, [[line] for line in [*summary, *self._notes()]])
+        if worst := list(self._worst(MOST_ROWS // 2)):
+            page += html_table(
+                "Where it loses most", worst, ("loss", "in", "how often", "takes", "best")
+            )
+        if self.mdp.picture is not None:
+            picture = b64encode(self.mdp.picture(**self.layers, title="The loss in each state"))
+            page += (
+                f'<img alt="The loss in each state" src="data:image/png;base64,{picture.decode()}">'
+            )
+        return page
 
     def _summary(self) -> list[str]:
         episodes, limit = self._episodes

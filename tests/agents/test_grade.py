@@ -235,3 +235,12 @@ def test_rollout_needs_no_model():
 def test_a_model_is_no_env(call):
     with pytest.raises(ValueError, match="as_env"):
         call({0: {0: [(1.0, 0, 0.0, True)]}})
+
+
+def test_a_grade_shows_itself_in_a_notebook_with_names_as_text():
+    P = {"<b>": {"<i>": [(1.0, "end", 0, True)], "go": [(1.0, "end", 1, True)]}, "end": {}}
+    page = grade(planners.as_env(P), {"<b>": "<i>"})._repr_html_()
+    assert "Regret 1.0000" in page
+    assert ("&lt;b&gt;" in page, "&lt;i&gt;" in page, "<i>" in page) == (True, True, False)
+    large = grade(make("rooms:16"), probs=np.full((256, 4), 0.25))._repr_html_()
+    assert (large.count("<tr>") < 20, large.count("<img")) == (True, 1)
