@@ -32,7 +32,7 @@ def test_rollout_plays_a_model_by_name(run):
 
 
 def test_sweep_takes_a_models_gamma(run):
-    out = run("sweep", "racing", "--gamma", "0,0.9", "--workers", 1)[1]
+    out = run("sweep", "racing", "--gamma", 0, "--gamma", 0.9, "--workers", 1)[1]
     values = [float(row["start_value"]) for row in csv.DictReader(io.StringIO(out))]
     assert values == pytest.approx([2, 15.5])
 

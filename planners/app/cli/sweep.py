@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from decimal import Decimal
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -45,38 +46,34 @@ def counts(least: int) -> Callable[[str], list[int]]:
     return read
 
 
+def listed(*names: str, read: Callable[[str], list[Any]], **keywords: Any) -> Any:
+    """An option that takes a list, and that may be repeated to lengthen it."""
+
+    def joined(context: object, option: object, lists: tuple[list[Any], ...]) -> list[Any]:
+        return list(chain.from_iterable(lists))
+
+    return click.option(
+        *names, type=read, multiple=True, callback=joined, metavar="LIST", **keywords
+    )
+
+
 @click.command("sweep", epilog=f"A LIST is like 0.9,0.99 or LOW:HIGH:STEP. {options.SUBJECT_HELP}")
 @click.argument("specs", metavar="[WORLD]...", nargs=-1)
-@click.option("--gamma", type=numbers, metavar="LIST")
-@click.option("--slip", type=numbers, metavar="LIST")
-@click.option("--living-reward", type=numbers, metavar="LIST")
-@click.option("--bump-reward", type=numbers, metavar="LIST")
-@click.option(
-    "--reward-on",
-    type=options.names("reward_on", "entry", "exit"),
-    metavar="LIST",
-    help="Of entry and exit.",
-)
-@click.option("--moves", type=counts(4), metavar="LIST", help="Of 4, 5, 8 and 9.")
+@listed("--gamma", read=numbers)
+@listed("--slip", read=numbers)
+@listed("--living-reward", read=numbers)
+@listed("--bump-reward", read=numbers)
+@listed("--reward-on", read=options.names("reward_on", "entry", "exit"), help="Of entry and exit.")
+@listed("--moves", read=counts(4), help="Of 4, 5, 8 and 9.")
 @options.stacked(*options.MAP_OPTIONS)
-@click.option(
+@listed(
     "--learner",
-    type=options.names("learner", "solve", *LEARNERS),
-    default="solve",
-    metavar="LIST",
+    read=options.names("learner", "solve", *LEARNERS),
+    default=["solve"],
     help=f"Of solve, {', '.join(LEARNERS)}.",
 )
-@click.option(
-    "--steps", type=counts(1), default=str(STEPS), metavar="LIST", help="For the learners."
-)
-@click.option(
-    "--seed",
-    "--seeds",
-    type=counts(0),
-    default="0",
-    metavar="LIST",
-    help="For the learners; 0:9 is ten seeds.",
-)
+@listed("--steps", read=counts(1), default=[str(STEPS)], help="For the learners.")
+@listed("--seed", "--seeds", read=counts(0), default=["0"], help="For them too; 0:9 is ten seeds.")
 @click.option(
     "--csv",
     "--out",
@@ -107,7 +104,7 @@ def command(
     workers: int | None,
     scheduler: str | None,
     force: bool,
-    **lists: list[Any] | None,
+    **lists: list[Any],
 ) -> int:
     """Solve or learn every combination of worlds and settings, with a CSV row for each."""
     guard(specs, [out, plot], force, results=r"\Arun,world,")

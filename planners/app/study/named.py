@@ -18,6 +18,7 @@ from planners import MDP, to_dot
 from planners.app.study.answers import ARROWS, Tables
 from planners.app.study.tasks import NamedModel
 from planners.models.files import cells
+from planners.numerics.types import Mask
 
 COLUMNS = {
     "values": ("state", "value"),
@@ -29,15 +30,15 @@ COLUMNS = {
 OWN_CSV = rf"\A(?:{'|'.join(map(','.join, COLUMNS.values()))})\n"
 
 
-def offered(mdp: MDP) -> NDArray[np.bool_]:
+def offered(mdp: MDP) -> Mask:
     """(states, actions): those that have a name."""
     return mdp.available & ~mdp.is_ending[:, None]
 
 
-def chosen(mdp: MDP, policy: NDArray[Any]) -> NDArray[np.bool_]:
+def chosen(mdp: MDP, policy: NDArray[Any]) -> Mask:
     """(states, actions), from a policy with ties or without."""
     mask = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
-    return offered(mdp) & mask.astype(bool)
+    return np.where(mask, offered(mdp), False)
 
 
 def rows(mdp: MDP, name: str, table: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
@@ -115,8 +116,11 @@ def _lines(text: str, columns: tuple[str, ...]) -> tuple[str, dict[int, list[str
                 headings = [cell.strip().lower() for cell in row]
                 if set(columns) <= set(headings):
                     places, blanks = list(map(headings.index, columns)), [""] * len(row)
-                    body = ([(row + blanks)[at].strip() for at in places] for row in reader)
-                    return separator, {reader.line_num: row for row in body if row[-1]}
+                    body = (
+                        (reader.line_num, [(row + blanks)[at].strip() for at in places])
+                        for row in reader
+                    )
+                    return separator, {line: row for line, row in body if row[-1]}
     raise ValueError(f"no line names the columns; begin with {','.join(columns)}")
 
 

@@ -4,8 +4,6 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from gridworld_env.files import read_text
 from planners import MDP
 from planners.agents.task import Task
@@ -72,7 +70,7 @@ def _print(mdp: MDP, tables: Tables, shown: tuple[str, ...]) -> None:
     for name in shown:
         if name in ARROWS:
             mask = named.chosen(mdp, tables[name])
-            ties = ([mdp.action_name(s, a) for a in np.flatnonzero(mask[s])] for s in states)
+            ties = ([mdp.action_name(s, a) for a in mask[s].nonzero()[0].tolist()] for s in states)
             columns[name] = [" or ".join(map(str, actions)) or "(the end)" for actions in ties]
         elif name != "q":
             columns[named.COLUMNS[name][1]] = tables[name][states].tolist()
