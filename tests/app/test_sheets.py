@@ -86,6 +86,8 @@ def test_ties_and_more_moves(moves, text, actions):
         "1 2 3 4\n5 6 7 8\n0 0 0 0",
         "row,col,left,down,right,up\n0,1,5,6,7,8\n0,0,1,2,3,4\n",
         "My Q\n\nState;Up;Down;Left;Right\n0;4,0;2,0;1,0;3,0\n1;8,0;6,0;5,0;7,0\nThat is all.",
+        "up,right,down,left,col,row,best\n4,3,2,1,0.0,0.0,up\n8,7,6,5,1.0,0.0,up",
+        "Q (left, down, right, up)\n\n1 2 3 4\n5 6 7 8\n0 0 0 0",
         ",N,E,S,W\n0,4,3,2,1\n1,8,7,6,5\n2,0,0,0,0",
         "| col | row | Q(←) | Q(↓) | Q(→) | Q(↑) |\n|---|---|---|---|---|---|\n"
         "| 0 | 0 | 1 | 2 | 3 | 4 |\n| 1 | 0 | 5 | 6 | 7 | 8 |",

@@ -1,9 +1,9 @@
 """Answer sheets: the tables of numbers or actions that people type or print for a world."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain, takewhile
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from planners.numerics.types import Floats, Ints, Mask
 
 BLANK = re.compile(r"[-–—_#.?*█■]*|x+|wall|goal|pit|exit|terminal|nan|n/a|none|null", re.I)
 INFINITE = re.compile(r"[+-]?(inf|infinity|∞)", re.I)
-KEYS = {"row": "row", "col": "col", "column": "col", "state": "state"}  # of a line of Q
 MOST_PLACES = 17  # that a float has
 
 
@@ -83,47 +82,54 @@ def read_policy(text: str, world: World) -> Mask:
 
 
 def _q_by_state(text: str, world: World) -> Numbers:
-    """A header, if there is one, gives the order of the columns, and may name each line's cell."""
-    keys, order, body = _header(text, world)
-    height = len(re.findall(r'(?m)^[ |"]*\d', body)) if keys else world.size
-    grid = read_grid(body, _cell_test(world), (height, len(keys) + len(order)))
-    if keys:
-        rows: dict[int, Sequence[str]] = {}
-        for row in grid.rows:
-            if rows.setdefault(state := _state(keys, row, world), row) is not row:
-                raise WorldError(f"cell {divmod(state, world.shape[1])} has two lines; keep one")
-        blank = [""] * len(grid.rows[0])
-        grid = Grid([rows.get(s, blank)[len(keys) :] for s in range(world.size)], grid.separator)
+    """A header, if there is one, names the columns, some of which may name each line's cell."""
+    columns, body = _header(text, world)
+    keyed = "row" in columns or "state" in columns
+    height = len(re.findall(r'(?m)^[ |"]*[-+−.,]*\d', body)) if keyed else world.size
+    try:
+        grid = read_grid(body, _cell_test(world), (height, len(columns)))
+    except WorldError as error:
+        names = ",".join(action.name for action in world.actions)
+        raise WorldError(f"{error} (a header such as row,col,{names} says what is where)") from None
+    rows = [[""] * len(world.actions)] * world.size
+    for at, row in enumerate(grid.rows):
+        cells = dict(zip(columns, row, strict=True))
+        state = _state(cells, world) if keyed else at
+        if any(rows[state]):
+            raise WorldError(f"cell {divmod(state, world.shape[1])} has two lines; keep one")
+        rows[state] = [cells[action.name] for action in world.actions]
 
     def place(at: int) -> str:
-        state, column = divmod(at, len(order))
-        return f"cell {divmod(state, world.shape[1])}, Q of {world.actions[order[column]].name}"
+        state, action = divmod(at, len(world.actions))
+        return f"cell {divmod(state, world.shape[1])}, Q of {world.actions[action].name}"
 
-    table, places = _numbers(grid, world, place)
-    index = np.arange(len(table)).reshape(world.size, -1)[:, np.argsort(order)]
-    return Numbers(table[index], places[index])
-
-
-def _header(text: str, world: World) -> tuple[list[str], list[int], str]:
-    """The keys and then the actions that a header names, and the text below it."""
-    actions, choices = list(range(len(world.actions))), alphabets(world.actions)
-    for line in re.finditer(r"(?im)^[^\n\w←<]*(?:[^\W\d]|[←↓→↑<>^]).*", text):
-        words = re.findall(r"[^\s,;|\"()]+", re.sub(r"\bq[_( ]", "", line[0].lower()))
-        keys = [KEYS[word] for word in takewhile(KEYS.__contains__, words)]
-        for alphabet in choices:
-            order = [alphabet.marks.get(word, -1) for word in words[len(keys) :]]
-            if sorted(order) == actions and sorted(keys) in ([], ["state"], ["col", "row"]):
-                return keys, order, "\n" * text.count("\n", 0, line.end()) + text[line.end() :]
-    return [], actions, text
+    table, places = _numbers(Grid(rows, grid.separator), world, place)
+    return Numbers(table.reshape(world.size, -1), places.reshape(world.size, -1))
 
 
-def _state(keys: Sequence[str], row: Sequence[str], world: World) -> int:
-    named = dict(zip(keys, row, strict=False))
-    if not all(re.fullmatch(r"[0-9]{1,9}", text) for text in named.values()):
-        raise WorldError(f"{shown(named)} is no cell; number the rows and columns from 0")
-    if "state" in named:
-        return world.state(divmod(int(named["state"]), world.shape[1]), "cell")
-    return world.state((int(named["row"]), int(named["col"])), "cell")
+def _header(text: str, world: World) -> tuple[list[str], str]:
+    """The columns, in our own words, of the line that names every action; and the text below it."""
+    names, choices = [action.name for action in world.actions], alphabets(world.actions)
+    for line in re.finditer(r"(?m)^(?![-+−.,;|\d\seE]*$).+", text):  # not a line of numbers
+        bare = re.sub(r'\bq[_( ]|[)"]', "", line[0].lower()).replace("column", "col")
+        words = list(filter(None, map(str.strip, re.split("[,;|\t]", bare))))
+        words = words if len(words) > 1 else bare.split()
+        for marks in (alphabet.marks for alphabet in choices):
+            columns = [names[marks[word]] if word in marks else word for word in words]
+            is_keyed = "state" in columns or {"row", "col"} <= set(columns)
+            if all(columns.count(name) == 1 for name in names) and (
+                is_keyed or len(columns) == len(names)
+            ):
+                return columns, "\n" * text.count("\n", 0, line.end()) + text[line.end() :]
+    return names, text
+
+
+def _state(cells: dict[str, str], world: World) -> int:
+    keys = [cells[key] for key in (("state",) if "state" in cells else ("row", "col"))]
+    if not all(re.fullmatch(r"[0-9]{1,9}([.,]0+)?", key) for key in keys):
+        raise WorldError(f"{shown(', '.join(keys))} is no cell; give whole numbers from 0")
+    at = [int(float(key.replace(",", "."))) for key in keys]
+    return world.state(at if len(at) == 2 else divmod(at[0], world.shape[1]), "cell")
 
 
 def _numbers(grid: Grid, world: World, place: Callable[[int], str]) -> Numbers:
