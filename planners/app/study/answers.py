@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 import planners
 from gridworld_env import World, describe
 from planners.agents.task import Answer, Task
-from planners.app.study.captions import heading, shown_arrows
+from planners.app.study.captions import shown_arrows
 from planners.app.study.sweeps import best_actions
 from planners.bellman import action_values
 from planners.evaluation import start_value
@@ -134,12 +133,3 @@ class Tables:
         with suppress(ValueError):  # a policy can have a value where the optimum has none
             at_best = f"; at best it is worth {self.optimum.start_value:z.6f}"
         return f"Under this policy the start is worth {worth}{left}{at_best}."
-
-
-def optimum(world: World, solution: planners.Solution) -> Any:  # until rollout has moved
-    tables = Tables(Task.of(solution.mdp))
-    return SimpleNamespace(summary=tables.summary, values=tables.values, arrows=tables.policy)
-
-
-def print_answer(world: World, summary: str, layers: dict[str, Any]) -> None:
-    print(heading(world), describe(world, **layers), summary, sep="\n\n")

@@ -32,7 +32,3 @@ def shown_arrows(solution: Solution) -> Ints | Mask:
     if not columns or max(columns, solution.mdp.n_states // columns) <= TIES_UP_TO:
         return solution.optimal_actions
     return solution.policy if solution.horizon is None else solution.policy[0]
-
-
-def arrows_of(_: World, solution: Solution) -> Ints | Mask:  # until its callers have moved
-    return shown_arrows(solution)

@@ -34,7 +34,7 @@ def panels_of(world: World, tables: Tables, shown: tuple[str, ...], stage: str) 
 
 
 def sweeps_toward(tables: Tables) -> Iterator[Tables]:
-    """The sweeps from zero, up to the task's own if they are few, else thinned until they settle."""
+    """The sweeps from zero, to the task's own if they are few, else thinned until they settle."""
     task = tables.task
     is_short = task.sweeps is not None and task.sweeps < MOST_FRAMES
     for last in replay(task.mdp, task.policy):

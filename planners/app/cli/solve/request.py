@@ -1,17 +1,18 @@
 """The options of `solve`, as one object that each of its jobs reads."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from gridworld_env import BellmanGridEnv, World, WorldError
+from gridworld_env import BellmanGridEnv, World
 from gridworld_env.files import read_text
+from planners import MDP
 from planners.agents.task import Task
 from planners.app.study.answers import Tables
-from planners.app.study.sheets import read_policy
-from planners.numerics.types import Floats
+from planners.app.study.marking import Reader
+from planners.app.study.sheets import read_table
+from planners.numerics.types import Floats, Mask
 
 
 class Request(NamedTuple):
@@ -49,7 +50,8 @@ class Request(NamedTuple):
         return tuple(dict.fromkeys(self.show)) or ("values", arrows)
 
     def task(self, world: World) -> Task:
-        return Task.of(BellmanGridEnv(world), policy=self._chances(world))
+        task, read = Task.of(BellmanGridEnv(world)), partial(read_table, world)
+        return replace(task, policy=self.chances(task.mdp, read, world.per_state(world.holds)))
 
     def stages(self, task: Task) -> list[Tables]:
         """The tables after each number of sweeps that was asked for."""
@@ -58,19 +60,18 @@ class Request(NamedTuple):
             for count in self.sweeps
         ]
 
-    def _chances(self, world: World) -> Floats | None:
-        """Several actions in a cell share it equally."""
+    def chances(self, mdp: MDP, read: Reader, acting: Mask) -> Floats | None:
+        """The policy, which must cover the states of `acting`. Tied actions share equally."""
         if self.policy is None:
             return None
-        chosen = np.ones((world.size, len(world.actions)), bool)
+        chosen = mdp.available.copy()
         if self.policy != "uniform":
-            holds = world.per_state(world.holds)
             try:
-                chosen[holds] = read_policy(read_text(Path(self.policy)), world)[holds]
-            except WorldError as error:
-                raise WorldError(f"{self.policy}: {error}") from None
+                chosen[acting] = read(read_text(Path(self.policy)), "policy")[0][acting]
+            except ValueError as error:
+                raise ValueError(f"{self.policy}: {error}") from None
         if (blank := ~chosen.any(axis=1)).any():
-            row, col = divmod(int(blank.argmax()), world.shape[1])
-            raise WorldError(f"{self.policy}: row {row}, column {col} has no action; give it one")
-        chances: Floats = chosen / chosen.sum(axis=1, keepdims=True)
-        return chances
+            place = mdp.place(int(blank.argmax()))
+            raise ValueError(f"{self.policy}: {place} has no action; give it one")
+        shares: Floats = chosen / chosen.sum(axis=1, keepdims=True)
+        return shares

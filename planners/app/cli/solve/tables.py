@@ -8,7 +8,7 @@ from gridworld_env.render.figures import save_animation, save_figure
 from gridworld_env.render.page import Panel
 from planners.app.cli.console import save_png, working
 from planners.app.cli.solve.request import Request
-from planners.app.study import export
+from planners.app.study import export, named
 from planners.app.study.answers import Tables
 from planners.app.study.captions import heading
 from planners.app.study.panels import panels_of, sweeps_toward
@@ -45,8 +45,10 @@ def _draw(world: World, stages: list[Tables], request: Request) -> None:
     if request.png:
         caption = f"{title}, {first.stage}" if first.stage else title
         save_png(request.png, world, size, title=caption, **first.layers(request.shown))
+    if request.dot:
+        named.save_dot(request.dot, first)
     if request.figure:
-        save_figure(request.figure, [*chain.from_iterable(map(panels, stages))], title, size)
+        save_figure(request.figure, chain.from_iterable(map(panels, stages)), title, size)
     if request.animation:
         steps = stages if len(stages) > 1 else sweeps_toward(first)
         save_animation(request.animation, [panels(step)[0] for step in steps], title, size)

@@ -1,0 +1,144 @@
+"""`solve --check`: one sheet, and a class."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import make
+
+import planners
+
+RIGHT = ".67 .91 0\n# .51 0\n.12 .28 .01"
+NO_SLIPS = ".80 1 0\n# .80 0\n.46 .62 .46"
+
+
+@pytest.mark.parametrize(
+    ("words", "text", "status", "expected"),
+    [
+        ("intro", "My answer\n0.7,0.9,G\n#,0.5,P\n0.1,0.3,0.0\n", 0, "to 1 decimal place"),
+        ("intro --decimals 2", "0.7,0.9,G\n#,0.5,P\n0.1,0.3,0.0\n", 1, "6 of 6"),
+        ("intro --decimals 1", RIGHT.replace(".51", ".53"), 0, "Right"),
+        ("intro", RIGHT.replace(".51", "?"), 1, "Incomplete"),
+        ("intro", NO_SLIPS, 1, "(slip-forgotten)"),
+        ("corridor", "1 1 1 1 G", 1, "no discount"),
+        ("corridor", ".65 .72 .81 .9 1", 1, "cut off"),
+        ("lesson --sweeps 2", "0 0.72 1\n# 0 -1\n0 0 0", 0, "Right"),
+        ("lesson --horizon 2", "0 0.80 1\n# 0 -1\n0 0 0", 1, "no discount"),
+        ("corners --show policy", "G < < v\n^ < > v\n^ ^ >v v\n> > > G", 0, "Right"),
+        ("corners --show policy", "G < < v\n^ < > v\n^ ^ >v v\n> > >^ G", 1, "1 of 14"),
+        ("S.G --gamma 1 --slip 0 --living-reward 0 --show policy", "> < G", 1, "never-ends"),
+    ],
+)
+def test_marking(run, words, text, status, expected):
+    Path("v.txt").write_text(text)
+    result = run("solve", *words.split(), "--check", "v.txt")
+    assert (result[0], expected in result[1]) == (status, True), result
+
+
+@pytest.mark.parametrize(
+    ("table", "rows"),
+    [
+        ("values", "0 -1.7 -2 -2/-1.7 -2 -2 -2/-2 -2 -2 -1.7/-2 -2 -1.7 0"),
+        ("greedy", "G ← ← ←↓→↑/↑ ←↑ ←↓→↑ ↓/↑ ←↓→↑ ↓→ ↓/←↓→↑ → → G"),
+    ],
+)
+def test_figure_4_1_after_two_sweeps_is_right_only_then(run, table, rows):
+    Path("k.txt").write_text(rows.replace("/", "\n"))
+    words = "solve", "corners", "--policy", "uniform", "--show", table, "--check", "k.txt"
+    assert [run(*words, "--sweeps", k)[0] for k in (2, 3)] == [0, 1]
+
+
+def test_three_significant_figures_are_right(run):
+    values = planners.solve(make("cliff", gamma=0.99)).values
+    np.savetxt("v.csv", values.reshape(4, 12), "%.3g", ",")
+    assert run("solve", "cliff", "--gamma", 0.99, "--check", "v.csv")[0] == 0
+
+
+def test_every_wrong_cell_is_listed(run):
+    np.savetxt("v.csv", np.full((1, 30), 7.25), "%.2f", ",")
+    out = run("solve", "S" + "." * 28 + "G", "--check", "v.csv")[1]
+    assert [col for col in range(30) if f"column {col} " not in out] == []
+
+
+@pytest.mark.parametrize("table", ["values", "q", "policy", "greedy", "visits"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "classic --moves 9 --sweeps 2",
+        "teleports --moves 5 --horizon 3",
+        "SG#. --gamma 1 --slip 0",
+        "S/./G --reward-on exit",
+    ],
+)
+def test_whatever_csv_writes_check_reads(run, words, table):
+    solve = "solve", *words.split(), "--show", table
+    assert run(*solve, "--csv", "t.csv")[0] == 0
+    assert "Right" in run(*solve, "--check", "t.csv")[1]
+
+
+@pytest.mark.parametrize("table", ["values", "q", "policy"])
+def test_whatever_is_printed_check_reads(run, table):
+    Path("t.txt").write_text(run("solve", "classic", "--show", table)[1])
+    assert "Right" in run("solve", "classic", "--show", table, "--check", "t.txt")[1]
+
+
+def test_a_policy_that_was_saved_can_be_evaluated(run):
+    run("solve", "classic", "--show", "policy", "--csv", "p.csv")
+    assert "start is worth 0.745308; at best" in run("solve", "classic", "--policy", "p.csv")[1]
+
+
+@pytest.mark.parametrize("between", [["--check"], []])
+def test_each_sheet_gets_a_verdict(run, between):
+    Path("wrong.csv").write_text(NO_SLIPS)
+    Path("right.csv").write_text(RIGHT)
+    status, out, _ = run("solve", "intro", "--check", "wrong.csv", *between, "right.csv")
+    wrong, right = out.splitlines()[2:4]
+    assert (status, right.split()[:2]) == (1, ["right.csv", "Right:"])
+    assert wrong.startswith("wrong.csv  Wrong:")
+    assert wrong.endswith("Mistake: slip-forgotten.")
+
+
+def test_a_class(run):
+    Path("late").mkdir()
+    sheets = {"=1+1.csv": RIGHT, "b.txt": NO_SLIPS, "late/d.txt": RIGHT.replace(".51", ".55")}
+    for name, text in {**sheets, ".hidden": "", "map.txt": "..G\n#.P\nS.."}.items():
+        Path(name).write_text(text)
+    Path("c.xlsx").write_bytes(b"PK\x03\x04\xff")
+    for _ in range(2):  # the second run does not mark the first one's gradebook
+        status, out, _ = run("solve", "map.txt", "--check", ".", "--gradebook", "marks.csv")
+        assert (status, out.splitlines()[-1]) == (1, "In all: 2 wrong, 1 right, 1 unreadable.")
+    assert [row[:4] for row in csv.reader(Path("marks.csv").read_text().splitlines())] == [
+        ["sheet", "result", "share_right", "mistake"],
+        ["'=1+1.csv", "right", "1.0", ""],
+        ["b.txt", "wrong", "0.0", "slip-forgotten"],
+        ["c.xlsx", "unreadable", "", ""],
+        ["late/d.txt", "wrong", "0.8333", ""],
+    ]
+
+
+def test_the_autograder_names_a_mistake_and_outlives_a_crash(tmp_path):
+    code = """
+def value_iteration(P, gamma):
+    print("working")
+    V = [0] * len(P)
+    for _ in range(200):
+        V = [max(sum(p * BACKUP for p, t, r, end in P[s][a]) for a in P[s]) for s in P]
+    return V
+"""
+    backups = {
+        "a": "(r + gamma * V[t] * (not end))",
+        "b": "gamma * (r + V[t] * (not end))",
+        "c": "x",
+    }
+    for name, backup in backups.items():
+        (tmp_path / f"{name}.py").write_text(code.replace("BACKUP", backup))
+    script = Path(__file__).parents[2] / "scripts" / "autograder.py"
+    ran = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
+    assert [row[2:4] for row in csv.reader(ran.stdout.splitlines())][1::2] == [
+        ["1", ""],
+        ["0", "reward-discounted"],
+        ["0", ""],
+    ], ran.stderr

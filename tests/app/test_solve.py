@@ -1,0 +1,157 @@
+"""What `solve` prints, exports and draws."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+
+def printed(out, title):
+    """The cells of each table with this title, without their labels."""
+    blocks = [block.splitlines() for block in out.split("\n\n")]
+    return [[row.split()[1:] for row in rows[2:]] for rows in blocks if rows[0] == title]
+
+
+def test_json_is_strict(run):
+    out = run("solve", "SG#.", "--slip", 0, "--gamma", 1, "--json")[1]
+    answer = json.loads(out, parse_constant=pytest.fail)
+    assert answer["values"] == [[1, 0, None, None]]
+    assert (answer["policy"][0][0], answer["policy"][0][2]) == (2, None)
+    assert answer["q"][0][0] == pytest.approx([0.9, 0.9, 1, 0.9])
+    assert (answer["settings"]["gamma"], answer["error_bound"] <= 1e-6) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("lesson --sweeps 3 --show q", "0.428"),
+        ("lesson --sweeps 999999999", "0.848"),
+        ("frozenlake --horizon 100", "0.744190 with 100 steps left"),
+        ("S.G --slip stay=0.5 --show visits", "2.000"),
+        ("S.G --slip stay=0.5 --show visits --horizon 2 --csv", "1.5,0.5,0.0"),
+        ("classic --reward-on exit --start 0,0", "0.811558"),
+        ("classic --breakpoints living-reward", "-0.022145      (2, 3) left to down"),
+        ("lesson --breakpoints gamma --between 0.96 1 --json", "[0.97313"),
+        ("--csv corridor", "0.81"),
+        ("corridor --csv --show q", "0,3,0.7"),
+        ("teleports --policy uniform", " 8.789 "),
+        (
+            "corners --policy uniform --horizon 3 --start 0,1",
+            "-2.437500 with 3 steps left; at best",
+        ),
+        ("windy --moves 8", "worth -7.0"),
+        ("windy --moves 9 --csv --show q", "up,down-left,down-right,up-right,up-left,stay\n"),
+        ("S./.G --moves 8 --slip 0 --show policy --csv", "↘,↓\n→,G\n"),
+        ("..G --slip 0 --living-reward 0 --csv", "0.9,1.0,0.0"),
+        ("..G --json", '"start_value": null'),
+        ("..G", "\n\nEvery value is proven"),
+        ("..G --sweeps 1", "from zero the largest change is"),
+        ("..G --policy uniform", "own values."),
+    ],
+)
+def test_solve(run, words, expected):
+    status, out, _ = run("solve", *words.split())
+    assert (status, expected in out) == (0, True), out
+
+
+def test_sutton_and_bartos_figure_4_1(run):
+    out = run("solve", "corners", "--policy", "uniform", "--sweeps", "2,3,10,inf")[1]
+    tops = [grid[0] for grid in printed(out, "Values")]
+    book = [[0, -1.75, -2, -2], [0, -2.44, -2.94, -3], [0, -6.1, -8.4, -9], [0, -14, -20, -22]]
+    assert np.array(tops, float) == pytest.approx(np.array(book), abs=0.05)
+    second, *later = printed(out, "Greedy policy")
+    assert second[0] == ["G", "←", "←", "←↓→↑"]
+    assert [grid[1] for grid in later] == [["↑", "←↑", "←↓", "↓"]] * 3
+
+
+def test_a_policys_csv_is_as_printed(run):
+    (table,) = printed(run("solve", "corners")[1], "Policy")
+    rows = run("solve", "corners", "--show", "policy", "--csv")[1].splitlines()
+    assert [row.split(",") for row in rows] == table
+    assert rows[0] == "G,←,←,←↓"
+
+
+def test_a_symbol_stays_text_in_a_spreadsheet(run):
+    Path("w.toml").write_text('map = "S =A1 +1"\n[legend."=A1"]\nending = "pit"\nreward = 5')
+    assert run("solve", "w.toml", "--show", "policy", "--csv")[1] == "→,'=A1,+1\n"
+
+
+def test_a_narrow_terminal_gets_the_whole_cliff(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = run("solve", "cliff")[1].splitlines()
+    assert max(map(len, lines)) <= 80
+    assert ["3", "↑", *"C" * 10, "G"] in [line.split() for line in lines]
+    assert any(line.endswith("-1.00") for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("lesson --sweeps 3 --backup 1,1", "V = max(0.065, -0.090, -0.655, 0.428) = 0.428"),
+        ("lesson --horizon 2 --backup 0,1", "right = 0.8 × (0 + 0.9 × 1.000)"),
+        ("lesson --backup 1,1 --latex", r"= \mathbf{0.572}"),
+        ("corners --policy uniform --sweeps 2 --backup 0,1", "0.25 × -2.000 = -1.750"),
+    ],
+)
+def test_a_backup_is_worked_out(run, words, expected):
+    assert expected in run("solve", *words.split())[1]
+
+
+def test_a_figure_has_a_panel_for_each_sweep_and_table(run):
+    words = "lesson --sweeps 2,inf --show values --show q --figure f.svg"
+    assert run("solve", *words.split())[0] == 0
+    texts = re.findall("<!-- (.*) -->", Path("f.svg").read_text())
+    headings = [text for text in texts if text.endswith((", Values", ", Q"))]
+    assert headings == ["Sweep 2, Values", "Sweep 2, Q", "Converged, Values", "Converged, Q"]
+    assert {"0.72", "0.85"} <= set(texts)
+
+
+@pytest.mark.parametrize(
+    ("words", "frames"), [("", 7), ("--sweeps 2", 3), ("--sweeps 1,inf", 2), ("--sweeps 9999", 7)]
+)
+def test_an_animation_has_a_frame_for_each_sweep(run, words, frames):
+    """The corridor's start needs five steps to collect, so the sixth sweep changes nothing."""
+    assert run("solve", "corridor", "--animation", "a.gif", "--size", 200, *words.split())[0] == 0
+    assert Image.open("a.gif").n_frames == frames
+
+
+@pytest.mark.parametrize("table", ["values", "q", "policy", "visits"])
+def test_only_its_own_csv_is_replaced(run, table):
+    words = "solve", "classic", "--show", table, "--csv", "out.csv"
+    assert [run(*words)[0], run(*words)[0]] == [0, 0]
+    for work in ("S,,G\n", "0,0,1\n1,0,0\n", "0.85,0.90,0\n", "My policy\n→ → G\n"):
+        Path("out.csv").write_text(work)
+        assert (run(*words)[0], Path("out.csv").read_text()) == (2, work)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("--sweeps 2 --horizon 2", "--sweeps and --horizon do not go together"),
+        ("--check map.csv --json", "--check and --json do not go together"),
+        ("--latex", "goes with --backup"),
+        ("--gradebook g.csv", "goes with --check"),
+        ("--sweeps 1,2 --csv", "holds one sweep"),
+        ("--sweeps 1.5", "is no count"),
+        ("--sweeps 0 --backup 0,0", "sweep 0 has no backup"),
+        ("--backup 9,9", "off the 3x3 grid"),
+        ("--animation a.mp4", ".gif or .pdf"),
+        ("..G --show visits", "start"),
+        ("intro classic", "'classic' is one word too many"),
+        ("--check map.csv", "map.csv: it has 1 rows"),
+        ("--check map.csv --gradebook map.csv --force", "overwritten"),
+        ("--check . --gradebook map.csv --force", "overwritten"),
+        ("--policy uniform --show policy --check map.csv", "--show greedy"),
+        ("S.G --policy map.csv", "column 1) has no action"),
+        ("S.G --policy map.csv --csv map.csv --force", "overwritten"),
+        ("--csv map.csv", "could be the world"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(run, words, expected):
+    Path("map.csv").write_text(">,,G\n")
+    status, out, err = run("solve", *words.split())
+    assert (status, out, err.count("\n"), expected in err) == (2, "", 1, True), err
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"map.csv": ">,,G\n"}
