@@ -105,6 +105,7 @@ def test_q(text):
         ("values", "→ → G", "--show policy"),
         ("values", "row,col,left,down,right,up\n0,0,1,2,3,4\n0,1,5,6,7,8", "--show q"),
         ("policy", "W D G", "throughout"),
+        ("policy", ".9 .1 G", "'.9' is no action"),
         ("policy", "↗ → G", "'↗' is no action"),
         ("policy", "2 4 G", "'4' is no action"),
         ("q", "state,l,d,r,u\n0,1,2,3,4\n0,1,2,3,4", r"\(0, 0\) has two lines"),

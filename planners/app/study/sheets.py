@@ -1,9 +1,10 @@
 """Answer sheets: the tables of numbers or actions that people type or print for a world."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ def read_table(world: World, text: str, form: str) -> tuple[Floats | Mask, Ints 
         for other, read in (("q", read_q), ("policy", read_policy)):
             with suppress(WorldError):
                 read(text, world)
-                error.args = (f"{error}, or mark it with --show {other}",)
+                error.args = (f"{error}. It looks like the table of --show {other}",)
         raise
 
 
@@ -62,22 +63,20 @@ def read_policy(text: str, world: World) -> Mask:
     """(states, actions): the actions in each cell of a grid; none in a blank."""
     choices, is_filler = alphabets(world.actions), _cell_test(world)
     grid = read_grid(text, lambda c: is_filler(c) or any(a.read(c) for a in choices), world.shape)
-    cells = np.array(list(chain.from_iterable(grid.rows)))
-    holds = world.per_state(world.holds)
-    texts, kind, counts = np.unique(cells[holds], return_inverse=True, return_counts=True)
-    alphabet = max(choices, key=lambda a: counts[[bool(a.read(cell)) for cell in texts]].sum())
-    meanings = np.zeros((len(texts), len(world.actions)), bool)
-    for index, cell in enumerate(texts.tolist()):
-        meanings[index, list(alphabet.read(cell))] = True
-        if not (meanings[index].any() or _is_blank(cell, world)):
-            state = int((holds & (cells == cell)).argmax())
+    cells, holds = list(chain.from_iterable(grid.rows)), world.per_state(world.holds)
+    counts = Counter(compress(cells, holds))
+    alphabet = max(choices, key=lambda a: sum(n for cell, n in counts.items() if a.read(cell)))
+    meanings = {cell: list(alphabet.read(cell)) for cell in counts}
+    chosen = np.zeros((world.size, len(world.actions)), bool)
+    for state in np.flatnonzero(holds).tolist():
+        cell = cells[state]
+        if not (meanings[cell] or _is_blank(cell, world)):
             raise WorldError(
                 f"{grid.place(*divmod(state, world.shape[1]))}: {shown(cell)} is no action; write "
                 f"{' '.join(action.arrow for action in world.actions)}, or throughout either "
                 f"L D R U, N E S W or 0 to {len(world.actions) - 1}"
             )
-    chosen = np.zeros((world.size, len(world.actions)), bool)
-    chosen[holds] = meanings[kind]
+        chosen[state, meanings[cell]] = True
     return chosen
 
 
