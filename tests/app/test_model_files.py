@@ -110,3 +110,16 @@ def test_the_graph_marks_the_policy(run):
         ("s0", "fast"),
         ("s1", "slow"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "gain"),
+    [
+        ("robot", 2 / 1.2),  # it searches for 2 and, one time in five, spends a step recharging
+        ("teleports", 10 / 5),  # A pays 10, and the way back takes four steps
+    ],
+)
+def test_the_average_reward_of_a_model_and_of_a_world(run, spec, gain):
+    assert json.loads(run("solve", spec, "--average", "--json")[1])["gain"] == pytest.approx(gain)
+    assert f"{gain:.6f} a step" in run("solve", spec, "--average")[1]
+    assert run("solve", spec, "--average", "--gamma", 0.5)[0] == 2

@@ -19,12 +19,14 @@ from planners.app.study.outputs import guard
 
 Job = Callable[[World, Request], int]
 TASK, PICTURES = ("policy", "sweeps", "horizon", "tol"), ("png", "figure", "animation", "size")
+WRITTEN = "show", "json", "csv", "force"
 # The option that asks for each job, and the others that go with it.
 JOBS: dict[str, tuple[Job, tuple[str, ...]]] = {
     "check": (check.run, (*TASK, "show", "decimals", "gradebook", "force")),
     "backup": (backup.run, (*TASK, "latex")),
     "breakpoints": (breakpoints.run, ("between", "json")),
-    "": (tables.run, (*TASK, *PICTURES, "show", "json", "csv", "dot", "force")),
+    "average": (tables.run, ("tol", "png", "figure", "size", "dot", *WRITTEN)),
+    "": (tables.run, (*TASK, *PICTURES, "dot", *WRITTEN)),
 }
 RIVALS = [("sweeps", "horizon"), ("json", "csv")]
 OF_ONE_SWEEP = ("json", "csv", "png", "dot", "check")
@@ -47,6 +49,7 @@ def _counts(text: str) -> tuple[int | None, ...]:
 @option("--policy", metavar="FILE|uniform", help="Evaluate this grid of actions instead.")
 @option("--sweeps", type=_counts, metavar="K,...", help="Stop after K sweeps from zero.")
 @option("--horizon", type=click.IntRange(1), metavar="N", help="The answer with N steps left.")
+@option("--average", is_flag=True, help="The best reward a step, in the long run.")
 @option("--tol", type=options.number, help="The largest error allowed; 1e-6 by default.")
 @option("--show", type=TABLES, multiple=True, help="Repeatable; values and policy by default.")
 @option("--json", is_flag=True, help="Print one JSON object.")
@@ -76,6 +79,10 @@ def command(context: click.Context, /, **settings: Any) -> int:
     job, request = _job(given), Request(spec, **given)
     outputs = [request.png, request.figure, request.animation, request.dot, request.csv_file]
     guard([spec, request.policy], outputs, request.force, f"{OWN_CSV}|{named.OWN_CSV}")
+    if request.average:
+        if settings["gamma"] not in (None, 1):
+            raise ValueError("--average has no discount; drop --gamma")
+        settings["gamma"] = 1.0
     subject = options.load_subject(spec, **settings)
     return job(subject, request) if isinstance(subject, World) else model.run(subject, request)
 

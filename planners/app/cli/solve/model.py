@@ -2,9 +2,7 @@
 
 import sys
 from functools import partial
-from pathlib import Path
 
-from gridworld_env.files import read_text
 from planners import MDP
 from planners.agents.task import Task
 from planners.app.cli.console import MOST_ROWS, print_table, working
@@ -13,7 +11,6 @@ from planners.app.cli.solve.request import Request
 from planners.app.study import export, named
 from planners.app.study.answers import ARROWS, Tables
 from planners.app.study.tasks import NamedModel, heading
-from planners.numerics.types import Floats
 
 GRID_ONLY = ("png", "figure", "animation", "size", "backup", "breakpoints")
 
@@ -25,10 +22,11 @@ def run(model: NamedModel, request: Request) -> int:
             raise ValueError(f"--{name} is for grid worlds; to draw a model, use --dot FILE.dot")
     if exported and sys.stdout.isatty() and model.size > MOST_ROWS:
         raise ValueError(f"{model.size:,} states would flood the terminal; add > FILE to save them")
-    stages = request.stages(Task.of(mdp, policy=_chances(mdp, request.policy)))
+    read = partial(named.read_table, mdp)
+    stages = request.stages(Task.of(mdp, policy=request.chances(mdp, read, ~mdp.is_ending)))
     first, shown = stages[0], request.shown if request.show else (*request.shown, "q")
     if request.check:
-        return print_marks(heading(model), first, partial(named.read_table, mdp), request)
+        return print_marks(heading(model), first, read, request)
     with working("solving"):
         for tables in stages:  # all that can fail or take long comes before the first output
             _ = [tables[name] for name in shown], tables.summary
@@ -44,23 +42,6 @@ def run(model: NamedModel, request: Request) -> int:
         for tables in stages:
             _print(mdp, tables, shown)
     return 0
-
-
-def _chances(mdp: MDP, policy: str | None) -> Floats | None:
-    """Several actions of a state share it equally."""
-    if policy is None:
-        return None
-    chosen = mdp.available
-    if policy != "uniform":
-        try:
-            chosen = named.read_table(mdp, read_text(Path(policy)), "policy")[0]
-        except ValueError as error:
-            raise ValueError(f"{policy}: {error}") from None
-        chosen[mdp.is_ending] = mdp.available[mdp.is_ending]
-    if (blank := ~chosen.any(axis=1)).any():
-        raise ValueError(f"{policy}: {mdp.place(int(blank.argmax()))} has no action; give it one")
-    chances: Floats = chosen / chosen.sum(axis=1, keepdims=True)
-    return chances
 
 
 def _print(mdp: MDP, tables: Tables, shown: tuple[str, ...]) -> None:

@@ -10,6 +10,7 @@ from gridworld_env.files import read_text
 from planners import MDP
 from planners.agents.task import Task
 from planners.app.study.answers import Tables
+from planners.app.study.average import AverageTables
 from planners.app.study.marking import Reader
 from planners.app.study.sheets import read_table
 from planners.numerics.types import Floats, Mask
@@ -55,8 +56,9 @@ class Request(NamedTuple):
 
     def stages(self, task: Task) -> list[Tables]:
         """The tables after each number of sweeps that was asked for."""
+        kind = AverageTables if self.average else Tables
         return [
-            Tables(replace(task, sweeps=self.horizon or count), self.horizon, self.tol)
+            kind(replace(task, sweeps=self.horizon or count), self.horizon, self.tol)
             for count in self.sweeps
         ]
 
