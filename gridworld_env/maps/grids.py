@@ -145,7 +145,8 @@ def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend, plain: bool) -> 
     if plain and zeros:
         advice = f"write . or +0, or {proposal(legend, zeros)}"
         raise refusal(grid, zeros[0], f"0 may be floor or an ending; {advice}")
-    if plain and "" in cells and "" not in legend and any(_is_floor(legend, s) for s in cells):
+    mixed = "" in cells and "" not in legend and any(_is_floor(legend, symbol) for symbol in cells)
+    if mixed and (plain or not all(map(any, edges))):
         problem = "an empty field among written floor may be a stray separator"
         raise refusal(grid, "", f"{problem}; delete it, or write . there")
 

@@ -114,7 +114,8 @@ def _has_word(line: str, is_cell: IsCell) -> bool:
 
 def _is_phrase(line: str, is_cell: IsCell) -> bool:
     leftovers = re.sub(r"[^\W\d_][^\W\d_A-Z]+|\d[\w.]*| ", "", line)  # all but words and numbers
-    return line[0].isalpha() and " " in line and not any(map(is_cell, leftovers))
+    begins_well = line[0].isalpha() if " " in line else line[0].isupper() and not is_cell(line[0])
+    return begins_well and not any(map(is_cell, leftovers))
 
 
 def _unwrapped(text: str, is_cell: IsCell, shaped: bool) -> str:

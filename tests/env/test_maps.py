@@ -48,6 +48,7 @@ def cells(world):
         "```text\n..G\n#.P\nS..\n```\n",
         "| | | |\n|---|---|---|\n| . | . | G |\n| # | . | P |\n| S | . | . |\n",
         "grid = [['.', '.', 'G'],\n  ['#', '.', 'P'],\n  ['S', '.', '.'],\n]\n",
+        "Maze\n..G\n#.P\nS..\n",
         "Week 3 homework\n,,G\n#,,P\nS,,\n",
         ". . +1\n# . −1\nS . .\n",
         ",,1\n#,,-1\nS,,\n",
@@ -93,10 +94,18 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.csv", ",1,2\n,S,G", "labels"),
         ("a.txt", "3 . G\n2 # .\n1 S .", "labels"),
         ("a.csv", "S,.,G\n,,\n.,#,.", "line 2 is blank"),
+        ("a.toml", 'map = "S,.,/.,G,"', "stray"),
         ("a.csv", "S,,G\n.,#,.", "column 1.*stray"),
         *(
             ("a.txt", text, "line [13].*title or a mistyped row")
-            for row in ("G.treasure", "FFtreasure", "fftreasure", "gold coin.G", "Gold coinFF")
+            for row in (
+                "G.treasure",
+                "FFtreasure",
+                "fftreasure",
+                "Gtreasure",
+                "gold coin.G",
+                "Gold coinFF",
+            )
             for text in (f"{row}\n...\nS..", f"S..\n...\n{row}")
         ),
         ("a.csv", "S,.,G,\n.,#,.,\n", "column 3.*stray"),
