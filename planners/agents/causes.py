@@ -62,10 +62,8 @@ def _suspects(checker: Checker, steps: Transitions, wrong: Mask) -> Iterator[tup
 
     def fits(terminated: bool, anywhere: Mask | bool) -> Mask:
         """Which would be possible with this flag and, where `anywhere`, another next state."""
-        mended, found = (
-            suspect._replace(terminated=np.full(len(suspect.states), terminated)),
-            wrong.copy(),
-        )
+        found = wrong.copy()
+        mended = suspect._replace(terminated=np.full(len(suspect.states), terminated))
         found[wrong] = checker.outcomes(mended, np.broadcast_to(anywhere, wrong.shape)[wrong]) >= 0
         return found
 
@@ -89,11 +87,9 @@ def _lengths(ends: Mask, chosen: Mask) -> Ints:
 
 def _like_a_limit(steps: Transitions, wrong: Mask, cuts: Mask) -> bool:
     """Whether these could be where a time limit fell, which need not be the env's own."""
-    if (
-        not cuts.any()
-        or np.mean(steps.arrivals[:-1] == steps.states[1:] if len(cuts) > 1 else 0) < 1 / 3
-    ):
-        return bool(wrong.mean() <= MOST_CUT)  # the steps are in no order
+    in_order = np.count_nonzero(steps.arrivals[:-1] == steps.states[1:]) > cuts.size / 3
+    if not (in_order and cuts.any()):
+        return bool(wrong.mean() <= MOST_CUT)
     lengths = _lengths(wrong | steps.terminated, cuts)
     limit = np.bincount(lengths).argmax()  # a cut that happens to be possible gives a multiple
     return bool(limit > 1 and np.mean(lengths % limit == 0) >= CONVINCING)
@@ -104,9 +100,8 @@ def _has_empty_steps(
 ) -> bool:
     """Where ordinary steps pay 0 too, an empty one looks like a last step stored with the reset."""
     if steps.terminated.any():  # then one follows each ending, from the state in which that ended
-        return bool(
-            np.isin(steps.states[empty], steps.arrivals[steps.terminated & ~to_start]).any()
-        )
+        endings = steps.arrivals[steps.terminated & ~to_start]
+        return bool(np.isin(steps.states[empty], endings).any())
     if not _like_a_limit(steps, wrong, empty):
         return False
     candidates = steps.at(empty)

@@ -1,7 +1,7 @@
 """How good an agent is, exactly: by dynamic programming, against the best that can be done."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -20,6 +20,7 @@ from planners.models.agents import Reader
 from planners.models.html import MOST_ROWS, html_table
 from planners.models.mdp import MDP
 from planners.models.policies import Policy, Rule, mean_under, moves_under
+from planners.models.readings import as_dict
 from planners.models.sources import Env, start_chances
 from planners.numerics.graphs import leading_to
 from planners.numerics.types import Floats, Ints, Mask
@@ -190,7 +191,7 @@ def grade(
         )
     gamma = mdp.discount(1.0 if gamma is None and mdp.gamma is None else gamma)
     rules = reader.policy(policy, probs, q)
-    if policy is not None and rules.rules.ndim == 3 and not isinstance(policy, Mapping):
+    if policy is not None and rules.rules.ndim == 3 and as_dict(policy) is None:
         raise ValueError(
             "the policy has a number for each action; pass it as probs= if those are "
             "probabilities, or as q= if they are values"

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from planners import checks, progress
 from planners.models.agents import one_agent
 from planners.models.asking import Question
-from planners.models.mdp import MDP, SUM_TOLERANCE
+from planners.models.mdp import MDP
+from planners.models.named import SUM_TOLERANCE
 from planners.models.observations import actions_of
 from planners.models.playing import one_env, reader_for_play, state_finder
 from planners.models.policies import Policy
@@ -26,7 +27,7 @@ Actor = Callable[[int, int, Any], Any]  # from the step, the state and the obser
 class Episode:
     """`states` and `observations` are one longer than the rest, as they begin with the start.
 
-    A state is a row of a table, or None where the env has no states that can be counted.
+    A state is a row of a table, or None where a function plays an env that does not tell it.
     """
 
     states: list[Any]
@@ -133,9 +134,8 @@ def _function_actor(
     def act(step: int, state: int, seen: Any) -> int:
         answer = np.asarray(question.answer(seen))
         if name == "q" and not np.isnan(answer).any():
-            return actions[
-                np.where(mdp.available[state] if mdp else True, answer, -np.inf).argmax()
-            ]
+            has = True if mdp is None or state is None else mdp.available[state]
+            return actions[np.where(has, answer, -np.inf).argmax()]
         if name == "probs" and answer.min() >= 0 and abs(answer.sum() - 1) <= 10 * SUM_TOLERANCE:
             return actions[_drawn(answer, rng)]
         if name == "policy" and (action := answer.item()) in actions:

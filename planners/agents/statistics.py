@@ -1,5 +1,6 @@
 """What a training log would show of a policy's episodes, worked out exactly."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from planners.evaluation import evaluate, occupancy, start_value, whereabouts
 from planners.models.agents import Reader
 from planners.models.mdp import MDP
-from planners.models.policies import mean_under
+from planners.models.policies import Rule, mean_under
 from planners.models.sources import start_chances
 from planners.numerics.types import Floats
 from planners.solution import mean_over
@@ -34,16 +35,15 @@ def episode_statistics(mdp: MDP, policy: Any, limit: int | None = None) -> Episo
     """Means over the starts, for episodes that are cut off after `limit` steps."""
     rules = Reader(mdp).policy(policy)
     limit = rules.horizon(limit)
+    stretches: Iterable[tuple[Rule, Floats]]  # each rule, with the visits made under it
     if rules.timed:
-        spread = zip(range(limit or 0), whereabouts(mdp, rules, start_chances(mdp)), strict=False)
-        stretches = ((rules.rule(step), here) for step, here in spread)
+        stretches = zip(
+            rules.rules[:limit], whereabouts(mdp, rules, start_chances(mdp)), strict=False
+        )
     else:
-        stretches = (each for each in [(rules.rule(0), occupancy(mdp, rules, horizon=limit))])
-    visits, totals, tables = (
-        np.zeros(mdp.n_states),
-        np.zeros(3),
-        (mdp.rewards, mdp.ending, mdp.winning),
-    )
+        stretches = [(rules.rule(0), occupancy(mdp, rules, horizon=limit))]
+    tables = mdp.rewards, mdp.ending, mdp.winning
+    visits, totals = np.zeros(mdp.n_states), np.zeros(len(tables))
     for rule, here in stretches:
         visits += here
         finite = np.where(here < np.inf, here, 0.0)

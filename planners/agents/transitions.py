@@ -1,5 +1,6 @@
 """Stored transitions, and which of them a model allows."""
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,11 +49,8 @@ class Checker:
         given = {"rewards": rewards, "actions": actions, "terminated": terminated}
         paid, taken, flags = arrays = [np.atleast_1d(plain(array)) for array in given.values()]
         for name, array in zip(given, arrays, strict=True):
-            if (
-                not array.size
-                or array.dtype.kind not in "biuf"
-                or array.squeeze().shape != paid.squeeze().shape
-            ):
+            aligned = array.size and array.squeeze().shape == paid.squeeze().shape
+            if not aligned or array.dtype.kind not in "biuf":
                 raise ValueError(
                     f"{name} are {array.dtype} of shape {array.shape}; give one number for each "
                     f"transition, as in the rewards' shape {paid.shape}, and at least one"
@@ -84,17 +82,14 @@ class Checker:
         mdp, rows = self.mdp, self.rows(steps)
         found, anywhere = np.full(rows.shape, -1), np.broadcast_to(anywhere, rows.shape)
         candidates, owners = outcomes_of(mdp, rows)
-        for asked, span in ((anywhere, 0), (~anywhere & (steps.arrivals >= 0), 1)):
+        ends, targets = mdp.terminated[candidates], mdp.next_state[candidates]
+        for asked, exact in ((anywhere, False), (~anywhere & (steps.arrivals >= 0), True)):
             # Candidates and transitions meet on a key of the row, the flag and the next state.
-            keys = (2 * owners + mdp.terminated[candidates]) * mdp.n_states + span * mdp.next_state[
-                candidates
-            ]
-            order = keys.argsort(kind="stable")
+            keys = (2 * owners + ends) * mdp.n_states + (targets if exact else 0)
+            wanted = (2 * rows + steps.terminated) * mdp.n_states + (steps.arrivals if exact else 0)
+            order, todo = keys.argsort(kind="stable"), np.flatnonzero(asked & (rows >= 0))
             keys, ordered = np.append(keys[order], np.iinfo(keys.dtype).max), candidates[order]
-            todo = np.flatnonzero(asked & (rows >= 0))
-            wanted = ((2 * rows + steps.terminated) * mdp.n_states + span * steps.arrivals).take(
-                todo
-            )
+            wanted = wanted.take(todo)
             at = keys.searchsorted(wanted)
             while (listed := keys[at] == wanted).any():  # the same key may have several rewards
                 todo, at, wanted = todo[listed], at[listed], wanted[listed]
@@ -112,28 +107,20 @@ class Checker:
     def evidence(self, step: Transitions, heading: str) -> tuple[str, tuple[tuple[str, ...], ...]]:
         """Where one transition began, and a table of it over what the model allows there."""
         mdp, state, action = self.mdp, int(step.states), int(step.actions)
-        allowed = (
-            [] if (row := int(self.rows(step))) < 0 else mdp.outcomes(*divmod(row, mdp.n_actions))
-        )
-        chances: dict[tuple[int, float, bool], float] = {}
-        for chance, arrival, reward, ended in allowed:
-            chances[arrival, reward, ended] = chances.get((arrival, reward, ended), 0.0) + chance
-        lines = [(heading, int(step.arrivals), float(step.rewards), bool(step.terminated))]
+        chances: dict[tuple[Any, ...], float] = defaultdict(float)
+        if (row := int(self.rows(step))) >= 0:
+            for outcome in mdp.outcomes(*divmod(row, mdp.n_actions)):
+                chances[outcome[1:]] += outcome[0]
+        lines: list[tuple[Any, ...]] = [(heading, step.arrivals, step.rewards, step.terminated)]
         lines += [(f"P, {chance:.3g}", *outcome) for outcome, chance in chances.items()]
-        table = [
-            (who, self._place(to), f"{paid:.7g}", str(ended)) for who, to, paid, ended in lines
-        ]
-        if state >= 0 and action >= 0 and mdp.available[state, action]:
-            place = mdp.place(state, action)
-        else:
-            place = f"{self._place(state)}, " + (
-                f"action {action + self.first_action}"
-                if action >= 0
-                else "an action that the env lacks"
-            )
+        table = [(who, self._place(to), f"{paid:.7g}", str(end)) for who, to, paid, end in lines]
+        taken = "an action that the env lacks"
+        if row >= 0 and mdp.available[state, action]:
+            taken = f"action {shown(mdp.action_name(state, action))}"
+        place = f"{self._place(state)}, {taken}" if state >= 0 else self._place(state)
         return place, (("", "next", "reward", "terminated"), *table)
 
-    def _place(self, state: int) -> str:
+    def _place(self, state: Any) -> str:
         return self.mdp.place(state) if state >= 0 else "an observation that the env never gives"
 
 
@@ -141,6 +128,5 @@ def outcomes_of(mdp: MDP, rows: Ints) -> tuple[Ints, Ints]:
     """The outcomes of the rows that occur, and the row of each."""
     used = np.zeros(len(mdp.lengths), bool)
     used[rows[rows >= 0]] = True
-    return np.flatnonzero(np.repeat(used, mdp.lengths)), np.repeat(
-        np.flatnonzero(used), mdp.lengths[used]
-    )
+    outcomes = np.flatnonzero(np.repeat(used, mdp.lengths))
+    return outcomes, np.repeat(np.flatnonzero(used), mdp.lengths[used])

@@ -25,6 +25,7 @@ from planners.models.readings import (
     Reading,
     agreed,
     array_readings,
+    as_dict,
     dict_readings,
     entry_of,
 )
@@ -164,12 +165,14 @@ class Reader:
 
     def _readings(self, agent: Any, name: str, untried: Sequence[float]) -> list[Reading]:
         mdp, forms = self.mdp, FORMS[name]
-        if isinstance(agent, Mapping):
-            if readings := list(dict_readings(agent, forms, mdp, self.observer, untried)):
+        if (keyed := as_dict(agent)) is not None:
+            if readings := list(dict_readings(keyed, forms, mdp, self.observer, untried)):
                 return readings
-            raise ValueError(_unread_dict(agent, name, mdp))
+            raise ValueError(_unread_dict(keyed, name, mdp))
         try:
             table = np.asanyarray(plain(agent))
+            if isinstance(table, np.ma.MaskedArray):
+                table = np.ma.filled(table.astype(float), -np.inf if name == "q" else np.nan)
             table = table.astype(float) if table.dtype == object else table  # None is NaN
         except (TypeError, ValueError):
             table = np.array("")

@@ -107,7 +107,7 @@ class Observer:
         if {(len(key),) if isinstance(key, tuple) else () for key in used} != {shape}:
             return None
         keys: list[Hashable] = [None] * self.mdp.n_states
-        states = np.flatnonzero(self._reached())
+        states = np.flatnonzero(self._reached()) if self.wrappers else np.arange(len(keys))
         for state, seen in zip(states, np.asarray(self.observations(states)).tolist(), strict=True):
             keys[state] = tuple(seen) if shape else seen
         unseen = used - set(keys)

@@ -70,10 +70,10 @@ def state_finder(env: Any, reader: Reader | None, for_table: bool) -> Callable[[
     bare = observer.bare
     from_zero = Numbering.of(bare.observation_space) == ((reader.mdp.n_states,), (0,), True)
     if not (hasattr(bare, "s") and (from_zero or hasattr(bare, "observation_of"))):
-        if observer.renumbers:
-            recogniser = Recogniser(observer, reader.reached)
-            return lambda seen: int(recogniser.states([seen], 1)[0])
-        return number
+        if not (observer.renumbers and for_table):
+            return (lambda seen: None) if observer.renumbers else number
+        recogniser = Recogniser(observer, reader.reached)
+        return lambda seen: int(recogniser.states([seen], 1)[0])
 
     def state_of(seen: Any) -> int:
         if for_table and not observer.renumbers and number(seen) != bare.s:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from planners.checks import shown
-from planners.models.mdp import MDP, SUM_TOLERANCE
+from planners.models.mdp import MDP
+from planners.models.named import SUM_TOLERANCE
 from planners.numerics.types import Floats, Ints, Mask, Matrix
 
 Rule = NDArray[Any]  # (states,) actions, or (states, actions) probabilities

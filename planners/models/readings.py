@@ -22,14 +22,17 @@ class Form(NamedTuple):
     """What a table holds for each state."""
 
     words: str
+    kinds: str  # of NumPy's types
     per_action: bool = False
     timed: bool = False
 
 
-ACTIONS, TIMED_ACTIONS = Form("actions"), Form("actions for each step", timed=True)
-CHANCES = Form("probabilities", per_action=True)
-TIMED_CHANCES = Form("probabilities for each step", per_action=True, timed=True)
-VALUES, Q = Form("values"), Form("action values", per_action=True)
+ACTIONS = Form("actions", "iuf")
+TIMED_ACTIONS = Form("actions for each step", "iu", timed=True)
+CHANCES = Form("probabilities", "iufb", per_action=True)
+TIMED_CHANCES = Form("probabilities for each step", "iufb", per_action=True, timed=True)
+VALUES = Form("values", "iuf")
+Q = Form("action values", "iufb", per_action=True)
 
 
 class Reading(NamedTuple):
@@ -69,38 +72,41 @@ def agreed(
 def array_readings(
     table: NDArray[Any], forms: Sequence[Form], mdp: MDP, observer: Observer | None
 ) -> Iterator[Reading]:
-    certain = getattr(table, "certain", False)
-    table, grid = np.asarray(table), None if certain else grid_of(mdp)
+    grid, firsts = grid_of(mdp), {0, observer.first_action if observer else 0}
+    if getattr(table, "certain", False):
+        grid, firsts, forms = None, {0}, [form for form in forms if not form.per_action]
     layouts = [("state", (mdp.n_states,)), *([("cell", grid)] if grid else [])]
     if observer and observer.renumbers and (numbering := observer.numbering):
         layouts += [("observation", (numbering.size,)), ("observation", numbering.sizes)]
 
     def by_state(form: Form, index: str, first: int) -> NDArray[Any]:
-        steps, width = (
-            (len(table),) if form.timed else (),
-            (mdp.n_actions,) if form.per_action else (),
-        )
-        flat = table.reshape(*steps, -1, *width)
+        steps = table.shape[:1] if form.timed else ()
+        flat = np.asarray(table).reshape(*steps, -1, *_entry_shape(form, mdp))
         if observer and index == "observation":
             flat = flat.take(observer.numbers, axis=len(steps))
-        return flat.astype(np.result_type(flat, np.int64)) - first if first else flat
+        return flat.astype(float) - first if first else flat
 
     for form, (index, shape) in product(forms, dict.fromkeys(layouts)):
-        tail = (mdp.n_actions,) if form.per_action else ()
-        kinds = {ACTIONS: "iuf", TIMED_ACTIONS: "iu", VALUES: "iuf"}.get(
-            form, "" if certain else "iufb"
-        )
-        fits = table.shape[form.timed :] == shape + tail or (
-            form is VALUES and table.shape == (*shape, 1)
-        )
-        # A map of one row is no policy of one step.
-        if fits and table.dtype.kind in kinds and not (form.timed and table.shape[:2] == grid):
-            words = f"{form.words} by {index}"
-            yield Reading(words, form, partial(by_state, form, index, 0))
-            first = observer.first_action if observer and not certain else 0
-            if first and form in (ACTIONS, TIMED_ACTIONS):
-                words += f" that count from {first}, as the env's do"
-                yield Reading(words, form, partial(by_state, form, index, first), first)
+        shapes = [shape + _entry_shape(form, mdp), *([(*shape, 1)] if form is VALUES else [])]
+        fits = table.shape[form.timed :] in shapes and table.dtype.kind in form.kinds
+        if not fits or (form.timed and table.shape[:2] == grid):  # a map of one row is no step
+            continue
+        for first in sorted(firsts, key=abs) if form in (ACTIONS, TIMED_ACTIONS) else [0]:
+            words = f"{form.words} by {index}" + (f" that count from {first}" if first else "")
+            yield Reading(words, form, partial(by_state, form, index, first), first)
+
+
+def _entry_shape(form: Form, mdp: MDP) -> tuple[int, ...]:
+    return (mdp.n_actions,) if form.per_action else ()
+
+
+def as_dict(agent: Any) -> Mapping[Any, Any] | None:
+    """A dict, a list of dicts, or a pandas table whose labels are more than its positions."""
+    if isinstance(agent, list | tuple) and agent and isinstance(agent[0], Mapping):
+        return dict(enumerate(agent))
+    if any(list(labels) != list(range(len(labels))) for labels in getattr(agent, "axes", ())):
+        return dict(agent.T.to_dict())
+    return agent if isinstance(agent, Mapping) else None
 
 
 def dict_readings(
@@ -169,7 +175,7 @@ def entry_of(
     entry: Any, names: Sequence[Hashable], form: Form, missing: float, mdp: MDP, state: int
 ) -> NDArray[Any]:
     """One state's part of a table, from what an agent says in terms of the actions' `names`."""
-    shape = (mdp.n_actions,) if form.per_action else ()
+    shape = _entry_shape(form, mdp)
     if entry is None:
         return np.full(shape, np.nan)
     if form is ACTIONS:

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from planners.checks import InputError, ModelError, shown
-from planners.models.mdp import MDP, SUM_TOLERANCE
+from planners.models.mdp import MDP
+from planners.models.named import SUM_TOLERANCE
 from planners.models.observations import actions_of
 from planners.models.tables import from_table
 from planners.models.wrappers import refuse_harmful, time_limit
@@ -95,7 +96,7 @@ def _starts(mdp: MDP, given: Any) -> Floats | None:
     if given is None:
         return None
     if isinstance(given, Mapping):
-        given = np.bincount(list(map(mdp.state_number, given)), list(given.values()), mdp.n_states)
+        return mdp.shares(given)
     starts = np.array(given, float).ravel()
     if isinstance(mdp.states, range) and len(starts) == mdp.states.stop:  # indexed by P's keys
         starts = starts[mdp.states.start :]

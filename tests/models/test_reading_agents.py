@@ -35,6 +35,8 @@ def held_forms():
         {"probs": np.eye(4)[policy].reshape(3, 4, 4)},
         {"probs": lambda state: np.eye(4)[policy[state]]},
         {"q": q.reshape(3, 4, 4)},
+        {"q": [dict(enumerate(row)) for row in q]},
+        {"q": np.ma.masked_array(-q, np.eye(4)[policy] == 0)},
         {"q": {(s, a): q[s, a] for s in range(12) for a in range(4)}},
         {"q": {(cells[s], a): q[s, a] for s in floor for a in range(4)}},
         {"q": {cells[s]: list(q[s]) for s in floor}},
