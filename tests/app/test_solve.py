@@ -8,6 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from gridworld_env import load_world
+from planners.app.cli.solve.request import Request
+from planners.app.study.panels import sweeps_toward
+
 
 def printed(out, title):
     """The cells of each table with this title, without their labels."""
@@ -116,6 +120,12 @@ def test_an_animation_has_a_frame_for_each_sweep(run, words, frames):
     """The corridor's start needs five steps to collect, so the sixth sweep changes nothing."""
     assert run("solve", "corridor", "--animation", "a.gif", "--size", 200, *words.split())[0] == 0
     assert Image.open("a.gif").n_frames == frames
+
+
+def test_the_frames_of_a_policy_are_its_own_sweeps():
+    request = Request(policy="uniform", sweeps=(3,))
+    (tables,) = request.stages(request.task(load_world("corners")))
+    assert [frame.values[1] for frame in sweeps_toward(tables)] == [0, -1, -1.75, -2.4375]
 
 
 @pytest.mark.parametrize("table", ["values", "q", "policy", "visits"])
