@@ -1,6 +1,6 @@
 """Walking a model that is written as code, outward from its starts."""
 
-from array import array
+import struct
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -11,7 +11,7 @@ from planners.checks import ModelError, shown
 from planners.models.named import Menu, Named, check_outcomes, start_shares
 
 MOST_STATES = 1_000_000  # a few seconds' walk, after which an endless model is the likelier cause
-BATCH = 20_000  # numbers that are packed at a time, while they are still in the cache
+BATCH = 8000  # numbers that are packed at a time, while they are still in the cache
 
 Actions = Iterable[Any] | Callable[[Any], Iterable[Any]]
 Outcomes = Callable[[Any, Any], Iterable[tuple[Any, Any, Any, Any]]]
@@ -23,9 +23,17 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
     index_of = {state: index for index, state in enumerate(states)}
     endings: dict[Hashable, int] = {}  # indexed from the back until the other states are counted
     menus: list[Menu] = []
-    ends: list[int] = []
-    fields: list[Any] = []
-    packed, done = array("d"), 0
+    packed, lengths = bytearray(), bytearray()
+    fields: list[Any] = []  # of the outcomes that are not packed yet
+    ends: list[int] = []  # of each action's share of those
+
+    def pack() -> None:
+        packed.extend(struct.pack(f"{len(fields)}d", *fields))
+        lengths.extend((np.diff(np.fromiter(ends, np.int64), prepend=0) // 4).data)
+        fields.clear()
+        ends.clear()
+        progress.report("finding states", len(menus))
+
     # An Enum is callable too, but stands for its members.
     shared = _menu(actions) if isinstance(actions, Iterable) or not callable(actions) else None
     ask: Any = actions
@@ -36,8 +44,8 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
                 for prob, arrival, reward, ended in outcomes(state, action):
                     if (index := index_of.get(arrival)) is None:
                         if prob == 0:
-                            continue
-                        if ended:
+                            index = 0  # any will do, since the outcome is dropped
+                        elif ended:
                             index = endings.setdefault(arrival, ~len(endings))
                         else:
                             index = index_of[arrival] = len(states)
@@ -45,18 +53,16 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
                         if len(states) > most or len(endings) > most:
                             raise _too_many(most, arrival)
                     fields += prob, index, reward, ended
-                ends.append(done + len(fields))
+                ends.append(len(fields))
             if len(fields) > BATCH:
-                packed.fromlist(fields)
-                done, fields = len(packed), []
-                progress.report("finding states", len(menus))
-        packed.fromlist(fields)
+                pack()
+        pack()
         found = np.frombuffer(packed).reshape(-1, 4)
         if (found[:, 3] != (found[:, 3] > 0)).any():
             raise TypeError("terminated must be True or False")
     except ModelError:
         raise
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, struct.error):
         _name_the_fault(states, menus, outcomes)
         raise  # it arose in the caller's own code
     last = np.array([index_of.setdefault(state, len(index_of)) for state in endings], int)
@@ -65,13 +71,13 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
     target = found[:, 1]
     target[target < 0] = last[~target[target < 0].astype(int)]
     menus += [()] * (len(index_of) - len(menus))
-    return Named(list(index_of), menus, np.diff([0, *ends]) // 4, found)
+    return Named(list(index_of), menus, np.frombuffer(lengths, np.int64), found)
 
 
 def _menu(given: Any) -> Menu:
     if isinstance(given, str) or not hasattr(given, "__iter__"):
         raise ModelError(f"the actions are {shown(given)}; give a list, which may be empty")
-    return tuple(given)
+    return given if isinstance(given, range) else tuple(given)
 
 
 def _too_many(most: int, state: Hashable) -> ModelError:

@@ -15,11 +15,7 @@ from planners.models.arrays import in_layout, read_arrays
 from planners.models.functions import MOST_STATES, Actions, Outcomes, walk
 from planners.models.named import SUM_TOLERANCE as SUM_TOLERANCE
 from planners.models.named import numbered, start_shares
-from planners.numerics.types import ROUNDING as ROUNDING
-from planners.numerics.types import Floats as Floats
-from planners.numerics.types import Ints as Ints
-from planners.numerics.types import Mask as Mask
-from planners.numerics.types import Matrix as Matrix
+from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 
 MAX_REWARD = 1e150  # its square is still finite
 FEW_ENTRIES = 30_000  # up to which a dense product beats the overhead of a sparse one

@@ -46,16 +46,16 @@ def numbered(model: Named, space: range | None = None) -> tuple[dict[str, Any], 
         unnamed, named = (None,) * width, names or [range(width)] * size
         names = [own if menu else unnamed for own, menu in zip(named, model.menus, strict=True)]
     origin = rows.argsort(kind="stable")
-    prob, target, reward, ended = outcomes.T
-    arrival = target[origin].astype(int)
+    prob, target, reward, ended = outcomes.take(origin, axis=0).T
+    arrival = target.astype(int)
     return {
         "n_states": size,
         "n_actions": width,
         "first": np.bincount(rows + 1, minlength=size * width + 1).cumsum(dtype=np.uint32),
-        "chances": prob[origin],
+        "chances": prob.copy(),
         "next_state": number.astype(np.uint32)[arrival],
-        "reward": reward[origin],
-        "terminated": (ended[origin] > 0) | (offered == 0)[arrival],
+        "reward": reward.copy(),
+        "terminated": (ended > 0) | (offered == 0)[arrival],
         "states": None if states == range(size) else states,
         "actions": names and [names[index] for index in number.argsort().tolist()],
     }, origin
