@@ -129,6 +129,10 @@ def test_what_is_no_model(file):
         load_model(file)
 
 
+def test_an_accent_is_the_same_however_it_is_typed(load):
+    assert load(HEAD + "caf\u00e9,stay,cafe\u0301,1,1").n_states == 1
+
+
 def test_states_that_are_numbers_keep_their_numbers(load):
     mdp = load(HEAD + "2,1,0,1,5\n1,0,2,1,3")
     assert mdp.states is None
@@ -142,7 +146,9 @@ def test_an_env_there_and_back(env, file):
 
 
 plain = st.text(st.characters(codec="utf-8")) | st.integers() | st.floats(-1e20, 1e20)
-tricky = st.sampled_from(["=1+1", "-1", "@a", "007", "1e5", "'", "''", "TRUE", "Mar 1", "#", "é"])
+tricky = st.sampled_from(
+    ["=1+1", "-1", "@a", "007", "1e5", "'", "''", "TRUE", "Mar 1", "#", "e\u0301"]
+)
 names = st.recursive(plain | tricky, lambda inner: st.lists(inner, max_size=3).map(tuple))
 
 

@@ -96,7 +96,7 @@ def _refuse_misspelt(states: list[Hashable], acting: int, target: Ints, lines: I
     """A slip of the keyboard in a next state would otherwise make it an ending."""
 
     def loosely(name: Hashable) -> str:
-        return re.sub(r"[\s_'\"]|^0+(?=\d)", "", str(name).casefold())
+        return re.sub(r"[\0-\x20\s\u200b\ufeff_]|^0+(?=\d)", "", str(name).casefold())
 
     if (endings := np.unique(target[target >= acting])).size:
         known = {loosely(name): name for name in states[:acting]}

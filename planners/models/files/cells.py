@@ -5,6 +5,7 @@ Each reader takes one cell's text, and raises a `ValueError` that says what to w
 
 import ast
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 
@@ -38,7 +39,7 @@ def read_name(text: str) -> Hashable:
             name: Hashable = ast.literal_eval(text) if text[0] == "(" else float(text)
             if repr(name) == text and hash(name) is not None:
                 return name
-    return text
+    return unicodedata.normalize("NFC", text)  # an accent may be typed in two ways
 
 
 def write_name(name: Hashable) -> str:
@@ -48,7 +49,7 @@ def write_name(name: Hashable) -> str:
         return repr(name)
     text = str(name)
     is_flag = len(text) > 3 and (text.lower() in YES or text.lower() in NO)
-    if _WORD.match(text) and text == text.strip() and not is_flag:
+    if _WORD.match(text) and text == read_name(text.strip()) and not is_flag:
         return text
     return f"'{text}'" if text.endswith("'") or text != text.rstrip() else f"'{text}"
 

@@ -80,7 +80,7 @@ def read_sheet(lines: Iterator[str]) -> Sheet:
     try:
         for row in rows:
             if len(row) != width or not row[0]:
-                if not any(map(str.strip, row)) or (row[0].startswith("#") and len(row) < width):
+                if not any(map(str.strip, row)) or (row[0][:1] == "#" and len(row) < len(REQUIRED)):
                     continue
                 if any(map(str.strip, row[width:])):
                     raise csv.Error(
