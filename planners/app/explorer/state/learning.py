@@ -51,9 +51,7 @@ class Learning:
     def follow(self, stages: Stages) -> None:
         """If the world has changed, begin an episode there with what has been learned."""
         if stages is not self._stages:
-            self._enter(
-                stages, self._learner.q * stages.world.per_state(stages.world.holds)[:, None]
-            )
+            self._enter(stages, self._learner.q)
 
     def step(self, epsilon: float, alpha: float, action: int | None = None) -> None:
         learner = self._learner

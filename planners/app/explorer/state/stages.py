@@ -72,14 +72,23 @@ class Stages:
     """Each is worked out when first asked for, and raises `ValueError` if there is no answer."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.env = world, BellmanGridEnv(world)
-        self.mdp = planners.as_mdp(self.env)
-        self._working = partial(worked_backup, world, self.mdp)
+        self.world = world
         most_kept = max(KEPT_BYTES // (16 * world.moves * world.size), 2)
         self.replays = {
             "value": Replay(self.sweeps, most_kept),
             "policy": Replay(self.rounds, most_kept),
         }
+
+    @cached_property
+    def env(self) -> BellmanGridEnv:
+        return BellmanGridEnv(self.world)
+
+    @cached_property
+    def mdp(self) -> planners.MDP:
+        return planners.as_mdp(self.env)
+
+    def _working(self, basis: Floats, swept: bool = False) -> Callable[..., Backup]:
+        return partial(worked_backup, self.world, self.mdp, basis=basis, swept=swept)
 
     @cached_property
     def solution(self) -> planners.Solution:
@@ -89,7 +98,7 @@ class Stages:
     def optimal(self) -> Stage:
         found = self.solution
         caption = f"Optimal.{self._worth(found.values)}"
-        arrows, explain = shown_arrows(found), partial(self._working, basis=found.values)
+        arrows, explain = shown_arrows(found), self._working(found.values)
         return Stage(caption, found.values, found.q, found.policy, arrows, explain)
 
     @cached_property
@@ -116,7 +125,7 @@ class Stages:
 
     def _following(self, caption: str, policy: Ints | Floats, values: Floats, q: Floats) -> Stage:
         def explain(state: int) -> Backup:
-            return self._working(state, values, taken=policy[state])
+            return self._working(values)(state, taken=policy[state])
 
         return Stage(caption, values, q, policy, policy, explain)
 
@@ -130,7 +139,7 @@ class Stages:
                 sweep.q,
                 ties.argmax(axis=1),
                 ties,
-                partial(self._working, basis=sweep.basis, swept=True),
+                self._working(sweep.basis, swept=True),
             )
             if sweep.number:
                 yield stage
