@@ -11,6 +11,7 @@ from PIL import Image
 import gridworld_env
 import planners
 from gridworld_env import BellmanGridEnv, Panel, save_figure
+from planners.app.explorer.state import controls
 from planners.app.explorer.window.controller import SIZE, Explorer
 from planners.app.lesson.pages import as_markdown
 from planners.app.study.captions import shown_arrows
@@ -66,8 +67,10 @@ def lesson() -> None:
 def explorer() -> None:
     os.environ["SDL_VIDEODRIVER"] = "dummy"
     app = Explorer(gridworld_env.load_world("classic"), SIZE)
-    app.session.view, app.session.selected = "q", 6
-    app.session.ticks.work(60)
+    for key in "lmqm...":  # a hundred episodes of each learner, and three more steps
+        controls.press(app.session, key)
+        while app.session.rest is not None:
+            app.frame([], 0.1)
     for _ in range(9):  # the widgets redraw one state a frame
         app.frame([], 0.1)
     pygame.image.save(app.window.surface, DOCS / "images" / "explorer.png")

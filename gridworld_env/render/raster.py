@@ -84,9 +84,7 @@ def _font(size: int) -> pygame.font.Font:
 
 
 @lru_cache(4096)
-def text(words: str, size: int, colour: Colour = INK, fit: int = 1 << 30) -> Surface:
-    """`words` at `size` pixels, or smaller if that is wider than `fit`."""
+def text(words: str, size: int, colour: Colour = INK) -> Surface:
     if not pygame.font.get_init():
         _font.cache_clear()
-    width = _font(size).size(words)[0]
-    return _font(size if width <= fit else max(size * fit // width, 4)).render(words, True, colour)
+    return _font(size).render(words, True, colour)

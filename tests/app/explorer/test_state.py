@@ -164,6 +164,14 @@ def test_an_endings_reward_can_be_typed_before_or_after_painting(tmp_path):
     assert user.world.cell(4).reward == 7
 
 
+def test_the_start_can_be_moved_when_teleports_lead_to_it():
+    user = User("cliff")
+    user.press("s")
+    controls.click(user, 25)
+    user.press("down")
+    assert (user.map.count("S"), user.agent.state, "cost 100" in user.notice) == (1, 25, True)
+
+
 def test_only_an_unchanged_world_keeps_its_description_and_source(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     user = User("classic")

@@ -13,7 +13,7 @@ COLOURS = {"q_learning": (0, 104, 178), "sarsa": (204, 85, 0)}  # told apart by 
 RULE = (196, 201, 211)
 POINTS = 100  # of a line; past that, each stands for several episodes
 RECENT = 50  # episodes in the mean reward that is printed, since single ones are noisy
-STUMBLES = 0.1  # the share of points that may lie below the axis: early episodes would flatten it
+STUMBLES = 0.1  # the share of points that may lie off the scale, or they would flatten the rest
 
 
 def chart(runs: Mapping[str, Learning], area: Area, font: int) -> list[Mark]:
@@ -50,14 +50,17 @@ def _plot(series: dict[Colour, Floats], box: Area, font: int, exact: bool) -> It
     lines = {colour: _thinned(numbers, episodes, exact) for colour, numbers in series.items()}
     every = np.concatenate([means for _, means in lines.values()])
     finite = every[np.isfinite(every)]
-    low = 0.0 if exact else float(np.quantile(finite, STUMBLES, method="lower"))
-    high = float(finite.max(initial=low))
+    if exact:
+        low, high = 0.0, float(np.quantile([0, *finite], 1 - STUMBLES, method="higher"))
+        high = high or float(finite.max(initial=0))
+    else:
+        low, high = float(np.quantile(finite, STUMBLES, method="lower")), float(finite.max())
     labels = {bottom: f"{'≤ ' if every.min() < low else ''}{low:z.3g}"}
     ceiling = top
     if every.max() == np.inf:  # a row of its own, above the numbers
         labels[top], ceiling = "inf", top + font * 5 // 4
     if high > low:
-        labels[ceiling] = f"{high:z.3g}"
+        labels[ceiling] = f"{'≥ ' if finite.max() > high else ''}{high:z.3g}"
     for y, words in labels.items():
         yield Text(words, left - font / 3, y, font, FAINT, "end").within(4.3 * font)
     for colour, (ends, means) in lines.items():

@@ -8,7 +8,8 @@ import numpy as np
 
 from gridworld_env import checks
 from planners.app.explorer.state.editor import TOOLS
-from planners.app.explorer.state.session import MODES, VIEWS, Session
+from planners.app.explorer.state.session import MODES, Session
+from planners.app.explorer.state.shown import VIEWS
 from planners.app.study import parameters
 
 MODE_KEYS = dict(zip(MODES, "onviql", strict=True))

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from gridworld_env import Cell, World, save_world
 from planners.app.study import parameters
 
@@ -28,12 +30,18 @@ class Editor:
         """Apply the tool to a cell. One undo takes back a whole stroke."""
         self._new_stroke |= not same_stroke
         if self.tool == "S":
-            world = replace(self.world.with_cell(state, self.brushes["S"]), start=None)
-            for other in world.starts[world.starts != state].tolist():  # the start moves
-                world = world.with_cell(other, self.brushes["."])
-            self._record(world)
+            self._record(self._started_at(state))
         elif self.tool:
             self._put(state, self.brushes[self.tool])
+
+    def _started_at(self, state: int) -> World:
+        """The start moves in one go, since a teleport that leads to it needs there to be one."""
+        world, start, floor = self.world, self.brushes["S"], self.brushes["."]
+        legend = tuple(dict.fromkeys((*world.legend, start, floor)))
+        kinds = np.array([legend.index(floor if cell.start else cell) for cell in world.legend])
+        layout = kinds[world.layout]
+        layout.flat[state] = legend.index(start)
+        return replace(world, layout=layout, legend=legend, start=None)
 
     def ending(self, selected: int) -> Cell:
         """The ending whose reward can be typed: the selected cell, or else the brush."""

@@ -110,18 +110,20 @@ class Learning:
         target = update.reward + world.gamma * update.future
         numbers = np.array([update.future, target, update.old, update.new])
         later, aim, old, new = (format(number, number_format(numbers, 4)) for number in numbers)
-        here, there = (divmod(at, world.shape[1]) for at in (update.state, update.next_state))
+        here, there = (
+            "{},{}".format(*divmod(at, world.shape[1])) for at in (update.state, update.next_state)
+        )
         if update.terminated:
-            source = "nothing follows an ending"
+            source = "(nothing follows an ending)"
         elif update.next_action is None:
-            source = f"the best Q of {there}"
+            source = f"(best Q in {there})"
         else:
-            source = f"Q of {names[update.next_action]} in {there}"
+            source = f"(Q of {names[update.next_action]} in {there})"
         aiming = f"{update.reward:z.6g} + {world.gamma:.6g} × {later}"
         moving = f"{old} + {update.alpha:.4g} × ({aim} - {old})".replace("- -", "+ ")
         lines = [
             Line("target", [aiming], [source], aim, False),
-            Line("new Q", [moving], [f"of {names[update.action]} in {here}"], new, True),
+            Line("new Q", [moving], [f"({names[update.action]} in {here})"], new, True),
         ]
         return Backup(rule, lines, "")
 

@@ -2,21 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import count
-from typing import NamedTuple
 
-import numpy as np
-
-import planners
 from gridworld_env import World
 from gridworld_env.render import board
-from gridworld_env.render.layers import Layers
-from gridworld_env.render.palette import Scale
-from gridworld_env.render.scene import Mark
+from gridworld_env.render.scene import Stamps
 from gridworld_env.render.view import View
 from planners.app.explorer.state.editor import Editor
 from planners.app.explorer.state.learning import LEARNERS, Learning
+from planners.app.explorer.state.shown import Shown
 from planners.app.explorer.state.stages import Stage, Stages
 from planners.app.explorer.state.ticks import Ticks
 from planners.app.explorer.state.walk import Walk
@@ -30,19 +25,12 @@ MODES = {
     "policy": "Policy iteration",
     **LEARNERS,
 }
-VIEWS = {"values": "Values", "q": "Q", "arrows": "Arrows", "visits": "Visits"}
 SPEEDS = (1, 10, 100)
 BEAT = 0.4  # seconds for a step of an algorithm or of the agent, which the eye can follow
 ROUND_BEATS = 4  # for a step of policy iteration, which has few and a caption to read
+GLIDE = 0.7  # the share of a beat for which the agent is on the move
 SLICE = 0.012  # seconds of work between two frames, so that a front end never waits
 SKIPPING_SLICE = 0.1  # longer, or drawing would take most of the time
-
-
-class Shown(NamedTuple):
-    stage: Stage | None  # None if there is no answer, and then the caption says why
-    layers: Layers
-    scale: Scale | None
-    caption: str
 
 
 class Session:
@@ -87,12 +75,12 @@ class Session:
     def shown(self) -> Shown:
         if self._shown is None or self._shown[0] != self._showing:
             try:
-                stage = self._stage()
-                layers = self.layers(stage, self.view)
-                shown = Shown(stage, layers, self._scale(stage, layers), stage.caption)
+                shown = Shown.of(self.stages, self._stage(), self.view)
+                if self.mode not in ("optimal", "plan"):
+                    shown = shown.steadied(self.stages, self.view)
             except ValueError as error:
                 self._stop()
-                shown = Shown(None, Layers(), None, f"No answer: {_reason(error)}.")
+                shown = Shown(f"No answer: {_reason(error)}.")
             self._shown = self._showing, shown
         return self._shown[1]
 
@@ -110,27 +98,6 @@ class Session:
         self.playing &= self.step == wanted
         return stage
 
-    def layers(self, stage: Stage, view: str) -> Layers:
-        if view == "visits" and stage.visits is None:
-            stage = stage._replace(visits=planners.occupancy(self.stages.mdp, stage.policy))
-        numbers = {} if view == "arrows" else {view: getattr(stage, view)}
-        return Layers.of(self.world, policy=stage.arrows, **numbers)
-
-    def _scale(self, stage: Stage, layers: Layers) -> Scale | None:
-        """It spans zero and the optimum, so that colours hold still while an algorithm runs."""
-        own = Scale.of(self.world, layers)
-        if own and self.view != "visits" and self.mode not in ("optimal", "plan"):
-            with suppress(ValueError):  # sweeps can be watched where there is no optimum
-                last = self.layers(self.stages.optimal, self.view)
-                first = Layers.of(
-                    self.world, **{self.view: np.zeros_like(getattr(stage, self.view))}
-                )
-                steady = Scale.of(self.world, first, last)
-                if steady and steady.knots[0] <= own.knots[0] and own.knots[-1] <= steady.knots[-1]:
-                    return steady
-                return Scale.of(self.world, first, last, layers)
-        return own
-
     @property
     def notice(self) -> str:
         return self.message or (self.agent.news if self.agent else "")
@@ -140,15 +107,11 @@ class Session:
         stage = self.shown().stage
         return stage.explain(self.selected) if stage else Backup("", [], "")
 
-    def agent_marks(self, view: View, gliding: bool = False) -> list[Mark]:
+    def agent_marks(self, view: View, gliding: bool = False) -> list[Stamps]:
         if not self.agent:
             return []
-        progress = min(self._since_move / (0.7 * self.beat), 1) if gliding else 1
-        on_q = self.view == "q"
-        marks = board.agent(view, self.agent.state, self.agent.move, progress, on_q)
-        return (
-            marks[-1:] if on_q else marks
-        )  # the arrows of the move would hide the Q that it changed
+        progress = min(self._since_move / (GLIDE * self.beat), 1) if gliding else 1
+        return board.agent(view, self.agent.state, self.agent.move, progress, self.view == "q")
 
     # The algorithms
 
@@ -248,7 +211,7 @@ class Session:
             return 0.0
         if self.playing or self.watching:
             return max(self.beat - self._clock, 0.0)
-        return 0.0 if self.ticks.searching else None
+        return self.ticks.rest
 
     def pass_time(self, seconds: float, idle: bool = True) -> None:
         """Take the steps that are due, as far as one slice of time allows."""

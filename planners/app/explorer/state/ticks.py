@@ -9,6 +9,7 @@ from planners.app.study import parameters
 from planners.breakpoints import stretches
 
 MOST_CELLS = 400  # a larger world changes its policy almost everywhere
+PAUSE = 0.4  # seconds after a change, in which another is likely and should not wait for us
 
 
 class Ticks:
@@ -22,11 +23,13 @@ class Ticks:
         return "Red ticks: the policy changes there" if self._applies else ""
 
     @property
-    def searching(self) -> bool:
-        return bool(self._searches)
+    def rest(self) -> float | None:
+        """The seconds until the search should go on, or None if it is over."""
+        return max(self._due - time.perf_counter(), 0.0) if self._searches else None
 
     def restart(self, world: World, keep: str | None = None) -> None:
         """A slider's own marks do not move when it does."""
+        self._due = time.perf_counter() + PAUSE
         self._applies = world.size <= MOST_CELLS
         for name in parameters.NAMES:
             if name != keep and self._applies:

@@ -10,7 +10,8 @@ from gridworld_env.render.scene import Scene
 from gridworld_env.render.view import View
 from planners.app.explorer.state import controls
 from planners.app.explorer.state.chart import chart
-from planners.app.explorer.state.session import Session, Shown
+from planners.app.explorer.state.session import Session
+from planners.app.explorer.state.shown import Shown
 from planners.app.study.equation import Backup
 
 BOARD = (780, 620)  # the most pixels across and down, as a laptop's browser has room for

@@ -13,7 +13,8 @@ from gridworld_env import World
 from gridworld_env.render.palette import Scale
 from planners import progress
 from planners.app.explorer.state import controls
-from planners.app.explorer.state.session import Session, Shown
+from planners.app.explorer.state.session import Session
+from planners.app.explorer.state.shown import Shown
 from planners.app.explorer.web import frames
 from planners.app.study.captions import heading
 

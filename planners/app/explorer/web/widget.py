@@ -41,11 +41,13 @@ class ExplorerWidget(anywidget.AnyWidget):  # type: ignore[misc]
     def receive(self, events: list[list[Any]]) -> None:
         """Each event is a name and its arguments. The new `turn` tells the view to send more."""
         session, self._turn = self._session, self._turn + 1
-        for name, *arguments in events:
-            EVENTS[name](session, *arguments)
-        with self.hold_sync():
-            self.board = frames.board(session, session.shown())
-            self.frame = frames.frame(session) | {"turn": self._turn, "rest": session.rest}
+        try:
+            for name, *arguments in events:
+                EVENTS[name](session, *arguments)
+        finally:  # or one interrupt of the kernel would leave the view waiting for ever
+            with self.hold_sync():
+                self.board = frames.board(session, session.shown())
+                self.frame = frames.frame(session) | {"turn": self._turn, "rest": session.rest}
 
     def __repr__(self) -> str:
         return f"The explorer of {self._session.world!r}; run this cell in a notebook to use it."

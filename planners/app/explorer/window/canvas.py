@@ -9,7 +9,8 @@ from gridworld_env.render import board, page, palette, raster
 from gridworld_env.render.scene import Area, Mark
 from gridworld_env.render.view import View
 from planners.app.explorer.state.chart import chart
-from planners.app.explorer.state.session import Session, Shown
+from planners.app.explorer.state.session import Session
+from planners.app.explorer.state.shown import Shown
 from planners.app.explorer.window import typeset
 
 # In lines of text, which grow with the window.
