@@ -15,7 +15,7 @@ from planners.agents.task import Answer, Task
 from planners.models.agents import Reader
 from planners.models.policies import Policy
 from planners.models.sources import Source
-from planners.numerics.types import Floats
+from planners.numerics.types import Floats, Mask
 
 DIVERGED = 1e30  # beyond any real return, and short of overflowing when it is squared
 
@@ -44,35 +44,45 @@ def diagnose(
     if values is not None and q is not None:
         raise ValueError("both values= and q= were given; pass one")
     form, agent = ("values", values) if q is None else ("q", q)
-    if agent is None and policy is None and probs is None:
-        raise ValueError("there is nothing to diagnose; pass values=, q=, policy= or probs=")
     reader = Reader(env, batched)
     rules = None if policy is None and probs is None else reader.policy(policy, probs)
-    task = _task(reader, gamma, None if agent is None else rules, sweeps)
     if agent is None:
+        if rules is None:
+            raise ValueError("there is nothing to diagnose; pass values=, q=, policy= or probs=")
+        task = _task(reader, gamma, None, sweeps)
         return mark(task, "policy", _favourites(task, reader, rules))
 
+    task = _task(reader, gamma, rules, sweeps)
     table = reader.values(agent) if form == "values" else reader.q(agent)
     if decimals is not None or sweeps is not None:
         return mark(task, form, table, decimals=decimals)
-    if (at := _diverged(task, reader, table, blanks=not callable(agent))) is not None:
-        return Diagnosis(
-            False, None, f"The values have diverged: {task.place(*at)} has {table[at]:g}."
-        )
-    # A table of Q, or of a given policy's values, may have been learned or worked out.
-    either = form == "q" or rules is not None
-    marks = None if callable(agent) else mark(task, form, table)
-    if marks is not None and marks.ok:
-        return marks
-    estimate = Estimate(task, np.where(reader.reached, table.T, np.nan).T, reader.time_limit)
-    if marks is None or (either and estimate.is_blank()):
+    if at := _diverged(task, reader, table, blanks=not callable(agent)):
+        where = task.place(*at)
+        return Diagnosis(False, None, f"The values have diverged: {where} has {table[at]:g}.")
+    if callable(agent):
+        return fit(_estimate(task, reader, table))
+    marks = mark(task, form, table)
+    return marks if marks.ok else _either(marks, _estimate(task, reader, table))
+
+
+def _either(marks: Marks, estimate: Estimate) -> Diagnosis:
+    """The verdict on a table that is not exact, and that may have been worked out or learned."""
+    may_be_learned = estimate.is_q or estimate.task.policy is not None
+    if may_be_learned and estimate.is_blank():
         return fit(estimate)
-    worked_out = not either or _looks_worked_out(task, table, marks)
+    # Somebody rounded it, or it is mostly exact where samples never could be.
+    by_chance = np.mean(estimate.task.mdp.lengths > 1) > 0.5
+    if not may_be_learned or is_rounded(estimate.given) or (by_chance and marks.share_right > 0.5):
+        if marks.mistake:
+            return marks
+        found = fit(estimate)  # for the mistakes that marking cannot see
+        return marks if found.mistake in (None, "wrong-gamma") else found
     # To have stopped early is all that an undertrained agent has done.
-    if marks.mistake and (worked_out or marks.mistake != "stopped-early"):
-        return marks
-    found = fit(estimate)
-    return marks if worked_out and not found.mistake else found
+    return fit(estimate) if marks.mistake in (None, "stopped-early") else marks
+
+
+def _estimate(task: Task, reader: Reader, table: Floats) -> Estimate:
+    return Estimate(task, np.where(reader.reached, table.T, np.nan).T, reader.time_limit)
 
 
 def _diverged(task: Task, reader: Reader, table: Floats, blanks: bool) -> tuple[int, ...] | None:
@@ -102,13 +112,8 @@ def _chances(reader: Reader, rules: Policy) -> Floats:
     return chances
 
 
-def _favourites(task: Task, reader: Reader, rules: Any) -> Any:
+def _favourites(task: Task, reader: Reader, rules: Policy) -> Mask:
     """The likeliest actions; where the agent never comes and says nothing, the best."""
     ranks = np.where(rules.blank[:, None], task.answer.q, _chances(reader, rules))
-    return ranks == ranks.max(axis=1, keepdims=True)
-
-
-def _looks_worked_out(task: Task, table: Floats, marks: Marks) -> bool:
-    """Rounded by somebody, or mostly exact where samples never could be."""
-    by_chance = np.mean(task.mdp.lengths > 1) > 0.5
-    return bool(is_rounded(table) or (by_chance and marks.share_right > 0.5))
+    favourites: Mask = ranks == ranks.max(axis=1, keepdims=True)
+    return favourites

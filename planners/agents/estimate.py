@@ -1,6 +1,7 @@
 """How far a learned table is from what some code would converge to, or pass on its way there."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -101,6 +102,7 @@ class Estimate:
         _, kind = np.unique((self.values[self.often] / self.scale).round(2), return_inverse=True)
         return float(1 / np.sum(np.bincount(kind, self.weights) ** 2))
 
+    @cached_property
     def unfinished(self) -> tuple[float, float]:
         """The least misfit of correct code on its way, from zero and from any other start."""
         task = self.task

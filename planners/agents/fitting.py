@@ -34,12 +34,20 @@ class Fit(NamedTuple):
 
 
 def fit(estimate: Estimate) -> Diagnosis:
-    plain = Fit(estimate.misfit(estimate.task), estimate.task)
-    sarsa, epsilon = _as_sarsa(estimate, plain)
-    correct = sarsa if max(BETTER * sarsa.misfit, UNSEEN * estimate.scale) < plain.misfit else plain
+    correct = Fit(estimate.misfit(estimate.task), estimate.task)
+    sarsa, epsilon = _as_sarsa(estimate, correct)
     best, *others = sorted(_mistaken(estimate), key=lambda found: found.misfit)
-    if not _convicts(estimate, best, sarsa):
-        return _unexplained(estimate, correct, 0.0 if correct is plain else epsilon)
+    if _convicts(estimate, best, sarsa):
+        return _named(estimate, best, others, correct)
+    if (
+        correct.misfit > max(BETTER * sarsa.misfit, UNSEEN * estimate.scale)
+        and sarsa.misfit < estimate.unfinished[0]
+    ):
+        return _unexplained(estimate, sarsa, epsilon)
+    return _unexplained(estimate, correct, 0.0)
+
+
+def _named(estimate: Estimate, best: Fit, others: list[Fit], correct: Fit) -> Diagnosis:
     near = max(BETTER * best.misfit, UNSEEN * estimate.scale / FAR_BETTER)
     alike = [found.name for found in others if found.misfit < near and found.name != best.name]
     notes = [
@@ -98,14 +106,14 @@ def _mistaken(estimate: Estimate) -> Iterator[Fit]:
 
 
 def _convicts(estimate: Estimate, accused: Fit, correct: Fit) -> bool:
-    # Of n independent values, one is spent on fitting; the rest agree by luck 1 time in ratio^n.
+    # Of n independent values, one goes on fitting; the rest agree by luck once in ratio^(n-1).
     spare = estimate.independent_values() - 1
     if spare < 0.5 or correct.misfit < UNSEEN * estimate.scale:
         return False
     bar = accused.misfit * max(FAR_BETTER, ODDS ** (1 / spare)) + 1e-9 * estimate.scale
     if correct.misfit < bar:
         return False
-    from_zero, from_anywhere = estimate.unfinished()
+    from_zero, from_anywhere = estimate.unfinished
     return from_zero > bar and from_anywhere > BETTER * accused.misfit
 
 
@@ -126,7 +134,7 @@ def _unexplained(estimate: Estimate, correct: Fit, epsilon: float) -> Diagnosis:
         )
     if not ok:
         notes.append(
-            "An agent that is undertrained looks like this; train it longer and ask again."
+            "Train for longer. If that does not help, audit the transitions that are stored."
         )
     if hidden := _hidden(estimate):
         notes.append(_confusion("correct code", hidden))
