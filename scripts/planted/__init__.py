@@ -1,0 +1,1 @@
+"""Learners with planted bugs, on which `measure_diagnose.py` tries `diagnose`."""
