@@ -1,12 +1,14 @@
 """The rules of movement, written once: a `World` becomes the arrays that everything else reads."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridworld_env.moves import STAY, steps_to, turned
 from gridworld_env.world import World
+
+LARGE = 100_000  # cells; below this, a search of the model takes less than importing ndimage
 
 
 class Model(NamedTuple):
@@ -84,9 +86,23 @@ def build_model(world: World) -> Model:
 
 def goal_in_reach(world: World) -> bool:
     """Whether a goal can be reached from a start or, if there is none, from any open cell."""
+    origins = world.starts if len(world.starts) else world.per_state(world.holds)
+    if world.size > LARGE and _floor_joins_goal(world, origins):
+        return True
     model = build_model(world)
     here = np.arange(world.size, dtype=np.int32)[:, None, None]
     landing = np.where(model.prob > 0, model.next_state, here).reshape(world.size, -1)
     steps = steps_to(np.flatnonzero(model.goal), landing)
-    origins = world.starts if len(world.starts) else world.per_state(world.holds)
     return bool(np.isfinite(steps[origins]).any())
+
+
+def _floor_joins_goal(world: World, origins: NDArray[Any]) -> bool:
+    """Enough to reach a goal, and many times quicker than a search of the model."""
+    from scipy import ndimage
+
+    goal = world.per_state(lambda cell: cell.ending == "goal")
+    calm = world.per_state(
+        lambda cell: cell.ordinary and not any(cell.wind) and (cell.slip or world.slip).stay < 1
+    )
+    regions = ndimage.label((calm | goal).reshape(world.shape))[0].ravel()
+    return bool(np.isin(regions[origins], regions[goal]).any())
