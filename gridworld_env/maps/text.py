@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -36,8 +37,9 @@ def read_grid(text: str, is_cell: IsCell, shape: tuple[int, int] | None = None) 
     padding = "".join(mark for mark in (" " if is_cell("") else ' ,;\t"') if not is_cell(mark))
     lines = [line if line.strip(padding) else "" for line in lines]
     filled = [at for at, line in enumerate(lines) if line] or [0]
+    titled = partial(_has_word, is_cell=is_cell, letters=1 if shape else 3)
     top, end = (
-        next((at for at in inward[:MOST_TITLES] if not _has_word(lines[at], is_cell)), inward[0])
+        next((at for at in inward[:MOST_TITLES] if not titled(lines[at])), inward[0])
         for inward in (filled, filled[::-1])
     )
     grid = split_lines(lines, is_cell, range(top, end + 1), shape)
@@ -107,8 +109,10 @@ def are_labels(cells: Sequence[str]) -> bool:
     return bool(labels) and any(count in (labels, labels[::-1]) for count in counts)
 
 
-def _has_word(line: str, is_cell: IsCell) -> bool:
-    words = (word for word in re.findall(r"[^\W\d_]+", line[:200]) if len(set(word)) > 2)
+def _has_word(line: str, is_cell: IsCell, letters: int) -> bool:
+    """Whether so many different letters stand together, and are no cell or run of cells."""
+    runs = re.findall(r"(?<![\d.])[^\W\d_]+", line[:200])  # the e of 1e-05 is none
+    words = (word for word in runs if len(set(word)) >= letters)
     return any(not is_cell(word) and not all(map(is_cell, set(word))) for word in words)
 
 
@@ -122,7 +126,8 @@ def _unwrapped(text: str, is_cell: IsCell, shaped: bool) -> str:
     """Without Markdown's fences and bars, and with a line for each list that Python printed."""
     text = re.sub(r"```\w*$", "", text, flags=re.MULTILINE)
     if "|" in text and not is_cell("|"):
-        text, ruled = re.subn(r"(?m)^([ |]*\n)?[ |:]*---[ |:-]*\n", "", text)
+        marks = " |:+=" if shaped else " |:"  # on a map, a box may be walls
+        text, ruled = re.subn(rf"(?m)^([ |]*\n)?(?=.*(---|===))[{marks}-]+$\n?", "", text)
         if ruled or shaped:
             text = re.sub(r"(?m)^ *\||\| *$", "", text).replace("|", ";")
     if "]" in text and not is_cell("[") and (shaped or PYTHON.search(text)):
@@ -166,14 +171,14 @@ def _fitted(grid: Grid, height: int, width: int) -> Grid:
     if len(cells) == height * width and len(rows) in (1, len(cells)):
         return Grid([cells[at : at + width] for at in range(0, len(cells), width)], grid.separator)
     if len(rows) != height:
-        raise WorldError(f"it has {len(rows)} rows and the world has {height}; keep only the table")
+        raise WorldError(f"the table needs {height} rows and has {len(rows)}; keep only the table")
     wide = any(row[width:] if headed else any(row[width:]) for row in rows)
     if wide and are_labels([row[0] for row in rows]):
         rows = [row[1:] for row in rows]
     for index, row in enumerate(rows):
         if len(row) < width or any(row[width:]):
             raise WorldError(
-                f"row {index} has {len(row)} cells and the world has {width}; write one for each, "
+                f"row {index} needs {width} cells and has {len(row)}; write one for each, "
                 "with # for a wall, and semicolons between any with decimal commas"
             )
     return Grid([row[:width] for row in rows], grid.separator, lines)

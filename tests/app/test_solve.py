@@ -151,7 +151,7 @@ def test_only_its_own_csv_is_replaced(run, table):
         ("--animation a.mp4", ".gif or .pdf"),
         ("..G --show visits", "start"),
         ("intro classic", "'classic' is one word too many"),
-        ("--check map.csv", "map.csv: it has 1 rows"),
+        ("--check map.csv", "needs 3 rows and has 1"),
         ("--check map.csv --gradebook map.csv --force", "overwritten"),
         ("--check . --gradebook map.csv --force", "overwritten"),
         ("--policy uniform --show policy --check map.csv", "--show greedy"),

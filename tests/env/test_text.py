@@ -21,6 +21,8 @@ def read(text, shape=VALUES.shape):
     [
         "Values.txt, k=3\n.125 .25 .375\n\n.5 .625 .75\nchecked twice",
         "Homework;;;\n;;;\n0,125;0,25;0,375;\n0,5;0,625;0,75;\n;;;",
+        "Li\nQ1\n1.25e-1 .25 .375\n.5 .625 .75\nok",
+        "+---+---+\n|.125|.25|.375|\n+===+\n|.5|.625|.75|\n+---+",
         ",0,1,2\n0,.125,.25,.375\n1,.5,.625,.75",
         "  1 2 3\n2 .125 .25 .375\n1 .5 .625 .75",
         "1\t.125\t.25\t.375\n2\t.5\t.625\t.75",
@@ -46,9 +48,9 @@ def test_whatever_numpy_prints_reads_back(rows, cols, printed, flat):
     ("text", "words"),
     [
         ("", "no map or table"),
-        (".1 .2 .3\n.4 .5 .6\n.7 .8 .9", "has 3 rows and the world has 2"),
-        (".1 .2\n.3 .4\n.5 .6", "has 3 rows"),
-        (".1 .2 .3\n.4 .5 .6 .7", "row 1 has 4 cells"),
+        (".1 .2 .3\n.4 .5 .6\n.7 .8 .9", "needs 2 rows and has 3"),
+        (".1 .2\n.3 .4\n.5 .6", "has 3"),
+        (".1 .2 .3\n.4 .5 .6 .7", "row 1 needs 3 cells and has 4"),
         (".1 .2 about .3\n.4 .5 .6", "line 1.*title or a mistyped row"),
     ],
 )
