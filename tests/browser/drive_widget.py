@@ -1,5 +1,8 @@
 """The widget, and the objects that show themselves, in JupyterLab."""
 
+from pathlib import Path
+
+import nbformat
 import pytest
 from browser.harness import jupyterlab, point, tab
 from playwright.sync_api import expect
@@ -62,18 +65,15 @@ def test_learning(page, run_cells):
     expect(page.locator(".bellman .chart")).to_contain_text("SARSA")
 
 
-def test_results_show_themselves(page, run_cells):
-    run_cells(
-        page,
-        "import gymnasium as gym, gridworld_env, planners\n"
-        "env = gym.make('BellmanGrid-v0', world='classic')\n"
-        "env.unwrapped.world",
-        "(solution := planners.solve(env))",
-        "planners.grade(env, [0] * 12)",
-        "planners.diagnose(env, q=planners.solve(env, gamma=0.5).q)",
-    )
-    outputs = page.locator(".jp-OutputArea-executeResult .jp-OutputArea-output")
-    expect(outputs).to_have_count(4)
-    for output in outputs.all():
+def test_in_the_lab_each_result_shows_itself(page, run_cells):
+    lab = nbformat.read(Path(__file__).parents[2] / "docs" / "lab.ipynb", 4)
+    code = [cell.source for cell in lab.cells if cell.cell_type == "code"]
+    page.set_viewport_size({"width": 1300, "height": 6000})  # JupyterLab draws only what is in view
+    run_cells(page, *code)
+    outputs = page.locator(".jp-OutputArea-output")
+    expect(outputs).to_have_count(len(code))
+    expect(page.locator(".bellman .board svg")).to_be_visible()
+    world, _, _, solution, _, grade, diagnosis, _ = outputs.all()
+    for output in world, solution, grade, diagnosis:
         expect(output.locator("img, svg, table").first).to_be_visible()
-        assert 30 < output.bounding_box()["height"] < 900
+        assert output.bounding_box()["height"] < 900

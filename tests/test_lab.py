@@ -1,0 +1,19 @@
+"""The lab notebook runs, and finds what its text says that it does."""
+
+import json
+from pathlib import Path
+
+LAB = json.loads((Path(__file__).parent.parent / "docs" / "lab.ipynb").read_text("utf-8"))
+CODE = [cell for cell in LAB["cells"] if cell["cell_type"] == "code"]
+
+
+def test_the_lab_is_stored_without_outputs():
+    assert [cell for cell in CODE if cell["outputs"] or cell["execution_count"]] == []
+
+
+def test_the_lab_ends_with_the_bug_named_and_mended():
+    names = {}
+    for cell in CODE:
+        exec("".join(cell["source"]), names)
+    assert names["found"].mistake == "truncation-as-termination"
+    assert names["mended"].ok
