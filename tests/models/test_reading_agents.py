@@ -294,3 +294,24 @@ def test_a_function_is_asked_sparingly_and_a_batched_one_once():
     asked.clear()
     grade(env, q=lambda states: asked.append(states) or BEST.q[states], batched=True)
     assert len(asked) == 1
+
+
+def test_on_an_env_of_a_model_a_lacked_action_does_what_step_does():
+    P = {0: {1: [(1.0, 1, 3.0, False)], 2: [(1.0, 1, 5.0, False)]}, 1: {0: [(1.0, 1, 0.0, True)]}}
+    env = planners.as_env(P)
+    assert grade(env, [0, 0]).expected_return == sum(planners.rollout(env, [0, 0])[0].rewards) == 3
+    assert grade(env, probs=[[0.5, 0, 0.5], [0, 1, 0]]).expected_return == 4
+    with pytest.raises(ValueError, match="the state lacks it"):
+        planners.evaluate(P, [0, 0], 1)
+
+
+def test_a_function_that_seldom_explores_is_found_by_the_generator_that_it_holds():
+    class Agent:
+        def __init__(self):
+            self.rng = random.Random(0)  # whose first 35 draws are over 0.01
+
+        def act(self, seen):
+            return int(self.rng.random() < 0.01)
+
+    with pytest.raises(ValueError, match="samples"):
+        grade(make("classic"), Agent().act)
