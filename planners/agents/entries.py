@@ -14,6 +14,7 @@ from planners.solution import best_of, largest
 MOST_PLACES = 6  # a table with more was never rounded
 UNROUNDED_PLACES = 4  # and is marked to these, which any usual stopping rule reaches
 USUAL_PLACES = 2  # fewer say next to nothing about small values
+FEWEST_TO_FIT = 3  # different numbers; some gamma would come close to any fewer
 SLACK = 1e-9  # lets a number that lies half way be rounded up or down, and near ties be ties
 
 
@@ -77,6 +78,9 @@ class Numbers:
     def misfit(self, task: Task) -> float:
         return float(np.hypot.reduce(self.gaps(task.answer), None)) if task.has_answer else np.inf
 
+    def can_be_fitted(self) -> bool:
+        return len(np.unique(self.numbers[self.given & self.needed])) >= FEWEST_TO_FIT
+
     def cut_off(self) -> bool:
         """Whether the digits are the right answer's, but not rounded."""
         unit = 10.0**-self.places
@@ -112,9 +116,6 @@ class Actions:
         undecided = (self.best(answer) == self.task.mdp.available).all(axis=1)
         explained: Mask = ~self.wrong(answer) & ~(undecided & self.wrong(self.task.answer))
         return explained
-
-    def misfit(self, task: Task) -> float:
-        return 1.0  # actions agree or they do not, so none comes closer than another
 
     def circling(self) -> Mask:
         """With no discount, actions that each tie for the best can go round and never collect."""

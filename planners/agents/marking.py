@@ -125,20 +125,22 @@ def _rearrangements(mdp: MDP, table: NDArray[Any]) -> Iterator[tuple[Cause, Any]
 def _causes(task: Task, entries: Entries) -> Iterator[Cause]:
     """Each mistake that reproduces the table, or else one that comes far closer than any other."""
     already_right = ~entries.wrong(task.answer)
+    misfit = entries.misfit if isinstance(entries, Numbers) and entries.can_be_fitted() else None
     near: list[tuple[float, Cause]] = []
     found = False
     for name, mistake in MISTAKES.items():
         excused = already_right & (name == "discount-forgotten-once")  # perhaps in one cell only
-        for detail, changed in mistake.variants(task, Clues(entries.misfit)):
+        for detail, changed in mistake.variants(task, Clues(misfit)):
             cause = Cause(name, mistake.told(detail), mistake.mend)
             if changed.has_answer and (entries.explained(changed.answer) | excused).all():
                 found = True
                 yield cause
                 break
-            near.append((entries.misfit(changed), cause))
-    if not found:
+            if misfit:
+                near.append((misfit(changed), cause))
+    if misfit and not found:
         # Unfinished work is no mistake to guess at, so it stands beside the right answer.
         unfinished = [gap for gap, cause in near if cause.name == "stopped-early"]
         gap, cause = min(near)
-        if gap * FAR_CLOSER < min([entries.misfit(task), *unfinished]):
+        if gap * FAR_CLOSER < min([misfit(task), *unfinished]):
             yield cause._replace(what=f"{cause.what}, but for the last digits")

@@ -23,7 +23,7 @@ MOST_SWEEPS = 1000  # more than anyone stops at on purpose
 class Clues(NamedTuple):
     """What is known of the table that is to be explained."""
 
-    misfit: Callable[[Task], float]  # how far a task's answer is from it
+    misfit: Callable[[Task], float] | None  # how far off a task is; None if too little is known
     values: Floats | None = None  # a learner's own, from which it bootstraps
     cut_off: Floats | None = None  # the share of each state's steps that meet the time limit
 
@@ -248,8 +248,10 @@ def _wrong_gamma(task: Task, clues: Clues) -> Variants:
     from scipy.optimize import minimize_scalar
 
     yield "as if there were no discount and gamma were 1", replace(task, gamma=1.0)
+    if (misfit := clues.misfit) is None:
+        return
     fitted = minimize_scalar(
-        lambda gamma: min(clues.misfit(replace(task, gamma=gamma)), np.finfo("f4").max),
+        lambda gamma: min(misfit(replace(task, gamma=gamma)), np.finfo("f4").max),
         bounds=(0, 1),
         options={"xatol": 3e-4},
     ).x

@@ -61,6 +61,10 @@ def test_a_mistake_is_named_though_the_sweeps_stopped_a_little_short():
     assert (found.mistake, "last digits" in str(found)) == ("slip-to-each-side", True)
 
 
+def test_no_gamma_is_fitted_to_one_number():
+    assert mark(Task.of(make("SG")), "values", np.array([0.8584, 0])).mistake is None
+
+
 def test_the_lessons_048_is_the_discount_forgotten_once():
     task = Task.of(make("lesson"), sweeps=3)
     table = np.array([0.52, 0.78, 1, np.nan, 0.43, -1, 0, 0, 0])
