@@ -14,7 +14,7 @@ from planners.models.mdp import MDP, net_of
 from planners.models.policies import Policy, mean_under, moves_under
 from planners.models.sources import Source, start_chances
 from planners.numerics.graphs import entry_rows, leading_to
-from planners.numerics.linear import solve_linear
+from planners.numerics.linear import LinearSystem, solve_linear
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 from planners.solution import mean_over
 
@@ -90,13 +90,12 @@ def occupancy(
         return visits
     rule = rules.rule(0)
     moves = sparse.csr_array(moves_under(rule, mdp))
-    back = sparse.csr_array(moves.T)
-    reached = leading_to(back, chances > 0)
+    reached = leading_to(moves.T, chances > 0)
     if gamma == 1:
         closed = _closed_sets(moves, mean_under(rule, mdp.ending))[1]
         visits[reached & closed] = np.inf
         reached &= ~closed
-    visits[reached] = _solve_passing(mdp, gamma * back, reached, chances)
+    visits[reached] = _solve_passing(mdp, gamma * moves.T, reached, chances)
     return visits
 
 
@@ -169,11 +168,12 @@ def _solve_passing(mdp: MDP, moves: Matrix, states: Mask, paid: Floats) -> Float
     index = np.flatnonzero(states)
     if not index.size:
         return np.zeros(0)
-    totals, steps = solve_linear(moves[index][:, index], np.c_[paid[index], np.ones(len(index))]).T
+    system = LinearSystem(moves if states.all() else moves[index][:, index])
+    steps = system.solve(np.ones(len(index)), residual=0.25)
     if not (sound := (steps > 0.5) & (steps < MOST_STEPS * len(index) ** 0.5)).all():
         raise NotConverged(
             f"the policy lingers so long around {mdp.place(index[sound.argmin()])} that rounding "
             "hides its undiscounted total; use a gamma under 1, or",
             ("horizon",),
         )
-    return np.asarray(totals)
+    return system.solve(paid[index])

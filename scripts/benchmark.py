@@ -5,11 +5,12 @@ It prints Markdown tables. docs/speed.md says how to install the peers.
 
 import sys
 
-from bench import agents, commands, corners, solving
+from bench import agents, average, commands, corners, solving
 
 SECTIONS = {
     "grids": solving.grids,
     "others": solving.others,
+    "average": average.average,
     "small": solving.small,
     "first-call": solving.first_call,
     "hard": solving.hard,

@@ -1,6 +1,5 @@
 """What the graph alone says at gamma 1: where an agent can circle for ever, and at what gain."""
 
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -80,9 +79,11 @@ class Loops(NamedTuple):
 
     def collapsed(self, choices: Choices, allowed: Mask, stranded: Mask) -> Choices:
         """One state for each set, valued from the potential, with loitering as a way to stop."""
+        if not (self.inner.any() or stranded.any()):
+            return choices
         rows = choices.only((allowed & ~self.inner).ravel()[choices.origin])
         rows = rows.with_stops(np.flatnonzero(self.resting | stranded))
-        return replace(rows, reward=rows.advantage(self.potential)[0]).merged(self.labels)
+        return rows.paying(rows.advantage(self.potential)[0]).merged(self.labels)
 
     def refuse_cancelling(self, mdp: MDP, values: Floats, margin: float) -> None:
         """A cycle whose rewards cancel is harmless only if leaving it always pays more."""

@@ -5,18 +5,16 @@ policy's backup raises. A margin is what is added to the values to make such a f
 offers one has to find it; a wrong one proves nothing, and gives an infinite bound.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from planners.numerics.choices import Choices
-from planners.numerics.types import Floats
+from planners.numerics.types import Floats, Mask
 
 
 def ceiling(model: Choices, values: Floats, margin: Floats) -> Floats:
     """What no policy earns more than."""
     gain, rounding = model.advantage(values)
-    left, more_rounding = replace(model, reward=gain + rounding).advantage(margin)
+    left, more_rounding = model.paying(gain + rounding).advantage(margin)
     return values + (margin if (left + more_rounding < 0).all() else np.inf)
 
 
@@ -24,4 +22,19 @@ def floor(chain: Choices, values: Floats, margin: Floats) -> Floats:
     """What the policy of these rows, one a state, earns at least."""
     if chain.endless(np.arange(chain.size)).any():
         return np.full(chain.size, -np.inf)
-    return -ceiling(chain.negated(), -values, margin)
+    return -ceiling(chain.paying(-chain.reward), -values, margin)
+
+
+def sound_rows(model: Choices, values: Floats, margin: Floats, tol: float) -> tuple[float, Mask]:
+    """Both bounds from one margin, which falls along every good row by more than the row is off.
+
+    Gives the bound on the error, and the rows of which any policy ends, and earns the values to
+    within `tol`. That there is such a margin proves that every cycle loses.
+    """
+    gain, rounding = model.advantage(values)
+    rise, more_rounding = model.paying(np.zeros(len(gain))).advantage(margin)
+    fall, bound = -(rise + more_rounding), float(margin.max())
+    exact = np.abs(gain) + rounding < fall
+    if not ((gain + rounding < fall).all() and len(model.first_rows(exact)) == model.size):
+        return np.inf, exact
+    return bound, exact | ((rounding - gain) < np.minimum(fall * tol / bound, bound))

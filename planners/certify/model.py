@@ -21,6 +21,8 @@ def with_absorbing_ended(mdp: MDP) -> MDP:
 def choices_of(mdp: MDP, gamma: float) -> Choices:
     """A discount is the same as a chance of 1 - gamma of ending at every step."""
     rows = np.flatnonzero(mdp.available)
-    moves = sparse.csr_array(mdp.transitions)[rows] * gamma
+    every = sparse.csr_array(mdp.transitions)  # the rows of missing actions are empty
+    entries = gamma * every.data, every.indices, every.indptr[np.append(rows, -1)]
+    moves = sparse.csr_array(entries, shape=(len(rows), mdp.n_states))
     ending = (1 - gamma) + gamma * mdp.ending.ravel()[rows]
     return Choices(rows // mdp.n_actions, moves, ending, mdp.rewards.ravel()[rows], rows)

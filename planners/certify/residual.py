@@ -9,7 +9,7 @@ from planners.certify.backup import quick_backup
 from planners.certify.verdict import Tolerance, Verdict
 from planners.models.mdp import MDP
 from planners.numerics.types import ROUNDING, Floats
-from planners.solution import best_of, largest
+from planners.solution import best_of, largest, near_best
 
 FAR_SIGHTED = 0.99  # the gamma above which costs may limit an episode more than the discount does
 
@@ -66,7 +66,8 @@ class Certificate:
         # An action counts as tied only if taking such actions for ever loses too little.
         loss = min(self.cost / 2, residual + 2 * bound) if self.gamma == 1 else np.inf
         slack = min(2 * tolerance / self.steps(lowest, max(loss, residual)), loss) - residual
-        return Verdict(values, q, best, bound, tolerance, min(max(slack, 0), 2 * bound))
+        tied = near_best(self.mdp, q, best, min(max(slack, 0), 2 * bound))
+        return Verdict(values, q, best, bound, tolerance, tied)
 
 
 def extremes(values: Floats, backed_up: Floats) -> tuple[float, float, float]:

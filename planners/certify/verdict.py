@@ -2,8 +2,13 @@
 
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from planners import checks
-from planners.numerics.types import Floats, Ints
+from planners.certify.backup import quick_backup
+from planners.models.mdp import MDP
+from planners.numerics.types import Floats, Mask
+from planners.solution import best_of, largest
 
 
 class Tolerance(NamedTuple):
@@ -26,8 +31,13 @@ class Verdict(NamedTuple):
     best: Floats  # its best in each state
     bound: float
     tolerance: float
-    slack: float = 0.0  # any policy of actions this near the best earns the values,
-    policy: Ints | None = None  # or else this one does
+    tied: Mask | None = None  # (states, actions): a policy of these earns the values, if it ends
+    resting: Mask | None = None  # or comes to loiter in these states
+
+    @classmethod
+    def unproven(cls, mdp: MDP, values: Floats, gamma: float, tolerance: Tolerance) -> Self:
+        q = quick_backup(mdp, values, gamma)
+        return cls(values, q, best_of(q), np.inf, tolerance.at(largest(values)))
 
     @property
     def holds(self) -> bool:

@@ -1,7 +1,5 @@
 """The method that takes any model: exact policy iteration, once its free loops are collapsed."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from planners.certify.verdict import Verdict
@@ -14,20 +12,20 @@ LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long
 FINEST = 1e-13  # the share of the largest value below which rounding rules out any proof
 
 
-def bracketed_policy_iteration(problem: Problem, _: Floats | None) -> Attempt:
+def bracketed_policy_iteration(problem: Problem, values: Floats | None) -> Attempt:
     collapsed = problem.collapsed
-    model, policy = collapsed.model, collapsed.first_rows()
-    values = model.optimised(policy, np.inf).values
+    model, rounds = collapsed.model, 0
+    policy, values, *_ = model.optimised(collapsed.first_rows(), np.inf)
     scale = largest(model.reward[model.reward > 0]) or largest(values) or 1.0
-    rounds = 0
     for _pass in range(2):  # the first policy's values can be far larger than the last one's
-        found = model.optimised(policy, LEAST_GAIN * max(scale, largest(values)))
-        policy, values = found.policy, found.values
-        scale, rounds = largest(values) or 1.0, rounds + found.rounds
+        policy, values, done, _fault = model.optimised(
+            policy, LEAST_GAIN * max(scale, largest(values))
+        )
+        scale, rounds = largest(values) or 1.0, rounds + done
     verdict = collapsed.verdict(collapsed.spread(values), policy)
     if not verdict.holds:
         # Gains too small to chase may add up after all. Measured from these values, they show.
-        rest = replace(model, reward=model.advantage(values)[0])
+        rest = model.paying(model.advantage(values)[0])
         found = rest.optimised(policy, LEAST_GAIN * verdict.tolerance)
         verdict = collapsed.verdict(collapsed.spread(values + found.values), found.policy)
         rounds += found.rounds

@@ -7,13 +7,27 @@ from planners.certify.backup import quick_backup
 from planners.certify.residual import extremes
 from planners.models import loops
 from planners.models.policies import mean_under, moves_under
-from planners.numerics.linear import MOST_DENSE, solve_linear
+from planners.numerics.graphs import spreads
+from planners.numerics.linear import MOST_DENSE, is_banded, solve_linear
 from planners.numerics.types import Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.solution import best_of, improved
 
 MOST_ROUNDS = 1000  # far more than a small model can need
+PATIENCE = 5  # rounds; a large model that gains little after them has news travel a state a round
 POLISHED = 1e-10  # a small model is finished to this, so that every digit printed is right
+
+
+def evaluates_quickly(problem: Problem) -> bool:
+    """Whether a policy's linear system is small, a narrow band, or one that mixes fast."""
+    mdp = problem.mdp
+    if not problem.is_large:
+        return problem.waiting_costs
+    first = mdp.first[:: mdp.n_actions]
+    quick = is_banded(first, mdp.next_state) or spreads(
+        first, mdp.next_state, mdp.n_states // 16, 10
+    )
+    return quick and problem.waiting_costs
 
 
 def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attempt | None:
@@ -34,7 +48,7 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
         change, lowest, _ = extremes(verdict.values, verdict.best)
         policy, before = improved(policy, verdict.q, verdict.best), policy
         stable = done > 1 and np.array_equal(policy, before)
-        if stable and change >= last / 2:
+        if change >= last / 2 and (stable or (problem.is_large and done > PATIENCE)):
             break
         residual = max(certificate.enough(lowest), 0 if stable else change / 100)
         values, last = _evaluated(problem, policy, verdict.best, residual), change

@@ -15,7 +15,6 @@ from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.routes import Routes, sure_routes
 from planners.numerics import jit
-from planners.numerics.linear import MOST_BANDS, is_local
 from planners.numerics.types import ROUNDING, Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.solution import best_of
@@ -27,15 +26,19 @@ DOOMED = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
 
 
 def is_map_with_endings(problem: Problem) -> bool:
-    """Judged from a sample. A narrow band with no endings is left to the linear solver."""
+    """Whether most moves can be undone, and at gamma 1 cost, to judge from a sample."""
     mdp = problem.mdp
     if not loops.is_large(mdp) or len(mdp.reward) > 8 * WIDTHS[-1] * mdp.n_states:
         return False
-    sample = np.arange(0, len(mdp.reward), len(mdp.reward) // 999 | 1, dtype=np.uint32)
+    sample = np.arange(0, len(mdp.reward), len(mdp.reward) // 200 | 1, dtype=np.uint32)
+    sample = sample[~mdp.terminated[sample]]
+    if problem.gamma == 1 and mdp.reward[sample].max(initial=-1) >= 0:
+        return False
     owners = (np.searchsorted(mdp.first, sample, side="right") - 1) // mdp.n_actions
-    jumps = mdp.next_state[sample] - owners
-    regular = is_local(jumps, mdp.n_states) or 10 * len(np.unique(jumps)) < len(jumps)
-    return regular and bool(np.ptp(jumps) > MOST_BANDS or mdp.terminated.any())
+    onward = _only_states(mdp, mdp.next_state[sample])
+    undone = onward.next_state == np.repeat(owners, np.diff(onward.first[:: mdp.n_actions]))
+    ways_back = np.add.reduceat(undone, onward.first[: -1 : mdp.n_actions].astype(np.intp))
+    return bool(2 * np.count_nonzero(ways_back) > len(sample) and mdp.terminated.any())
 
 
 def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:

@@ -6,7 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from planners.numerics import jit
-from planners.numerics.types import Ints, Mask, Matrix
+from planners.numerics.types import Floats, Ints, Mask, Matrix
+
+U = np.uint64  # unsigned indices spare numba its check for negative ones
 
 
 def entry_rows(matrix: Matrix) -> Ints:
@@ -27,6 +29,91 @@ def leading_to(moves: Matrix, targets: Mask) -> Mask:
     found = np.zeros(size + 1, bool)
     found[csgraph.breadth_first_order(rooted, size, return_predecessors=False)] = True
     return found[:size]
+
+
+def steps_to(moves: Matrix, targets: Mask) -> Floats:
+    """The fewest steps from each state to one of `targets`; the number of states if it cannot."""
+    from scipy.sparse import csgraph
+
+    steps = csgraph.dijkstra(
+        moves.T, indices=np.flatnonzero(targets), unweighted=True, min_only=True
+    )
+    return np.asarray(np.minimum(steps, len(targets)))
+
+
+def entries_of(moves: Matrix) -> tuple[Ints, Ints, Floats]:
+    """A compressed matrix in the one set of types that the kernels are compiled for."""
+    return moves.indptr.astype(np.uint32), moves.indices.astype(np.uint32), np.array(moves.data)
+
+
+def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:
+    """The states, with each component after those that it leads to; and their components."""
+    order, labels, *scratch = np.zeros((6, len(first) - 1), np.intp)
+    jit.call(_tarjan, True, first, targets, order, labels, *scratch)
+    return order, labels
+
+
+def _tarjan(
+    first: Any, targets: Any, order: Any, low: Any, own: Any, path: Any, next_at: Any, left: Any
+) -> None:
+    """A depth-first search, which lists a component's states in the order that it left them.
+
+    `low[s]` is the earliest visit that `s` is known to lead to and, once its component is
+    complete, a number above all visits that is the component's own.
+    """
+    size, visits, depth, waiting, done = len(order), 0, 0, 0, 0
+    for root in range(size):
+        state = -1 if low[root] else root
+        while state >= 0 or depth:
+            if state >= 0:  # go down to it
+                visits += 1
+                low[state] = own[depth] = visits
+                path[depth], next_at[depth] = state, first[state]
+                depth += 1
+            here, at, state = U(path[depth - 1]), next_at[depth - 1], -1
+            while at < first[here + U(1)] and low[targets[at]]:
+                low[here] = min(low[here], low[targets[at]])
+                at += 1
+            if at < first[here + U(1)]:
+                state, next_at[depth - 1] = int(np.intp(targets[at])), at
+                continue
+            depth -= 1
+            left[waiting] = here
+            waiting += 1
+            if low[here] == own[depth]:
+                begin = waiting - 1
+                while begin and low[left[begin - 1]] >= own[depth]:
+                    begin -= 1
+                for index in range(begin, waiting):
+                    order[done + index - begin], low[left[index]] = left[index], size + 1 + done
+                done, waiting = done + waiting - begin, begin
+
+
+def spreads(first: Ints, targets: Ints, many: int, steps: int) -> bool:
+    """Whether a few steps lead to `many` states, from at least two of three that are tried."""
+    size = len(first) - 1
+    graph = first.astype(np.uint32), targets.view(np.uint32) if targets.itemsize == 4 else targets
+    level, queue = np.zeros((3, size), np.int8), np.empty(size, np.intp)
+    counts = [
+        jit.call(
+            _ball, size >= jit.LARGE, *graph, size * (1 + 3 * k) // 9, steps, many, level[k], queue
+        )
+        for k in range(3)
+    ]
+    return bool(sorted(counts)[1] >= many)
+
+
+def _ball(
+    first: Any, targets: Any, root: int, steps: int, many: int, level: Any, queue: Any
+) -> int:
+    level[root], queue[0], read, found = 1, root, 0, 1
+    while read < found < many and level[queue[read]] <= steps:
+        for at in range(first[queue[read]], first[queue[read] + 1]):
+            if not level[targets[at]]:
+                level[targets[at]], queue[found] = level[queue[read]] + 1, targets[at]
+                found += 1
+        read += 1
+    return found
 
 
 def peeled(

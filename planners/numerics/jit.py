@@ -16,6 +16,7 @@ import numpy as np
 from planners import progress
 
 LARGE = 2000  # states, from which a job is worth loading numba for
+LONG = 500_000  # rows, from which one call can take seconds
 
 
 def call(loop: Callable[..., Any], large: bool, *arguments: Any) -> Any:
@@ -27,6 +28,16 @@ def call(loop: Callable[..., Any], large: bool, *arguments: Any) -> Any:
     except (EOFError, pickle.UnpicklingError):  # its cache on disk was cut short
         kernel.recompile()
         return kernel(*arguments)
+
+
+def interruptibly(size: int, job: Callable[..., Any], *arguments: Any) -> Any:
+    """Ctrl-C waits for compiled code, so a long job runs on a thread that it can abandon."""
+    if size < LONG:
+        return job(*arguments)
+    from multiprocessing.pool import ThreadPool
+
+    with ThreadPool(1) as pool:
+        return pool.apply(job, arguments)
 
 
 @cache

@@ -1,55 +1,89 @@
 """Solving  x = b + M x  for the transition matrix of one policy, by the method that suits it."""
 
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from planners.numerics.graphs import entry_rows
+from planners.numerics import jit
+from planners.numerics.graphs import entry_rows, spreads
+from planners.numerics.reduction import Reduction
 from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
 MOST_DENSE = 120  # states for which a dense solve beats setting up anything cleverer
-MOST_BANDS = 100
-LONG_ELIMINATION = 200_000  # states
+MOST_BANDS = 100  # for which a banded solve beats sparse elimination
+FEW = 480  # states that are quick to eliminate even if every entry fills in
+FILLS = (4, 16)  # the first suits a chain that drifts, the second one that diffuses
+
+Solver = Callable[[Floats], Floats]
 
 
 def solve_linear(
     moves: Matrix, rewards: Floats, guess: Floats | None = None, residual: float = 0.0
 ) -> Floats:
-    """Exact up to rounding, or, if that is quicker, to within `residual` of satisfying it.
+    """Exact up to rounding, or, if that is quicker, to within `residual` of satisfying it."""
+    return LinearSystem(moves, guess).solve(rewards, guess, residual)
 
-    `rewards` may have several columns. A singular system gives NaN.
-    """
-    size = len(rewards)
-    try:
-        if size <= MOST_DENSE or isinstance(moves, np.ndarray):
-            if size > 4 * MOST_DENSE and (x := _iterate(moves, rewards, guess, residual, 30)).size:
-                return x
-            dense = moves if isinstance(moves, np.ndarray) else moves.toarray()
-            return np.asarray(np.linalg.solve(np.eye(size) - dense, rewards), float)
-        below = entry_rows(moves) - moves.indices
-        lower, upper = int(below.max(initial=0)), int(-below.min(initial=0))
-        if lower + upper <= MOST_BANDS:
-            return _solve_banded(moves, rewards, below, lower, upper)
-        # Elimination stays sparse where states lead to their neighbours, as on a map. Where they
-        # lead anywhere it fills in, but then the chain mixes fast and iteration converges.
-        scattered = size > 4 * MOST_DENSE and not is_local(below[:: len(below) // 999 | 1], size)
-        if scattered and (x := _iterate(moves, rewards, guess, residual, 500)).size:
+
+class LinearSystem:
+    """Keeps its work for further rewards. A CSC array is taken as the transpose of a chain."""
+
+    def __init__(self, moves: Matrix, heights: Floats | None = None) -> None:
+        """`heights`, such as values, may show which way the chain flows."""
+        self._methods = _methods(moves, heights)
+        self._method: Callable[..., Floats | None] = lambda *_: None
+
+    def solve(self, rewards: Floats, guess: Floats | None = None, residual: float = 0.0) -> Floats:
+        """A singular system gives NaN."""
+        try:
+            with np.errstate(all="ignore"):
+                while (x := self._method(rewards, guess, residual)) is None:
+                    self._method = next(self._methods)
             return x
-        return _eliminate(moves, rewards)
-    except (np.linalg.LinAlgError, RuntimeError):
-        return np.full(rewards.shape, np.nan)
+        except (np.linalg.LinAlgError, RuntimeError):
+            self._method = lambda *_: np.full(len(rewards), np.nan)
+            return np.full(len(rewards), np.nan)
 
 
-def is_local(jumps: Ints, size: int) -> bool:
-    """Whether most of these differences in state number are those of neighbours on a map."""
-    return bool(5 * np.count_nonzero(np.abs(jumps) > 4 * np.sqrt(size)) <= len(jumps))
+def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Floats | None]]:
+    """The cheapest first. All but the last may give up."""
+    size, dense = moves.shape[0], isinstance(moves, np.ndarray)
+    if size > FEW and (dense or spreads(moves.indptr, moves.indices, min(size // 2, 2000), 10)):
+        # Elimination would fill in, but such a chain mixes fast.
+        yield partial(
+            _iterate, moves, _evenly(moves), 0 if size >= jit.LARGE and not dense else 100
+        )
+    if size <= MOST_DENSE or dense:
+        system = np.eye(size) - (moves if dense else moves.toarray())
+        yield lambda rewards, *_: np.asarray(np.linalg.solve(system, rewards), float)
+    if is_banded(moves.indptr, moves.indices):
+        yield lambda rewards, *_: _solve_banded(moves.tocsr(), rewards)
+    transposed = moves.format == "csc"
+    for fill in FILLS if size >= jit.LARGE else ():
+        nearly = Reduction(moves.T if transposed else moves, fill, heights)
+        if not np.isfinite(nearly.repeats).all():  # it ran out of room, and would again
+            break
+        yield partial(_iterate, moves, partial(nearly.solve, transposed=transposed), 60)
+    factors = _factors(moves)
+    yield lambda rewards, *_: np.asarray(factors.solve(rewards, "T"), float)
 
 
-def _solve_banded(moves: Matrix, rewards: Floats, below: Ints, lower: int, upper: int) -> Floats:
+def is_banded(first: Ints, targets: Ints) -> bool:
+    """Whether the entries of a compressed matrix lie on few diagonals, to judge from a sample."""
+    sample = np.arange(0, len(targets), len(targets) // 999 | 1, dtype=first.dtype)
+    below = np.searchsorted(first, sample, side="right") - 1 - targets[sample]
+    return bool(np.ptp(np.append(below, 0)) <= MOST_BANDS)
+
+
+def _solve_banded(moves: Matrix, rewards: Floats) -> Floats | None:
     from scipy.linalg import solve_banded
 
-    size = len(rewards)
+    size, below = len(rewards), entry_rows(moves) - moves.indices
+    lower, upper = int(below.max(initial=0)), int(-below.min(initial=0))
+    if lower + upper > MOST_BANDS:
+        return None
     cells = (below + upper).astype(np.intp) * size + moves.indices
     bands = np.bincount(cells, -moves.data, (lower + upper + 1) * size).astype(float, copy=False)
     bands = bands.reshape(-1, size)
@@ -58,54 +92,58 @@ def _solve_banded(moves: Matrix, rewards: Floats, below: Ints, lower: int, upper
     return np.asarray(x, float)
 
 
-def _eliminate(moves: Matrix, rewards: Floats) -> Floats:
-    from multiprocessing.pool import ThreadPool
-
+def _factors(moves: Matrix) -> Any:
     from scipy.sparse.linalg import splu
 
-    system = sparse.csr_array(sparse.eye_array(len(rewards), format="csr") - moves)
+    system = sparse.csr_array(sparse.eye_array(moves.shape[0], format="csr") - moves)
     system.indices, system.indptr = system.indices.astype(np.int32), system.indptr.astype(np.int32)
     # The diagonal dominates, so no pivoting is needed, which keeps the factors sparse.
-    options: Any = "MMD_AT_PLUS_A", 0, 1, 1  # ordering, pivot threshold, supernode and panel sizes
-    factors: Any
-    if len(rewards) < LONG_ELIMINATION:
-        factors = splu(system.T, *options)
-    else:
-        with ThreadPool(1) as pool:  # its threads are daemons, so Ctrl-C need not wait for it
-            factors = pool.apply(splu, (system.T, *options))
-    return np.asarray(factors.solve(rewards, "T"), float)
+    options = "MMD_AT_PLUS_A", 0, 1, 1  # ordering, pivot threshold, supernode and panel sizes
+    return jit.interruptibly(system.nnz, splu, system.T, *options)
+
+
+def _evenly(moves: Matrix) -> Solver:
+    """A sweep in which what all states lack alike, which fades slowest, is added in one go."""
+    going_on = moves @ np.ones(moves.shape[0])
+    leak = len(going_on) - going_on.sum()
+    return lambda error: error + error.sum() / leak * going_on
 
 
 def _iterate(
-    moves: Matrix, rewards: Floats, guess: Floats | None, residual: float, most: int
-) -> Floats:
-    """Sweeps while they gain fast, then BiCGSTAB. An empty array if neither gets there."""
-    if rewards.ndim == 2:
-        columns = [_iterate(moves, column, None, residual, most) for column in rewards.T]
-        return np.transpose(columns) if all(map(len, columns)) else np.zeros(0)
-    x = np.zeros(len(rewards)) if guess is None else guess
-    going_on = moves @ np.ones(len(x))
-    leak, before, restarts = len(x) - going_on.sum(), np.inf, 0
+    moves: Matrix, nearly: Solver, most: int, rewards: Floats, guess: Floats | None, residual: float
+) -> Floats | None:
+    """Correct by `nearly` while that gains fast, then by BiCGSTAB, `most` steps at a time."""
+    x = nearly(rewards) if guess is None else guess
+    before, restarts = np.inf, 0
     while restarts < 5:
         error = moves @ x
         error += rewards
         error -= x
         worst = max(error.max(), -error.min())
         enough = max(residual, 16 * ROUNDING * max(x.max(), -x.min()))
-        if worst <= enough:
+        if worst <= enough < np.inf:
             return x
-        if worst < 0.8 * before and leak > 0:
-            # What all states lack alike fades slowest, so it is added in one go.
-            error += error.sum() / leak * going_on
-            x, before = x + error, worst
+        if worst < (0.2 if most else 0.8) * before:
+            x, before = x + nearly(error), worst
             continue
+        if not (most and worst < np.inf):
+            break
         from scipy.sparse.linalg import LinearOperator, bicgstab
 
         system = LinearOperator(moves.shape, lambda x: x - moves @ x, dtype=float)
-        with np.errstate(all="ignore"):
-            share = max(0.5 * enough / worst, 1e-10)
-            step, status = bicgstab(system, error / worst, rtol=share, maxiter=most)
-        if status > 0 or not np.isfinite(step).all():
+        inverse = LinearOperator(moves.shape, nearly, dtype=float)
+        # On a busy machine, BLAS's threads would spin in each of the many small dot products.
+        with _threads().limit(limits=1):
+            share = max(0.5 * enough / worst, 1e-8)
+            step, status = bicgstab(system, error / worst, rtol=share, maxiter=most, M=inverse)
+        if status > 0:
             break
         x, before, restarts = x + worst * step, 0.0, restarts + 1
-    return np.zeros(0)
+    return None
+
+
+@cache
+def _threads() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -13,10 +13,11 @@ from planners.certify.residual import Certificate, extremes
 from planners.certify.verdict import Tolerance, Verdict
 from planners.checks import ModelError, NotConverged
 from planners.evaluation import evaluate
-from planners.models import loops
 from planners.models.policies import Rule
 from planners.models.routes import Routes, sure_routes
 from planners.models.sources import Source, as_mdp
+from planners.numerics import jit
+from planners.numerics.choices import Choices
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.collapsed import Collapsed
 from planners.problem.ties import heading, soonest
@@ -38,14 +39,19 @@ class Problem:
         self.source = as_mdp(source)
         self.gamma, self.tolerance = self.source.discount(gamma), Tolerance.of(tol)
         self.mdp = with_absorbing_ended(self.source)
+        self.is_large = self.mdp.n_states >= jit.LARGE
 
     @cached_property
     def certificate(self) -> Certificate:
         return Certificate.of(self.mdp, self.gamma, self.tolerance)
 
     @cached_property
+    def choices(self) -> Choices:
+        return choices_of(self.mdp, self.gamma)
+
+    @cached_property
     def collapsed(self) -> Collapsed:
-        return Collapsed(self.mdp, self.gamma, self.tolerance)
+        return Collapsed(self.mdp, self.choices, self.gamma, self.tolerance)
 
     @property
     def waiting_costs(self) -> bool:
@@ -112,13 +118,15 @@ class Problem:
                 "the average reward, a gamma under 1, or",
                 ("horizon",),
             )
-        if verdict.policy is not None:
-            policy = self.collapsed.policy(verdict)
+        assert verdict.tied is not None
+        if self.gamma < 1 or routes is not None:  # on a map, its routes are the soonest
+            policy = heading(mdp, verdict.tied, verdict.resting, routes)
+        elif verdict.resting is None and values.min() > -np.inf:  # every such policy ends
+            policy = soonest(self.choices, verdict.tied)
         else:
-            tied = near_best(mdp, q, verdict.best, verdict.slack)
-            policy = heading(mdp, tied, known=routes)
-            if self.gamma == 1 and not loops.is_large(mdp) and values.min() > -np.inf:
-                policy = soonest(choices_of(mdp, 1), tied, policy)
+            policy = soonest(
+                self.choices, verdict.tied, heading(mdp, verdict.tied, verdict.resting)
+            )
         return Solution(
             values, q, policy, verdict.bound, self.gamma, iterations, method, self.source
         )

@@ -1,31 +1,48 @@
-"""Finding the margins that bracket the optimum, in a model whose every cycle loses."""
+"""Finding the margins that bracket the optimum."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from planners.certify.margins import ceiling, floor
+from planners.certify.margins import ceiling, floor, sound_rows
 from planners.numerics.choices import STOP, Choices
-from planners.numerics.types import ROUNDING, Floats, Ints
+from planners.numerics.types import ROUNDING, Floats, Ints, Mask
 from planners.solution import largest
 
-PLATEAUS = (1e-13, -1, 1e-11, 1e-9, 1e-8, 1e-7)  # how level is level; with -1, nothing is
+PLATEAUS = (1e-13, 1e-11, 1e-9, 1e-8, 1e-7, -1)  # how level is level; with -1, nothing is
+MANY_STEPS = 1e5  # more than a good policy takes, unless it can loiter
+
+
+def by_steps(model: Choices, values: Floats, tol: float) -> tuple[float, Mask]:
+    """A bound on the error and the rows that tie, unless a good policy can loiter.
+
+    The margin is the most that a bonus of a few residuals a step can add up to.
+    """
+    gain = model.reward + model.moves @ values - values[model.owner]
+    residual = largest(gain[model.best_rows(gain)]) + 16 * ROUNDING * largest(values)
+    bonus = max(8 * residual, tol / MANY_STEPS**2)
+    if (found := model.paying(gain + bonus).settled(bonus / 2, ceiling=tol)) is None:
+        return np.inf, gain > np.inf
+    return sound_rows(model, values, found.values, tol)
 
 
 def lower_bound(chain: Choices, values: Floats, tol: float) -> Floats:
     """What the policy of these rows, one a state, earns at least."""
-    return floor(chain, values, _margin(chain.negated(), -values, np.arange(chain.size), tol))
+    return floor(
+        chain, values, _margin(chain.paying(-chain.reward), -values, np.arange(chain.size), tol)
+    )
 
 
-def upper_bound(model: Choices, policy: Ints, values: Floats, tol: float) -> Floats:
-    """What no policy earns more than. The search starts from `policy`, a row for each state."""
-    upper = np.full(model.size, np.inf)
-    for closeness in PLATEAUS:
-        level = closeness * (largest(values) or 1)
-        upper = np.minimum(upper, _over_plateaus(model, policy, values, level, tol))
-        if (upper - values).max() <= tol:
+def by_plateaus(model: Choices, policy: Ints, values: Floats, tol: float) -> tuple[float, Mask]:
+    """A bound on the error, from below by `policy`, and its rows, one for each state."""
+    below, above = float((values - lower_bound(model.only(policy), values, tol)).max()), np.inf
+    levels = np.multiply(PLATEAUS, largest(values) or 1)
+    residual = largest(model.advantage(values)[0][policy])  # values are no more level than this
+    for level in levels[(levels < 0) | (levels > residual)] if below <= tol else ():
+        upper = _over_plateaus(model, policy, values, level, tol)
+        if (above := min(above, float((upper - values).max()))) <= tol:
             break
-    return upper
+    return max(below, above), np.bincount(policy, minlength=len(model.owner)) > 0
 
 
 def _over_plateaus(
@@ -35,7 +52,7 @@ def _over_plateaus(
 
     That removes the plateaus on which it could loiter for longer than rounding can follow.
     """
-    owners, targets = model.entries[1], model.moves.indices
+    owners, targets = model.graph.edges
     near = np.abs(values[owners] - values[targets]) <= level
     labels = model.components(owners[near], targets[near])
     merged = model.merged(labels)
@@ -43,7 +60,7 @@ def _over_plateaus(
     tops = np.full(labels.max() + 1, -np.inf)
     np.maximum.at(tops, labels, values)
     taken = np.bincount(policy, minlength=len(model.owner))
-    merged = replace(model, origin=taken).merged(labels)
+    merged = replace(replace(model, origin=taken).merged(labels), heights=tops)
     if np.count_nonzero(merged.reward > 0) < np.count_nonzero(model.reward > 0):
         return np.full(model.size, np.inf)  # a paying row now circles for ever
     # Start from the policy, stopping at each merged state, where it has no one row to take.
@@ -57,5 +74,5 @@ def _margin(model: Choices, values: Floats, policy: Ints, tol: float) -> Floats:
     """The most that the gains of all backups can add up to, along any policy."""
     gain = np.add(*model.advantage(values))
     bonus = 256 * ROUNDING * tol  # for each step, so that the check has room for its own rounding
-    shaped = replace(model, reward=gain + np.abs(gain) * 64 * ROUNDING + bonus)
+    shaped = model.paying(gain + np.abs(gain) * 64 * ROUNDING + bonus)
     return shaped.optimised(policy, bonus / 4, 2 * tol).values

@@ -1,18 +1,19 @@
 """A model in which waiting is free, with each loop that loses nothing made into one state."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from planners.certify.backup import quick_backup
 from planners.certify.loitering import Loops
-from planners.certify.model import choices_of
 from planners.certify.verdict import Tolerance, Verdict
 from planners.models.mdp import MDP
 from planners.models.routes import sure_routes
-from planners.numerics.choices import STOP
+from planners.numerics import jit
+from planners.numerics.choices import STOP, Choices
 from planners.numerics.types import Floats, Ints, Mask
-from planners.problem.bracket import lower_bound, upper_bound
+from planners.problem.bracket import by_plateaus, by_steps, lower_bound
 from planners.problem.ties import heading, soonest
-from planners.solution import best_of, largest
+from planners.solution import largest
 
 TIES = (1e-9, 1e-11, 1e-14)  # shares of the largest value, from the most generous down
 
@@ -20,9 +21,9 @@ TIES = (1e-9, 1e-11, 1e-14)  # shares of the largest value, from the most genero
 class Collapsed:
     """`model` is what is left: every cycle in it loses, and every state can be sure to end."""
 
-    def __init__(self, mdp: MDP, gamma: float, tolerance: Tolerance) -> None:
+    def __init__(self, mdp: MDP, choices: Choices, gamma: float, tolerance: Tolerance) -> None:
         self.mdp, self.gamma, self.tolerance = mdp, gamma, tolerance
-        self.choices = choices_of(mdp, gamma)
+        self.choices = choices
         self.loops = loops = Loops.of(mdp, self.choices)
         # With a discount, any state is as good as an ending for a policy to start from.
         self.routes, self.safe = sure_routes(mdp, loops.resting | (gamma < 1))
@@ -44,38 +45,50 @@ class Collapsed:
 
     def verdict(self, values: Floats, rows: Ints | None = None) -> Verdict:
         """`rows` is a policy for `model` that should earn the values; by default the greedy one."""
-        q, tol = quick_backup(self.mdp, values, self.gamma), self.tolerance.at(largest(values))
-        verdict, live = Verdict(values, q, best_of(q), np.inf, tol), ~self.stranded
-        if not np.array_equal(values > -np.inf, live):
+        verdict = Verdict.unproven(self.mdp, values, self.gamma, self.tolerance)
+        if not np.array_equal(values > -np.inf, live := ~self.stranded):
             return verdict
         tops = self.loops.gathered(np.where(live, values, 0.0))
-        rows = self.model.best_rows(self.model.advantage(tops)[0]) if rows is None else rows
-        lower = self.spread(lower_bound(self.model.only(rows), tops, tol))[live]
-        if not (values[live] - lower <= tol).all():
-            return verdict
-        upper = self.spread(upper_bound(self.model, rows, tops, tol))[live]
-        gap = np.maximum(upper - values[live], values[live] - lower).max(initial=0)
-        bound = float(gap + 4 * np.spacing(largest(values)))
-        if bound <= tol:
-            self.loops.refuse_cancelling(self.mdp, values, bound)
-        return verdict._replace(bound=bound, policy=self._policy_of(rows))
+        uneven = largest(self.loops.spread(tops)[live] - values[live])
+        uneven += 4 * float(np.spacing(largest(values)))
+        model = replace(self.model, heights=tops, shared=self.model.graph)
+        bound, sound = by_steps(model, tops, tol := verdict.tolerance)
+        if is_plateau := not bound + uneven <= tol:
+            rows = self.model.best_rows(self.model.advantage(tops)[0]) if rows is None else rows
+            bound, sound = by_plateaus(model, rows, tops, tol)
+        tied, resting = self._actions_of(sound)
+        verdict = verdict._replace(bound=bound + uneven, tied=tied, resting=resting)
+        if verdict.holds:
+            self.loops.refuse_cancelling(self.mdp, values, verdict.bound)
+        return (
+            self._widened(verdict)
+            if is_plateau and verdict.holds and model.size < jit.LARGE
+            else verdict
+        )
 
-    def policy(self, verdict: Verdict) -> Ints:
-        """One that ends soon, among ties, if that provably earns the values."""
-        assert verdict.policy is not None
+    def _actions_of(self, rows: Mask) -> tuple[Mask, Mask]:
+        """The actions behind these rows, with the moves within loops; and where they loiter."""
+        origins, tied = self.model.origin[rows], self.loops.inner.copy()
+        tied[self.stranded] = self.mdp.available[self.stranded]
+        tied.flat[origins[origins != STOP]] = True
+        stops = np.bincount(self.model.owner[rows][origins == STOP], minlength=self.model.size)
+        return tied, self.loops.resting & (stops > 0)[self.loops.labels]
+
+    def _widened(self, verdict: Verdict) -> Verdict:
+        """One policy was proven, which may be a slow one. Put a quicker in its place, if that
+        provably earns the values too."""
         values = np.where(self.stranded, 0.0, verdict.values)
         gain = np.full(self.mdp.shape, -np.inf)
         gain.flat[self.choices.origin] = self.choices.advantage(values)[0]
-        proven = self.loops.inner | (self.mdp.available & self.stranded[:, None])
-        proven[np.arange(len(values)), verdict.policy] = True
+        assert verdict.tied is not None
         for tie in TIES:
             slack = tie * largest(values)
-            tied = proven | (self.safe & (gain >= -slack))
-            policy = heading(self.mdp, tied, self.loops.resting & (values <= slack))
-            policy = soonest(self.choices, tied, policy) if self.gamma == 1 else policy
+            tied = verdict.tied | (self.safe & (gain >= -slack))
+            resting = self.loops.resting & (values <= slack)
+            policy = soonest(self.choices, tied, heading(self.mdp, tied, resting))
             if self._earns(policy, values, verdict.tolerance - verdict.bound):
-                return policy
-        return verdict.policy
+                return verdict._replace(tied=np.equal.outer(policy, range(self.mdp.n_actions)))
+        return verdict
 
     def _earns(self, policy: Ints, values: Floats, margin: float) -> bool:
         chain = self.choices.only(self.choices.rows_of(policy, self.mdp.n_actions))
@@ -83,14 +96,3 @@ class Collapsed:
         chain = chain.only(~idle).with_stops(np.flatnonzero(idle))
         lower = lower_bound(chain, values, self.tolerance.at(largest(values)))
         return bool((values - lower).max() <= margin)
-
-    def _policy_of(self, rows: Ints) -> Ints:
-        """In each loop, make for the one state that leaves it, or loiter if none does."""
-        loops, origins = self.loops, self.model.origin[rows]
-        taken = np.zeros(self.mdp.shape, bool)
-        taken.flat[origins[origins != STOP]] = True
-        leaves: Mask = np.logical_or.reduce(taken, axis=1)
-        stopping = loops.resting & (origins == STOP)[loops.labels]
-        taken |= (loops.inner | (self.mdp.available & self.stranded[:, None])) & ~leaves[:, None]
-        taken[stopping] = loops.free[stopping]
-        return heading(self.mdp, taken, stopping | leaves)

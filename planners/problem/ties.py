@@ -1,7 +1,5 @@
 """Choosing among actions that are equally good."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from planners.models.mdp import MDP
@@ -27,13 +25,23 @@ def heading(mdp: MDP, tied: Mask, resting: Mask | None = None, known: Routes | N
     return Routes.of(mdp, tied, resting).followed(mdp, tied)[0]
 
 
-def soonest(choices: Choices, tied: Mask, policy: Ints) -> Ints:
-    """Improve on a policy of tied actions until none ends in fewer steps on average."""
-    actions = tied.shape[1]
-    endless = choices.endless(choices.rows_of(policy, actions))
-    race = choices.only(tied.ravel()[choices.origin] & ~endless[choices.owner])
-    race = race.with_stops(np.flatnonzero(endless))
-    race = replace(race, reward=np.where(race.origin == STOP, -NEVER, -1.0))
-    taken = race.first_rows((race.origin == STOP) | (race.origin % actions == policy[race.owner]))
-    origins = race.origin[race.optimised(taken, LEAST_SAVING).policy]
-    return np.where(endless, policy, origins % actions)
+def soonest(choices: Choices, tied: Mask, policy: Ints | None = None) -> Ints:
+    """The policy of tied actions that ends in the fewest steps on average.
+
+    Unless every such policy ends, give one that does so wherever it can.
+    """
+    actions, race, taken = tied.shape[1], choices, None
+    if np.count_nonzero(tied) == len(tied):
+        return np.asarray(tied.argmax(axis=1))
+    endless = np.zeros(len(tied), bool)
+    if policy is not None:
+        endless = choices.endless(choices.rows_of(policy, actions))
+        race = choices.only(~endless[choices.owner]) if endless.any() else choices
+        race = race.with_stops(np.flatnonzero(endless))
+        taken = race.first_rows(endless[race.owner] | (race.origin % actions == policy[race.owner]))
+    steps = np.where(race.origin == STOP, NEVER, np.where(tied.ravel()[race.origin], 1, np.inf))
+    found = race.paying(-steps).settled(LEAST_SAVING, policy=taken)
+    policy = tied.argmax(axis=1) if policy is None else policy
+    return (
+        policy if found is None else np.where(endless, policy, race.origin[found.policy] % actions)
+    )

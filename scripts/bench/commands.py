@@ -65,6 +65,7 @@ def explorer() -> None:
     os.environ["SDL_VIDEODRIVER"] = "dummy"
     import pygame
 
+    from planners.app.explorer.state import controls
     from planners.app.explorer.window.controller import SIZE, Explorer
 
     header(
@@ -83,7 +84,7 @@ def explorer() -> None:
             app = Explorer(gridworld_env.load_world(spec), SIZE)
 
             def move(value: float, app: Explorer = app, name: str = name) -> None:
-                app.session.slide(name, value)
+                controls.enter(app.session, name, str(value))
                 app.frame([], 0.0)
                 pygame.display.flip()
 

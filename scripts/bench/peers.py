@@ -41,7 +41,7 @@ def quantecon(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[st
         yield method, partial(partial, solve, method)
 
 
-def storm(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, Prepare]]:
+def storm(transitions: Any, rewards: Any, gamma: float | None) -> Iterator[tuple[str, Prepare]]:
     import stormpy
 
     states, actions = rewards.shape
@@ -59,6 +59,8 @@ def storm(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, P
         labels.set_states(label, stormpy.BitVector(states, members))
     # At gamma 1 it is put as a least cost, so that a state that cannot end is infinitely bad.
     sign, text = (-1, 'Rmin=? [F "end"]') if gamma == 1 else (1, f"Rmax=? [Cdiscount={gamma}]")
+    if gamma is None:  # the average reward
+        text = "Rmax=? [LRA]"
     paid = stormpy.SparseRewardModel(None, (sign * rewards).ravel().tolist())
     model = stormpy.SparseMdp(stormpy.SparseModelComponents(builder.build(), labels, {"": paid}))
     formula = stormpy.parse_properties(text)[0]
@@ -76,7 +78,7 @@ def storm(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, P
         yield method, partial(partial, solve, method)
 
 
-def mdpsolver(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[str, Prepare]]:
+def mdpsolver(transitions: Any, rewards: Any, gamma: float | None) -> Iterator[tuple[str, Prepare]]:
     import mdpsolver
 
     if gamma == 1:
@@ -91,12 +93,17 @@ def mdpsolver(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[st
 
     lists = {"tranMatProbs": nested(matrix.data), "tranMatColumns": nested(matrix.indices)}
 
+    def gain_of(bias: Any) -> Any:
+        return (rewards + (matrix @ bias).reshape(states, actions)).max(axis=1) - bias
+
     def prepare(algorithm: str, update: str) -> Callable[[], Any]:
         model = mdpsolver.model()
-        model.mdp(discount=gamma, rewards=rewards.tolist(), **lists)
+        model.mdp(discount=gamma or 0.5, rewards=rewards.tolist(), **lists)
 
         def solve() -> Any:
-            model.solve(algorithm, TOL, update)
+            model.solve(algorithm, TOL, update, "average" if gamma is None else "discounted")
+            if gamma is None:  # it gives the bias, and one backup of that gives the gain
+                return lambda: gain_of(np.array(model.getValueVector()))
             return lambda: np.array(model.getValueVector())
 
         return solve
@@ -108,9 +115,7 @@ def mdpsolver(transitions: Any, rewards: Any, gamma: float) -> Iterator[tuple[st
 PEERS = {"Storm": storm, "QuantEcon": quantecon, "mdpsolver": mdpsolver}
 
 
-def best_result(
-    peer: str, model: tuple[Any, Any, float], right: Any, limit: float
-) -> Result | None:
+def best_result(peer: str, model: tuple[Any, Any, Any], right: Any, limit: float) -> Result | None:
     """The peer's fastest method that finishes within `limit` seconds with a fair answer."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["quantecon", "stormpy", "bench.peers"])

@@ -1,0 +1,55 @@
+"""The general methods for large models: components in order, and iteration only inside them."""
+
+import numpy as np
+
+from planners.certify.verdict import Verdict
+from planners.numerics.types import Floats
+from planners.problem import Attempt, Problem
+from planners.problem.bracket import MANY_STEPS, by_steps
+from planners.solution import largest
+
+PENALTIES = (
+    1.0,
+    1e-6,
+)  # of the tolerance, for a step; the first finds the way, the last barely shows
+
+
+def sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | None:
+    """Where waiting costs. At gamma 1 it gives up if it meets a policy that does not end."""
+    model, gamma = problem.choices, problem.gamma
+    if not problem.mdp.terminated.any() and gamma < 1:
+        # From the worth of the worst way to wait, a state stays level until news reaches it.
+        values = np.full(
+            model.size, model.reward[model.best_rows(model.reward)].min() / (1 - gamma)
+        )
+    found = model.settled(problem.tolerance.absolute * (1 - gamma or 1 / MANY_STEPS) / 4, values)
+    return found and Attempt(problem.certificate.verdict(found.values), found.rounds)
+
+
+def free_sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | None:
+    """Where steps are free, but sweeps settle and no good policy can circle for ever."""
+    mdp, model, enough = problem.mdp, problem.choices, problem.tolerance.absolute / MANY_STEPS / 4
+    values = model.graph.sweeper.swept(model.reward, enough, np.zeros(model.size), effort=2)
+    if not np.isfinite(values).all():
+        return None
+    verdict = Verdict.unproven(mdp, values, problem.gamma, problem.tolerance)
+    bound, sound = by_steps(model, values, verdict.tolerance)
+    tied = np.zeros(mdp.shape, bool)
+    tied.flat[model.origin[sound]] = True
+    return Attempt(verdict._replace(bound=bound, tied=tied), 1)
+
+
+def penalised_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
+    """With free loops collapsed, and a slight cost on each step so that no policy loiters."""
+    collapsed = problem.collapsed
+    model, rounds = collapsed.model, 0
+    policy, values, *_ = model.optimised(collapsed.first_rows(), np.inf)
+    for penalty in PENALTIES:
+        size = largest(values) or 1.0
+        most = penalty * problem.tolerance.at(size)
+        costs = most * np.abs(values / size)[model.owner] * (1 - model.ending)  # 0 stays exactly 0
+        found = model.paying(model.reward - costs).settled(most / 4, values, policy)
+        if found is None:
+            return None
+        policy, values, rounds = found.policy, found.values, rounds + found.rounds
+    return Attempt(collapsed.verdict(collapsed.spread(values), policy), rounds)

@@ -1,0 +1,108 @@
+"""In-place sweeps that take a graph's components in order, and iterate only inside them."""
+
+from typing import Any
+
+import numpy as np
+
+from planners.numerics import jit
+from planners.numerics.graphs import component_order, entries_of
+from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
+
+U = np.uint64  # unsigned indices spare numba its check for negative ones
+A_ROUND = 300  # entries that can be swept in the time that policy iteration takes for a state
+
+
+class Sweeper:
+    """Solves  x[s] = max over the rows of s of (reward + moves @ x).
+
+    State `s` owns the rows `starts[s]:starts[s + 1]`. It keeps a copy of them, in order.
+    """
+
+    def __init__(self, starts: Ints, moves: Matrix) -> None:
+        (rows, size), entries = moves.shape, entries_of(moves)
+        self.order = order = component_order(entries[0][starts], entries[1])[0]
+        place = np.empty(size, np.uint32)
+        place[order] = np.arange(size, dtype=np.uint32)
+        self.rows, self.repeats = np.empty(rows, np.intp), np.empty(rows)
+        indices = (
+            np.zeros(count, np.uint32) for count in (size + 1, rows + 1, moves.nnz, size + 1)
+        )
+        self.copy = *indices, np.full(size, size, np.uint32), np.empty(moves.nnz)
+        given = starts, *entries
+        jit.call(_arrange, True, given, order, place, self.copy, self.rows, self.repeats)
+        self.passes = A_ROUND * size / (moves.nnz + rows + 4 * size)
+
+    def swept(self, rewards: Floats, enough: float, guess: Floats, effort: float = 1.0) -> Floats:
+        """Values that no backup moves by more than `enough`, unless they crawl."""
+        ordered = guess[self.order]
+        paid = np.where(self.repeats > 0, rewards[self.rows] * self.repeats, -np.inf)
+        arguments = (
+            self.copy,
+            paid,
+            ordered,
+            float(enough),
+            np.zeros(max(int(effort * self.passes), 6), np.intp),
+        )
+        jit.interruptibly(len(paid), jit.call, _sweep, True, *arguments)
+        values = np.empty_like(ordered)
+        values[self.order] = ordered
+        return values
+
+
+def _arrange(given: Any, order: Any, place: Any, copy: Any, rows: Any, repeats: Any) -> None:
+    """Copy the rows in order. Each is repeated for as long as it stays put, in closed form.
+
+    The states before place `i` read none from `reach[i]` on, and `back[i]` is the first that
+    reads it.
+    """
+    old_starts, old_first, old_targets, old_chances = given
+    starts, first, targets, reach, back, chances = copy
+    row = entry = furthest = U(0)
+    for index in range(U(len(order))):
+        state = order[index]
+        for old in range(U(old_starts[state]), U(old_starts[state + 1])):
+            leaves = 1.0
+            for at in range(old_first[old], old_first[old + U(1)]):
+                target = place[old_targets[at]]
+                if target == index:
+                    leaves -= old_chances[at]
+                    continue
+                if target > index:
+                    back[target], furthest = min(back[target], index), max(furthest, U(target))
+                targets[entry], chances[entry] = target, old_chances[at]
+                entry += U(1)
+            rows[row], repeats[row] = old, 1 / leaves if leaves > 0 else 0.0
+            for at in range(U(first[row]), entry):
+                chances[at] *= repeats[row]
+            row += U(1)
+            first[row] = entry
+        starts[index + U(1)], reach[index + U(1)] = row, furthest + U(1)
+
+
+def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> None:
+    """Sweep a window, from the first state whose inputs have moved to the last that is read.
+
+    Where nothing leads back, that is one backup a state. A state drops out of the window after
+    `len(fronts)` passes, settled or not. Every sixth pass runs backward, so that a change of
+    choice can spread against the order.
+    """
+    starts, first, targets, reach, back, chances = copy
+    size, low, front, passes = len(values), 0, 0, 0
+    while low < size:
+        front = max(front, int(np.intp(reach[front])), low + 1)
+        backward = passes % 6 == 5 and front > low + 1
+        moved = low if backward else front
+        for step in range(front - low):
+            index, best = U(front - 1 - step if backward else low + step), -np.inf
+            for row in range(U(starts[index]), U(starts[index + U(1)])):
+                total = rewards[row]
+                for at in range(U(first[row]), U(first[row + U(1)])):
+                    total += chances[at] * values[targets[at]]
+                best = total if total > best else best
+            if abs(best - values[index]) > enough:
+                values[index], moved = best, min(moved, int(np.intp(back[index])))
+                if 8 * ROUNDING * abs(best) > enough:  # rounding would never let it rest
+                    enough = 8 * ROUNDING * abs(best)
+        fronts[passes % len(fronts)] = front
+        passes += 1
+        low = max(moved, fronts[passes % len(fronts)])
