@@ -132,6 +132,13 @@ def test_sliders_solve_again_and_explain_the_impossible():
     assert user.session.shown().stage.values[8] < -5
 
 
+def test_the_wheel_moves_one_slider_by_a_notch(monkeypatch):
+    user = Driver("intro")
+    monkeypatch.setattr(pygame.mouse, "get_pos", lambda: user.app.panel.track("gamma").midbottom)
+    user.send(Event(pygame.MOUSEWHEEL, x=0, y=2))
+    assert (user.session.world.gamma, user.session.world.slip.total) == (0.902, 0.2)
+
+
 def test_a_value_is_typed_without_pressing_the_buttons_of_its_keys():
     user = Driver("classic")
     entry = user.app.panel.entries["gamma"]

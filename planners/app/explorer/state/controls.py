@@ -140,14 +140,16 @@ def _reward(session: Session) -> Setting:
     return Setting("reward", f"reward of {whose}", world.reward_of(cell), change)
 
 
-def steering_help(session: Session) -> str:
-    keys = {
-        4: "",
-        5: "; H stays",
-        8: ", Home, End, PgUp, PgDn",
-        9: ", Home, End, PgUp, PgDn; H stays",
+def advice(session: Session) -> list[str]:
+    """What the buttons do not show."""
+    steps = [action.step for action in session.world.actions]
+    lines = {
+        "The arrow keys steer the agent": True,
+        "Home, End, PgUp, PgDn: diagonals": STEERING["home"] in steps,
+        "H stays put": STEERING["h"] in steps,
+        "Red ticks: the policy changes there": session.ticks.applies,
     }
-    return f"Steer with the arrows{keys[session.world.moves]}"
+    return [line for line, applies in lines.items() if applies]
 
 
 def press(session: Session, key: str) -> None:

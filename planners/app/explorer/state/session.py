@@ -128,10 +128,11 @@ class Session:
         return self.runs[self.mode]
 
     def set_mode(self, mode: str) -> None:
+        watching = self.watching and mode not in LEARNERS
         self._stop()
         if mode in LEARNERS and not self.learning:
             self.view = "q"
-        self.mode, self.step = mode, 0
+        self.mode, self.step, self.walk, self.watching = mode, 0, None, watching
 
     def advance(self, steps: int) -> None:
         if self.learning:

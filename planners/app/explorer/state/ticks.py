@@ -19,10 +19,6 @@ class Ticks:
         self.restart(world)
 
     @property
-    def legend(self) -> str:
-        return "Red ticks: the policy changes there" if self._applies else ""
-
-    @property
     def rest(self) -> float | None:
         """The seconds until the search should go on, or None if it is over."""
         return max(self._due - time.perf_counter(), 0.0) if self._searches else None
@@ -30,9 +26,9 @@ class Ticks:
     def restart(self, world: World, keep: str | None = None) -> None:
         """A slider's own marks do not move when it does."""
         self._due = time.perf_counter() + PAUSE
-        self._applies = world.size <= MOST_CELLS
+        self.applies = world.size <= MOST_CELLS
         for name in parameters.NAMES:
-            if name != keep and self._applies:
+            if name != keep and self.applies:
                 self.found[name] = []
                 self._searches[name] = self._search(world, name, self.found[name])
 

@@ -74,10 +74,6 @@ def frame(session: Session) -> dict[str, Any]:
         "working": working(session.working()),
         "chart": svg.markup(charted) if charted.marks else "",
         "controls": [control(group) for group in controls.controls(session)],
-        "help": [
-            controls.steering_help(session),
-            "Shift and an arrow picks a cell",
-            session.ticks.legend,
-        ],
+        "help": [*controls.advice(session), "Shift and an arrow picks a cell"],
         "steering": list(controls.STEERING),
     }

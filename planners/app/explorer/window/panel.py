@@ -58,9 +58,9 @@ class Panel:
                     place, 0, (0, controls.NOTCHES), self.manager, click_increment=0
                 )
                 y = place.bottom + font / 6
-        advice = (controls.steering_help(self.session), "The wheel zooms, the right button pans")
-        for index, words in enumerate((*advice, self.session.ticks.legend), 1):
-            at = left, y + index * font * 1.05
+        advice = *controls.advice(self.session), "The wheel zooms, the right button pans"
+        for index, words in enumerate(advice, 1):
+            at = left, y + index * font
             self._titles.append(typeset.line(words, *at, font * 5 // 6, width, palette.FAINT))
 
     def _add_buttons(self, group: Buttons, left: float, y: float, width: float) -> float:
@@ -81,7 +81,7 @@ class Panel:
         rows = [group.buttons for group in groups if isinstance(group, Buttons)]
         rows[-1].append(self._save)
         buttons = {button.key: button for row in rows for button in row}
-        if buttons.keys() != self.buttons.keys():
+        if [b.label for b in buttons.values()] != [widget.text for widget in self.buttons.values()]:
             self._build(groups)
         marks = [*self._titles, *(self._follow_button(button) for button in buttons.values())]
         for group in groups:
@@ -93,7 +93,6 @@ class Panel:
     def _follow_button(self, button: Button) -> Mark:
         """Bring the widget up to date. Returns the hint of its key."""
         widget = self.buttons[button.key]
-        widget.set_text(button.label)
         if button.lit and not widget.is_selected:
             widget.select()
         elif widget.is_selected and not button.lit:
@@ -149,7 +148,7 @@ class Panel:
             if event.type == pygame_gui.UI_HORIZONTAL_SLIDER_MOVED and event.ui_element is slider:
                 notch = event.value
             elif event.type == pygame.MOUSEWHEEL:  # which moves it finely
-                if track.inflate(0, 2 * self.font).collidepoint(pygame.mouse.get_pos()):
+                if track.inflate(0, self.font).collidepoint(pygame.mouse.get_pos()):
                     notch = slider.get_current_value() + event.y
             elif clicked and knob and _beside(knob.rect, slider.rect, event.pos):
                 notch = (event.pos[0] - track.left) * controls.NOTCHES // track.width
