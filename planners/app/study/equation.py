@@ -97,13 +97,13 @@ def worked_backup(
     write = f"{{:{telling_format(q, digits)}}}".format
 
     lines = []
-    for action, each, total, best in zip(world.actions, outcomes, q, is_best(q), strict=True):
+    for heading, each, total, best in zip(world.actions, outcomes, q, is_best(q), strict=True):
         terms, arrivals = [], []
         for chance, arrival, reward, ended in each:
             later = "" if ended else f" + {gamma:.6g} × {write(basis[arrival])}"
             terms.append(f"{chance:.4g} × ({reward:z.6g}{later})")
             arrivals.append("ends" if cell.ending else _place("to {},{}", world, arrival))
-        lines.append(Line(action.name, terms, arrivals, write(total), bool(best)))
+        lines.append(Line(heading.name, terms, arrivals, write(total), bool(best)))
     when = ", from the sweep before" if swept else ""
     title = f"{name}:  Q = sum of  chance × (reward + gamma × value of where it leads{when})"
     return Backup(title, lines, _verdict(lines, q, taken, write))

@@ -91,6 +91,13 @@ def test_the_cells_that_will_change_are_outlined():
     assert [user.colour(state, -0.48) == MARKED for state in (1, 2)] == [False, True]
 
 
+def test_the_agent_is_drawn_where_it_was_steered():
+    user = Driver("S..G", slip=0)
+    user.press("right", "right")
+    user.app.frame([], 1)
+    assert [user.colour(state, 0) == palette.AGENT for state in range(3)] == [False, False, True]
+
+
 def test_learning_draws_its_chart():
     user = Driver("intro")
     user.press("l")
