@@ -27,6 +27,7 @@ TOL, RELATIVE_TOL = 1e-6, 1e-9
 # 1 / (1 - gamma) in each round. A round divides the error by about its horizon over the time that
 # the model takes to mix. Longer horizons round off more, so they come only if they are needed.
 HORIZONS = (1e9, 1e9, 1e11, 1e11, 1e13, 1e13, 1e13, 1e13)
+LOOKAHEAD = 6  # steps; these few sweeps spare a model that mixes fast most of its policies
 SMALL = 10_000  # outcomes, up to which a second round is worth it to have every digit right
 PATIENCE = 6  # policies; most models need no more, and so never pay for a search of their graph
 
@@ -81,7 +82,7 @@ def solve_average(source: Source, tol: float | None = None) -> AverageSolution:
     model = endless(as_mdp(source))
     tol = None if tol is None else checks.positive(tol, "tol")
     bracket = GainBracket(model, model.rewards, model.rewards)
-    policy, bias, tried = model.rewards.argmax(axis=1), np.zeros(len(model.states)), 0
+    policy, bias, tried = _first_policy(model), np.zeros(len(model.states)), 0
 
     for refining, horizon in enumerate(HORIZONS):
         policy, upper, count = _policy_iteration(model, bracket.high, policy, horizon)
@@ -99,6 +100,13 @@ def solve_average(source: Source, tol: float | None = None) -> AverageSolution:
         if gap := bracket.gap(policy):
             raise _refusal(model, gap)
     raise NotConverged(f"the gain is {gain:.9g}, but only to within {bound:.3g}; raise", ("tol",))
+
+
+def _first_policy(model: Endless) -> Ints:
+    q = model.rewards
+    for _ in range(LOOKAHEAD):
+        q = model.rewards + model.expected(best_of(q))
+    return np.asarray(q.argmax(axis=1))
 
 
 def _policy_iteration(

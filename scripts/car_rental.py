@@ -17,7 +17,7 @@ Cars = tuple[int, int]
 
 def capped(rate: int, most: int) -> list[float]:
     """The chances of 0, 1, ... `most` events, where any more count as `most`."""
-    return [*poisson.pmf(range(most), rate), poisson.sf(most - 1, rate)]
+    return [*np.ravel(poisson.pmf(range(most), rate)), float(poisson.sf(most - 1, rate))]
 
 
 @cache

@@ -35,7 +35,7 @@ class Endless:
         """The policy whose every step ends, on average, the fewest moves from `target`."""
         from scipy.sparse.csgraph import dijkstra
 
-        distance = dijkstra(self.graph.T, indices=target, unweighted=True)
+        distance = dijkstra(self.graph.T, indices=[target], unweighted=True)[0]
         after = self.expected(np.minimum(distance, len(distance)))
         return np.asarray(np.where(self.rewards > -np.inf, after, np.inf).argmin(axis=1))
 

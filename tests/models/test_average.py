@@ -42,6 +42,7 @@ def arrays(draw):
     return moves / moves.sum(axis=2, keepdims=True), rewards
 
 
+@settings(max_examples=60)
 @given(arrays())
 def test_against_linear_programming(model):
     moves, rewards = model

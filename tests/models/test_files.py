@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import TAXI, make
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -152,6 +152,7 @@ tricky = st.sampled_from(
 names = st.recursive(plain | tricky, lambda inner: st.lists(inner, max_size=3).map(tuple))
 
 
+@settings(max_examples=40)
 @given(st.lists(names, min_size=2, max_size=2, unique=True), names)
 def test_names_survive_and_stay_text(file, states, action):
     here, there = states

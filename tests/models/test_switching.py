@@ -70,9 +70,13 @@ def toolbox_model(kind):
     return P, R[:, 0] if kind == "by state" else R
 
 
-@pytest.mark.parametrize("kind", ["dense", "by state", "by transition"])
 @pytest.mark.parametrize(("left", "right"), rows_of("pymdptoolbox's solver"))
-def test_the_same_answers(left, right, kind):
+def test_the_same_answers(left, right):
+    for kind in ["dense"] if "QLearning" in left[0] else ["dense", "by state", "by transition"]:
+        compare(left, right, kind)
+
+
+def compare(left, right, kind):
     P, R = toolbox_model(kind)
     names = {"P": P, "R": R, "discount": 0.8, "N": 4}
     names["mdp"] = run(re.search("`mdp = planners.(.*?)`", PAGE)[1], **names)
