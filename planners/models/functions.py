@@ -11,6 +11,7 @@ from planners.checks import ModelError, shown
 from planners.models.named import Menu, Named, check_outcomes, start_shares
 
 MOST_STATES = 1_000_000  # a few seconds' walk, after which an endless model is the likelier cause
+OUTCOMES_A_STATE = 30  # on average, at that limit: about a gigabyte
 BATCH = 8000  # numbers that are packed at a time, while they are still in the cache
 
 Actions = Iterable[Any] | Callable[[Any], Iterable[Any]]
@@ -30,6 +31,10 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
     def pack() -> None:
         packed.extend(struct.pack(f"{len(fields)}d", *fields))
         lengths.extend((np.diff(np.fromiter(ends, np.int64), prepend=0) // 4).data)
+        if len(packed) // struct.calcsize("4d") > (
+            limit := OUTCOMES_A_STATE * max(most, MOST_STATES)
+        ):
+            raise _too_many(f"{limit:,} outcomes", states[-1])
         fields.clear()
         ends.clear()
         progress.report("finding states", len(menus))
@@ -51,7 +56,7 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
                             index = index_of[arrival] = len(states)
                             states.append(arrival)
                         if len(states) > most or len(endings) > most:
-                            raise _too_many(most, arrival)
+                            raise _too_many(f"{most:,} states", arrival)
                     fields += prob, index, reward, ended
                 ends.append(len(fields))
             if len(fields) > BATCH:
@@ -67,7 +72,7 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
         raise  # it arose in the caller's own code
     last = np.array([index_of.setdefault(state, len(index_of)) for state in endings], int)
     if len(index_of) > most:
-        raise _too_many(most, next(reversed(index_of)))
+        raise _too_many(f"{most:,} states", next(reversed(index_of)))
     target = found[:, 1]
     target[target < 0] = last[~target[target < 0].astype(int)]
     menus += [()] * (len(index_of) - len(menus))
@@ -80,10 +85,10 @@ def _menu(given: Any) -> Menu:
     return given if isinstance(given, range) else tuple(given)
 
 
-def _too_many(most: int, state: Hashable) -> ModelError:
+def _too_many(things: str, state: Hashable) -> ModelError:
     return ModelError(
-        f"more than {most:,} states can be reached, such as {shown(state)}; "
-        "bound whatever grows in them, or raise",
+        f"more than {things} can be reached, as far as state {shown(state)}; "
+        "bound whatever grows in the states, or raise",
         ("max_states",),
     )
 

@@ -13,8 +13,7 @@ from planners import checks
 from planners.checks import ModelError, shown
 from planners.models.arrays import in_layout, read_arrays
 from planners.models.functions import MOST_STATES, Actions, Outcomes, walk
-from planners.models.named import SUM_TOLERANCE as SUM_TOLERANCE
-from planners.models.named import numbered, start_shares
+from planners.models.named import SUM_TOLERANCE, numbered, start_shares
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 
 MAX_REWARD = 1e150  # its square is still finite

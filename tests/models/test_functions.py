@@ -80,11 +80,17 @@ def test_an_endless_model_is_refused_after_reports_of_progress():
     heard = []
     with progress.listening(lambda *news: heard.append(news)), pytest.raises(ModelError) as error:
         MDP.from_function(0, [0], count_to(None), max_states=5000)
-    assert error.match("more than 5,000 states .* such as 5000; .*raise max_states=")
+    assert error.match("more than 5,000 states .* as far as state 5000; .*raise max_states=")
     assert [done for _, done, _ in heard] == [2001, 4002]
     assert MDP.from_function(0, [0], count_to(4999), max_states=5000).n_states == 5000
     with pytest.raises(ModelError, match="more than 5,000"):
         MDP.from_function(0, [0], count_to(5000), max_states=5000)
+
+
+def test_few_states_with_very_many_outcomes_are_refused_too(monkeypatch):
+    monkeypatch.setattr("planners.models.functions.MOST_STATES", 10)
+    with pytest.raises(ModelError, match="more than 3,000 outcomes"):
+        MDP.from_function(0, range(99), lambda s, _: [(1, s + 1, 0, False)], max_states=100)
 
 
 @pytest.mark.parametrize(
