@@ -13,7 +13,7 @@ from planners.models.agents import Reader
 from planners.models.mdp import MDP
 from planners.models.policies import Rule
 from planners.models.sources import Source, as_mdp
-from planners.numerics.types import Floats
+from planners.numerics.types import Floats, Ints
 
 
 def backup(source: Source, values: ArrayLike, gamma: float | None = None) -> Floats:
@@ -60,11 +60,20 @@ def steady_rule(source: Source, policy: Any) -> Rule:
 
 def following(mdp: MDP, rule: Rule) -> MDP:
     """The model in which each state has one action: to follow the rule."""
-    shares = np.eye(mdp.n_actions)[rule] if rule.ndim == 1 else rule
-    chances = mdp.prob * np.repeat(shares.ravel(), mdp.lengths)
-    first = mdp.first[:: mdp.n_actions]
-    chain = replace(mdp, n_actions=1, first=first, chances=chances, actions=None, acts_as=None)
-    return chain.keeping(chances > 0)
+    one_action = replace(mdp, n_actions=1, actions=None, acts_as=None)
+    if rule.ndim == 1:
+        return only_rows(one_action, np.arange(mdp.n_states) * mdp.n_actions + rule)
+    chances = mdp.prob * np.repeat(rule.ravel(), mdp.lengths)
+    mixed = replace(one_action, first=mdp.first[:: mdp.n_actions], chances=chances)
+    return mixed.keeping(chances > 0)
+
+
+def only_rows(mdp: MDP, rows: Ints) -> MDP:
+    """The model with these rows, as those of its first states. Successors keep their numbers."""
+    lengths = (mdp.first[rows + 1] - mdp.first[rows]).astype(np.intp)
+    first = np.append(0, np.cumsum(lengths))
+    at = np.repeat(mdp.first[rows] - first[:-1], lengths) + np.arange(first[-1])
+    return replace(mdp.taking(at, first), n_states=len(rows) // mdp.n_actions)
 
 
 def _sweeps(mdp: MDP, values: Floats, gamma: float, in_place: bool) -> Iterator[Floats]:

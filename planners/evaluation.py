@@ -8,10 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from planners import checks, progress
+from planners.bellman import following
 from planners.checks import ModelError, NotConverged
 from planners.models.agents import Reader
+from planners.models.loops import is_large
 from planners.models.mdp import MDP, net_of
-from planners.models.policies import Policy, mean_under, moves_under
+from planners.models.policies import Policy, Rule, mean_under, moves_under
 from planners.models.sources import Source, start_chances
 from planners.numerics.graphs import entry_rows, leading_to
 from planners.numerics.linear import LinearSystem, solve_linear
@@ -41,7 +43,7 @@ def evaluate(
     gamma, rules = mdp.discount(gamma), reader.policy(policy, probs, q)
     if (steps := _steps(rules, horizon)) is not None:
         return _evaluate_steps(mdp, rules, gamma, steps)
-    rule = rules.rule(0)
+    mdp, rule = _narrowed(mdp, rules.rule(0))
     moves, rewards = moves_under(rule, mdp), net_of(partial(mean_under, rule), mdp.rewards)
     if gamma < 1:
         return solve_linear(gamma * moves, rewards)
@@ -88,7 +90,7 @@ def occupancy(
             progress.report("following the policy", step, steps)
             visits += gamma**step * here
         return visits
-    rule = rules.rule(0)
+    mdp, rule = _narrowed(mdp, rules.rule(0))
     moves = sparse.csr_array(moves_under(rule, mdp))
     reached = leading_to(moves.T, chances > 0)
     if gamma == 1:
@@ -104,13 +106,20 @@ def start_value(mdp: MDP, values: Floats) -> float:
 
 
 def whereabouts(mdp: MDP, rules: Policy, chances: Floats, first: int = 0) -> Iterator[Floats]:
-    """The chance of being in each state at step `first` and after, while any chance is left."""
+    """The chance of being in each state at step `first` and after, while any is left."""
     step = first
-    while chances.max() > ROUNDING**2:
+    while chances.sum() > ROUNDING:
         yield chances
         if rules.timed or step == first:
             onward = moves_under(rules.rule(step), mdp).T
         chances, step = onward @ chances, step + 1
+
+
+def _narrowed(mdp: MDP, rule: Rule) -> tuple[MDP, Rule]:
+    """Drop the actions that are never taken, if that spares making a large model's matrices."""
+    if rule.ndim == 2 or mdp.matrices or not is_large(mdp):
+        return mdp, rule
+    return following(mdp, rule), np.zeros_like(rule)
 
 
 def _steps(rules: Policy, horizon: int | None) -> int | None:

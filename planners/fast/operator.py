@@ -2,14 +2,48 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from planners.certify.backup import quick_backup
+from planners.fast.pack import UNUSABLE, blocks_of, is_narrow, kinds
+from planners.numerics import jit
 from planners.numerics.types import Floats
 from planners.problem import Problem
 from planners.solution import best_of
 
+Operator = Callable[[Floats], Floats]
 
-def bellman_operator(problem: Problem) -> Callable[[Floats], Floats]:
+
+def bellman_operator(problem: Problem) -> Operator:
     """A loop in which the agent can circle for free counts as one state. Otherwise its states
     would hold each other up at any value that they once had."""
-    best = best_of if problem.waiting_costs else problem.collapsed.loops.best_of
-    return lambda values: best(quick_backup(problem.mdp, values, problem.gamma))
+    mdp, gamma = problem.mdp, problem.gamma
+    if not problem.waiting_costs and (loops := problem.collapsed.loops).inner.any():
+        return lambda values: loops.best_of(quick_backup(mdp, values, gamma))
+    return _packed(problem) or (lambda values: best_of(quick_backup(mdp, values, gamma)))
+
+
+def _packed(problem: Problem) -> Operator | None:
+    mdp = problem.mdp
+    if not is_narrow(mdp):
+        return None
+    from planners.fast.sweep import plain_sweep
+
+    kind, examples = kinds(mdp)
+    if not (found := blocks_of(mdp, examples, problem.gamma, fold=False)):
+        return None
+    offsets, blocks = found
+    packed = np.c_[np.arange(mdp.n_states)[:, None] + offsets[kind], kind].astype(np.uint32).ravel()
+    shape = (0,) * offsets.shape[1], (0,) * blocks.shape[1]
+    doomed = np.flatnonzero(problem.first_values() == -np.inf)
+
+    def operator(values: Floats) -> Floats:
+        backed_up, finite = (
+            np.empty(len(values)),
+            np.maximum(values, UNUSABLE) if len(doomed) else values,
+        )
+        jit.call(plain_sweep, True, packed, blocks.ravel(), shape, finite, backed_up)
+        backed_up[doomed] = -np.inf
+        return backed_up
+
+    return operator

@@ -4,20 +4,60 @@ from typing import Any
 
 import numpy as np
 
+from planners.bellman import only_rows
+from planners.models import loops
+from planners.models.mdp import MDP
+from planners.numerics.types import Floats, Ints
+
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 LANES = 4  # actions that one instruction handles
 CHUNK = 16  # states that are woken and swept together
-UNUSABLE = -1e300
+WIDTHS = (4, 8, 16)  # distinct successors of a state; the kernels are compiled for each
+UNUSABLE = -1e300  # the reward of a missing action, since a weight of 0 would turn -inf into NaN
 
 
-def classify(model: Any, slots: Any, kind: Any, examples: Any) -> int:
+def is_narrow(mdp: MDP) -> bool:
+    """Whether the model is large, with so few outcomes that its states may fit a block."""
+    return loops.is_large(mdp) and len(mdp.reward) <= 8 * WIDTHS[-1] * mdp.n_states
+
+
+def kinds(mdp: MDP) -> tuple[Ints, Ints]:
+    """Each state's kind, and a state of each kind."""
+    slots = np.zeros(2 << mdp.n_states.bit_length(), np.uint32)
+    kind, examples = np.empty((2, mdp.n_states), np.uint32)
+    bits = mdp.reward.view(np.uint64), mdp.chances.view(np.uint64)
+    return kind, examples[: loops.run(_classify, mdp, *bits, slots, kind, examples)]
+
+
+def only_states(mdp: MDP, states: Ints) -> MDP:
+    rows = states[:, None].astype(np.intp) * mdp.n_actions + np.arange(mdp.n_actions)
+    return only_rows(mdp, rows.ravel())
+
+
+def blocks_of(mdp: MDP, examples: Ints, gamma: float, fold: bool) -> tuple[Ints, Floats] | None:
+    """Each kind's successors, as offsets, and their weights: `[kind, group, successor, lane]`.
+
+    The rewards take the place of one more successor. With `fold`, an action is repeated for as
+    long as it stays put, which has a closed form. None if a state has too many successors.
+    """
+    for width in WIDTHS:
+        offsets = np.zeros((len(examples), width), np.int32)
+        blocks = np.zeros((len(examples), -(-mdp.n_actions // LANES), width + 1, LANES))
+        blocks[:, :, width] = UNUSABLE
+        if loops.run(_fill_blocks, mdp, examples, gamma, fold, offsets, blocks):
+            return offsets, blocks
+    return None
+
+
+def _classify(
+    model: Any, reward_bits: Any, chance_bits: Any, slots: Any, kind: Any, examples: Any
+) -> int:
     """Give one `kind` to states whose outcomes are the same, relative to the state itself.
 
     `slots` is a zeroed hash table, a power of two long. Returns the number of kinds.
     """
     actions, first, chances, next_state, reward, terminated = model
     repeated, stride = len(chances) < len(reward), U(actions)
-    reward_bits, chance_bits = reward.view(np.uint64), chances.view(np.uint64)
     kinds, mask = 0, U(len(slots) - 1)
     for state in range(U(len(kind))):
         begin = U(first[state * stride])
@@ -54,17 +94,13 @@ def classify(model: Any, slots: Any, kind: Any, examples: Any) -> int:
     return kinds
 
 
-def fill_blocks(model: Any, examples: Any, gamma: float, offsets: Any, blocks: Any) -> bool:
-    """List each kind's successors, and weigh them: `blocks[kind, group, successor, lane]`.
-
-    The rewards take the place of one more successor. An action is repeated for as long as it
-    stays put, which has a closed form. Returns False if `offsets` is too narrow.
-    """
+def _fill_blocks(
+    model: Any, examples: Any, gamma: float, fold: bool, offsets: Any, blocks: Any
+) -> bool:
     actions, first, chances, next_state, reward, terminated = model
     width = offsets.shape[1]
     for kind in range(len(examples)):
-        state = np.int64(examples[kind])
-        blocks[kind, :, width, :] = UNUSABLE
+        state, used = np.int64(examples[kind]), 0
         for action in range(actions):
             row, group, lane = state * actions + action, action // LANES, action % LANES
             paid = leaves = 0.0
@@ -73,15 +109,15 @@ def fill_blocks(model: Any, examples: Any, gamma: float, offsets: Any, blocks: A
                 paid += chance * reward[at]
                 if terminated[at] or offset:
                     leaves += chance
-                if offset and not terminated[at]:
+                if not terminated[at] and (offset or not fold):
                     slot = 0
-                    while slot < width and offsets[kind, slot] and offsets[kind, slot] != offset:
+                    while slot < used and offsets[kind, slot] != offset:
                         slot += 1
                     if slot == width:
                         return False
-                    offsets[kind, slot] = offset
+                    offsets[kind, slot], used = offset, used + (slot == used)
                     blocks[kind, group, slot, lane] += gamma * chance
-            share = (1 - gamma) + gamma * leaves
+            share = (1 - gamma) + gamma * leaves if fold else 1.0
             if first[row] < first[row + 1] and share > 0:
                 blocks[kind, group, width, lane] = paid
                 for slot in range(width + 1):
@@ -94,7 +130,7 @@ def renumber(
 ) -> bool:
     """Write each state's successors and then its kind into `packed`, in sweep order.
 
-    Also list the chunks that read each chunk, as `loops.link` lists states. Returns whether any
+    Also list the chunks that read each chunk, as `Routes` lists states. Returns whether any
     state leads to one that is not in `order`.
     """
     width, free, outside = offsets.shape[1], 2, False

@@ -125,3 +125,16 @@ def sweep(
                     lowest = min(lowest, int(reader))
         low = lowest
     return (low, front), spent
+
+
+def plain_sweep(packed: Any, blocks: Any, shape: Any, values: Any, backed_up: Any) -> None:
+    """One backup of every state, from the old values."""
+    slots, groups = shape
+    width = U(len(slots) + 1)
+    for index in range(U(len(values))):
+        row = index * width
+        at, best = U(packed[row + U(len(slots))]) * U(len(groups) * LANES) * width, -np.inf
+        for group in range(len(groups)):
+            own = best_action(blocks, at + U(group * LANES) * width, values, packed, row, slots)
+            best = own if own > best else best
+        backed_up[index] = best

@@ -1,16 +1,16 @@
-"""The tuned path for large models whose states lead to their neighbours, as on a map.
+"""The tuned path for large models with endings, whose moves can be undone, as on a map.
 
 States are renumbered by their distance from the good endings and updated in place, so that one
 pass carries a value as far as many plain sweeps would.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from planners import progress
 from planners.certify.residual import Certificate
+from planners.fast.pack import CHUNK, blocks_of, is_narrow, kinds, only_states, renumber
 from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.routes import Routes, sure_routes
@@ -19,7 +19,6 @@ from planners.numerics.types import ROUNDING, Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.solution import best_of
 
-WIDTHS = (4, 8, 16)  # distinct successors of a state
 MOST_BACKUPS = 3000  # a state; past this, linear solves are the better tool
 BACKUPS_A_CALL = 20_000_000  # Ctrl-C is heard between calls
 DOOMED = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
@@ -28,29 +27,29 @@ DOOMED = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
 def is_map_with_endings(problem: Problem) -> bool:
     """Whether most moves can be undone, and at gamma 1 cost, to judge from a sample."""
     mdp = problem.mdp
-    if not loops.is_large(mdp) or len(mdp.reward) > 8 * WIDTHS[-1] * mdp.n_states:
+    if not is_narrow(mdp):
         return False
     sample = np.arange(0, len(mdp.reward), len(mdp.reward) // 200 | 1, dtype=np.uint32)
     sample = sample[~mdp.terminated[sample]]
     if problem.gamma == 1 and mdp.reward[sample].max(initial=-1) >= 0:
         return False
     owners = (np.searchsorted(mdp.first, sample, side="right") - 1) // mdp.n_actions
-    onward = _only_states(mdp, mdp.next_state[sample])
+    onward = only_states(mdp, mdp.next_state[sample])
     undone = onward.next_state == np.repeat(owners, np.diff(onward.first[:: mdp.n_actions]))
     ways_back = np.add.reduceat(undone, onward.first[: -1 : mdp.n_actions].astype(np.intp))
     return bool(2 * np.count_nonzero(ways_back) > len(sample) and mdp.terminated.any())
 
 
 def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
-    from planners.fast.sweep import CHUNK, sweep
+    from planners.fast.sweep import sweep
 
     mdp, gamma = problem.mdp, problem.gamma
     routes, (kind, examples) = loops.together(
-        mdp, partial(_routes, mdp, gamma), partial(_kinds, mdp)
+        mdp, partial(_routes, mdp, gamma), partial(kinds, mdp)
     )
-    distinct = _only_states(mdp, examples)
+    distinct = only_states(mdp, examples)
     certificate = Certificate.of(mdp, gamma, problem.tolerance, distinct)
-    if not certificate.waiting_costs or not (blocks := _blocks(mdp, examples, gamma)):
+    if not certificate.waiting_costs or not (blocks := blocks_of(mdp, examples, gamma, fold=True)):
         return None
     place, size, packed, risky = _laid_out(routes, gamma, kind, *blocks)
     if risky:
@@ -101,26 +100,6 @@ def _routes(mdp: MDP, gamma: float) -> Routes:
     return Routes.of(mdp, mdp.available, head_start=head_start)
 
 
-def _kinds(mdp: MDP) -> tuple[Ints, Ints]:
-    """Each state's kind, and a state of each kind."""
-    from planners.fast.pack import classify
-
-    slots = np.zeros(2 << mdp.n_states.bit_length(), np.uint32)
-    kind, examples = np.empty((2, mdp.n_states), np.uint32)
-    return kind, examples[: loops.run(classify, mdp, slots, kind, examples)]
-
-
-def _blocks(mdp: MDP, examples: Ints, gamma: float) -> tuple[Ints, Floats] | None:
-    from planners.fast.pack import LANES, fill_blocks
-
-    for width in WIDTHS:
-        offsets = np.zeros((len(examples), width), np.int32)
-        blocks = np.zeros((len(examples), -(-mdp.n_actions // LANES), width + 1, LANES))
-        if loops.run(fill_blocks, mdp, examples, gamma, offsets, blocks):
-            return offsets, blocks
-    return None
-
-
 def _laid_out(
     routes: Routes, gamma: float, kind: Ints, offsets: Ints, blocks: Floats
 ) -> tuple[Ints, int, tuple[Ints, Floats, Ints, Ints, Ints], bool]:
@@ -128,8 +107,6 @@ def _laid_out(
 
     At gamma 1 the states that cannot end are left out; last comes whether any other leads there.
     """
-    from planners.fast.pack import CHUNK, renumber
-
     order = routes.order
     if gamma < 1 and len(order) < len(kind):
         order = np.concatenate([order, np.flatnonzero(routes.cut_off).astype(np.uint32)])
@@ -152,12 +129,3 @@ def _guesses(distinct: MDP, gamma: float) -> tuple[float, float]:
     going_on = best_of(np.where(distinct.ending > 0, -np.inf, distinct.rewards))
     waiting = going_on[going_on > -np.inf]
     return drop, float(waiting.min()) / (1 - gamma) if gamma < 1 and waiting.size else -np.inf
-
-
-def _only_states(mdp: MDP, states: Ints) -> MDP:
-    """Those states' rows. Their successors keep their old numbers, so only rewards can be read."""
-    rows = (states[:, None].astype(np.intp) * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
-    lengths = (mdp.first[rows + 1] - mdp.first[rows]).astype(np.intp)
-    first = np.concatenate([[0], np.cumsum(lengths)])
-    at = np.repeat(mdp.first[rows] - first[:-1], lengths) + np.arange(first[-1])
-    return replace(mdp.taking(at, first), n_states=len(states))

@@ -1,8 +1,10 @@
 """Running a loop over a model's outcomes, on two cores where that pays."""
 
+from _thread import start_new_thread
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
+from threading import Lock
 from typing import Any
 
 from planners.models.mdp import MDP
@@ -23,12 +25,23 @@ def run(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Any:
 
 
 def together(mdp: MDP, one: Callable[[], Any], other: Callable[[], Any]) -> tuple[Any, Any]:
-    """Run two jobs, side by side if that pays. No thread outlives the call, so forking is safe."""
+    """Run two jobs, side by side if that pays. A busy machine is not waited for: whichever thread
+    is free first takes the second job. No thread is kept, so forking is safe."""
     if len(mdp.reward) < WORTH_A_THREAD or not is_large(mdp):
         return one(), other()
-    with ThreadPoolExecutor(1) as pool:
-        second = pool.submit(other)
-        return one(), second.result()
+    unclaimed, result = Lock(), Future[Any]()
+
+    def second() -> None:
+        if unclaimed.acquire(blocking=False):
+            try:
+                result.set_result(other())
+            except BaseException as error:
+                result.set_exception(error)
+
+    start_new_thread(second, ())  # threading's own start would wait for it to run
+    first = one()
+    second()
+    return first, result.result()
 
 
 def in_halves(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Sequence[Any]:

@@ -59,11 +59,11 @@ class Routes(NamedTuple):
     def cut_off(self) -> Mask:
         return np.equal(self.level, len(self.level))
 
-    def followed(self, mdp: MDP, allowed: Mask, counting: bool = False) -> tuple[Ints, int]:
-        """The policy along these routes and, if `counting`, the states that it leaves stuck."""
+    def followed(self, mdp: MDP, allowed: Mask, checking: bool = False) -> tuple[Ints, bool]:
+        """The policy along these routes and, if `checking`, whether the allowed actions can follow."""
         policy, by_action = np.empty(mdp.n_states, np.int64), np.ascontiguousarray(allowed.T)
-        stuck = loops.in_halves(_choose, mdp, by_action, self.level, self.prize, policy, counting)
-        return policy, sum(stuck)
+        done = loops.in_halves(_choose, mdp, by_action, self.level, self.prize, policy, checking)
+        return policy, all(done)
 
 
 def sure_routes(mdp: MDP, resting: Mask | None = None) -> tuple[Routes, Mask]:
@@ -146,19 +146,19 @@ def _choose(
     level: Any,
     prize: Any,
     policy: Any,
-    counting: bool,
+    checking: bool,
     start: int,
     stop: int,
-) -> int:
+) -> bool:
     """Of the allowed actions that can get nearer the ending, take the one that gains the most.
 
-    If `counting`, returns how many states that have a level have no such action.
+    If `checking`, gives up at a state that has a level but no such action.
     """
     actions, first, chances, next_state, reward, terminated = model
-    far, repeated, stuck = float(len(level)), len(chances) < len(reward), 0
+    far, repeated = float(len(level)), len(chances) < len(reward)
     for state in range(max(start, 0), stop):
         options = 0
-        for action in range(0 if counting else actions):
+        for action in range(0 if checking else actions):
             if allowed[action][state]:
                 policy[state] = action
                 options += 1
@@ -180,5 +180,6 @@ def _choose(
                 if cost < least:
                     taken, least = action, cost
         policy[state] = taken
-        stuck += least > 2 * far and here < far
-    return stuck
+        if checking and least > 2 * far and here < far:
+            return False
+    return True

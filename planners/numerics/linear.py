@@ -15,7 +15,9 @@ from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 MOST_DENSE = 120  # states for which a dense solve beats setting up anything cleverer
 MOST_BANDS = 100  # for which a banded solve beats sparse elimination
 FEW = 480  # states that are quick to eliminate even if every entry fills in
-FILLS = (4, 16)  # the first suits a chain that drifts, the second one that diffuses
+FILLS = (4, 16)  # more is tried only if the first does not converge
+LEAST_DRIFT = 0.25  # with less, iteration takes longer than a full elimination
+FLAT = 1200  # more states than lie within 16 steps on any flat map
 
 Solver = Callable[[Floats], Floats]
 
@@ -61,7 +63,7 @@ def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Fl
     if is_banded(moves.indptr, moves.indices):
         yield lambda rewards, *_: _solve_banded(moves.tocsr(), rewards)
     transposed = moves.format == "csc"
-    for fill in FILLS if size >= jit.LARGE else ():
+    for fill in FILLS if size >= jit.LARGE and not _diffuses_on_a_map(moves) else ():
         nearly = Reduction(moves.T if transposed else moves, fill, heights)
         if not np.isfinite(nearly.repeats).all():  # it ran out of room, and would again
             break
@@ -75,6 +77,18 @@ def is_banded(first: Ints, targets: Ints) -> bool:
     sample = np.arange(0, len(targets), len(targets) // 999 | 1, dtype=first.dtype)
     below = np.searchsorted(first, sample, side="right") - 1 - targets[sample]
     return bool(np.ptp(np.append(below, 0)) <= MOST_BANDS)
+
+
+def _diffuses_on_a_map(moves: Matrix) -> bool:
+    """Whether moves are about as likely as their way back, so that no path is unlikely; and
+    between neighbours on a plane, so that a full elimination stays sparse."""
+    sample = np.arange(0, moves.nnz, moves.nnz // 200 | 1, dtype=moves.indptr.dtype)
+    rows, others = np.searchsorted(moves.indptr, sample, side="right") - 1, moves.indices[sample]
+    if not (apart := rows != others).any():
+        return False
+    there, back = moves[rows[apart], others[apart]], moves[others[apart], rows[apart]]
+    drift = np.abs(there - back).sum() / (there + back).sum()
+    return bool(drift < LEAST_DRIFT) and not spreads(moves.indptr, moves.indices, FLAT, 16)
 
 
 def _solve_banded(moves: Matrix, rewards: Floats) -> Floats | None:

@@ -21,7 +21,7 @@ from planners.numerics.choices import Choices
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.collapsed import Collapsed
 from planners.problem.ties import heading, soonest
-from planners.solution import Solution, best_of, near_best
+from planners.solution import Solution, best_of, largest, near_best
 
 
 class Attempt(NamedTuple):
@@ -111,7 +111,11 @@ class Problem:
     ) -> Solution:
         """For a verdict that holds."""
         values, q, mdp = verdict.values, verdict.q, self.mdp
-        if values.min() == -np.inf and not (values > -np.inf)[~mdp.absorbing()].any():
+        if (
+            values.min() == -np.inf
+            and not largest(values)
+            and (mdp.absorbing() | (values < 0)).all()
+        ):
             raise ModelError(
                 f"at gamma 1 every state, such as {mdp.place(int(values.argmin()))}, may pay for "
                 "ever, so no policy is better than another; give it an ending within reach, or use "

@@ -19,8 +19,8 @@ def heading(mdp: MDP, tied: Mask, resting: Mask | None = None, known: Routes | N
     if np.count_nonzero(tied) == mdp.n_states or (resting is None and not mdp.terminated.any()):
         return np.asarray(tied.argmax(axis=1))
     if known is not None and known.ranked:
-        policy, stuck = known.followed(mdp, tied, counting=True)
-        if not stuck:
+        policy, can_follow = known.followed(mdp, tied, checking=True)
+        if can_follow:
             return policy
     return Routes.of(mdp, tied, resting).followed(mdp, tied)[0]
 
