@@ -10,7 +10,7 @@ from planners.certify.model import with_absorbing_ended
 from planners.checks import InputError, ModelError
 from planners.fast.bracketed import bracketed_policy_iteration, refusal
 from planners.fast.components import free_sweeps_by_component, penalised_sweeps, sweeps_by_component
-from planners.fast.modified import evaluates_quickly, modified_policy_iteration
+from planners.fast.modified import has_cheap_rounds, modified_policy_iteration
 from planners.fast.wavefront import is_map_with_endings, wavefront
 from planners.horizon import solve_horizon
 from planners.models.sources import Source, as_mdp, start_chances
@@ -20,7 +20,7 @@ from planners.solution import Solution
 # Each takes the problem and the values that the one before it got to, and returns an Attempt.
 METHODS = (
     (wavefront, is_map_with_endings),
-    (modified_policy_iteration, evaluates_quickly),
+    (modified_policy_iteration, has_cheap_rounds),
     (sweeps_by_component, lambda problem: problem.is_large and problem.waiting_costs),
     (free_sweeps_by_component, lambda problem: problem.is_large and not problem.waiting_costs),
     (penalised_sweeps, lambda problem: problem.is_large and problem.gamma == 1),

@@ -11,11 +11,16 @@ from planners.numerics.choices import Choices
 
 def with_absorbing_ended(mdp: MDP) -> MDP:
     """Arrays can mark an ending only by a state that absorbs. Make those endings explicit."""
-    if mdp.goal is None and (absorbing := mdp.absorbing()).any():
-        terminated = mdp.terminated | absorbing[mdp.next_state]
-        if not np.array_equal(terminated, mdp.terminated):
-            return replace(mdp, terminated=terminated)
-    return mdp
+    if mdp.goal is not None or not (absorbing := mdp.absorbing()).any():
+        return mdp
+    if np.array_equal(terminated := mdp.terminated | absorbing[mdp.next_state], mdp.terminated):
+        return mdp
+    if not mdp.matrices or isinstance(mdp.transitions, np.ndarray):
+        return replace(mdp, terminated=terminated)
+    moves = mdp.transitions.copy()  # quicker than to make the matrices anew
+    moves.data[absorbing[moves.indices]] = 0
+    moves.eliminate_zeros()
+    return replace(mdp, terminated=terminated, given=mdp.matrices._replace(transitions=moves))
 
 
 def choices_of(mdp: MDP, gamma: float) -> Choices:

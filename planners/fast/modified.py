@@ -7,30 +7,33 @@ from planners.certify.backup import quick_backup
 from planners.certify.residual import extremes
 from planners.models import loops
 from planners.models.policies import mean_under, moves_under
-from planners.numerics.graphs import spreads
+from planners.numerics.graphs import Spread
 from planners.numerics.linear import MOST_DENSE, is_banded, solve_linear
 from planners.numerics.types import Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.solution import best_of, improved
 
 MOST_ROUNDS = 1000  # far more than a small model can need
-PATIENCE = 5  # rounds; a large model that gains little after them has news travel a state a round
+PATIENCE, CRAWL = 7, 0.005  # after these rounds, so small a share of changes will take many more
+LONG_ROWS = 80  # outcomes a state, at which a few sweeps cost as much as an evaluation
 POLISHED = 1e-10  # a small model is finished to this, so that every digit printed is right
 
 
-def evaluates_quickly(problem: Problem) -> bool:
-    """Whether a policy's linear system is small, a narrow band, or one that mixes fast."""
+def has_cheap_rounds(problem: Problem) -> bool:
+    """Whether waiting costs, and a policy takes no longer to evaluate than a few sweeps do."""
     mdp = problem.mdp
-    if not problem.is_large:
-        return problem.waiting_costs
-    first = mdp.first[:: mdp.n_actions]
-    quick = is_banded(first, mdp.next_state) or spreads(
-        first, mdp.next_state, mdp.n_states // 16, 10
-    )
-    return quick and problem.waiting_costs
+    if not problem.is_large or problem.gamma == 1:
+        return not problem.is_large and problem.waiting_costs
+    graph, outcomes = (mdp.first[:: mdp.n_actions], mdp.next_state), len(mdp.reward)
+    if outcomes > LONG_ROWS * mdp.n_states or is_banded(*graph):
+        return True
+    # A race to an ending, with little left to chance, does not mix however far its actions lead.
+    races = outcomes <= 2 * mdp.n_states * mdp.n_actions and mdp.terminated.any()
+    return not races and Spread.of(*graph).mixing
 
 
 def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attempt | None:
+    """On a large model it gives up once news crawls from state to state."""
     mdp, certificate = problem.mdp, problem.certificate
     policy = problem.first_policy() if problem.gamma == 1 else np.zeros(mdp.n_states, int)
     if problem.gamma == 1:  # only from below is the greedy policy sure to end
@@ -47,10 +50,11 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
             break
         change, lowest, _ = extremes(verdict.values, verdict.best)
         policy, before = improved(policy, verdict.q, verdict.best), policy
-        stable = done > 1 and np.array_equal(policy, before)
-        if change >= last / 2 and (stable or (problem.is_large and done > PATIENCE)):
+        changed = np.count_nonzero(policy != before)
+        crawls = problem.is_large and done > PATIENCE and changed < CRAWL * len(policy)
+        if change >= last / 2 and (crawls or not changed):
             break
-        residual = max(certificate.enough(lowest), 0 if stable else change / 100)
+        residual = max(certificate.enough(lowest), change / 100 if changed else 0)
         values, last = _evaluated(problem, policy, verdict.best, residual), change
     return Attempt(verdict, done)
 
@@ -69,11 +73,12 @@ def _evaluated(
 
 def _first_values(problem: Problem) -> Floats:
     """On a large sparse model, a few sweeps save dearer rounds."""
-    mdp, values = problem.mdp, problem.first_values()
-    if loops.is_large(mdp) and not isinstance(mdp.transitions, np.ndarray):
-        values = best_of(mdp.rewards)
-        for _ in range(3):
-            values = best_of(quick_backup(mdp, values, problem.gamma))
+    mdp = problem.mdp
+    if not loops.is_large(mdp) or len(mdp.reward) >= mdp.n_states**2:
+        return problem.first_values()
+    values = best_of(mdp.rewards)
+    for _ in range(3):
+        values = best_of(quick_backup(mdp, values, problem.gamma))
     return values
 
 

@@ -60,7 +60,7 @@ class Routes(NamedTuple):
         return np.equal(self.level, len(self.level))
 
     def followed(self, mdp: MDP, allowed: Mask, checking: bool = False) -> tuple[Ints, bool]:
-        """The policy along these routes and, if `checking`, whether the allowed actions can follow."""
+        """The policy along these routes and, if `checking`, whether allowed actions can follow."""
         policy, by_action = np.empty(mdp.n_states, np.int64), np.ascontiguousarray(allowed.T)
         done = loops.in_halves(_choose, mdp, by_action, self.level, self.prize, policy, checking)
         return policy, all(done)

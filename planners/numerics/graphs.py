@@ -1,6 +1,6 @@
 """What the graph of some moves says, whatever their chances."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +9,7 @@ from planners.numerics import jit
 from planners.numerics.types import Floats, Ints, Mask, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
+NEAR, MOST_ON_A_MAP = 16, 1200  # steps, and more states than king's moves reach in them
 
 
 def entry_rows(matrix: Matrix) -> Ints:
@@ -89,18 +90,24 @@ def _tarjan(
                 done, waiting = done + waiting - begin, begin
 
 
-def spreads(first: Ints, targets: Ints, many: int, steps: int) -> bool:
-    """Whether a few steps lead to `many` states, from at least two of three that are tried."""
-    size = len(first) - 1
-    graph = first.astype(np.uint32), targets.view(np.uint32) if targets.itemsize == 4 else targets
-    level, queue = np.zeros((3, size), np.int8), np.empty(size, np.intp)
-    counts = [
-        jit.call(
-            _ball, size >= jit.LARGE, *graph, size * (1 + 3 * k) // 9, steps, many, level[k], queue
-        )
-        for k in range(3)
-    ]
-    return bool(sorted(counts)[1] >= many)
+class Spread(NamedTuple):
+    """How fast a graph spreads, judged by how many states lie near three that are tried."""
+
+    flat: bool  # no faster than a map
+    mixing: bool  # so fast that a few steps lead almost anywhere
+
+    @classmethod
+    def of(cls, first: Ints, targets: Ints) -> Self:
+        size, counts = len(first) - 1, []
+        beyond_a_map = min(MOST_ON_A_MAP, size // 2)
+        many, queue = max(beyond_a_map, size // 8), np.empty(size, np.intp)
+        graph = first.astype(np.uint32), targets.view(f"u{targets.itemsize}")
+        for root in (size // 9, size * 4 // 9, size * 7 // 9):
+            level = np.zeros(size, np.int8)
+            counts.append(
+                jit.call(_ball, size >= jit.LARGE, *graph, root, NEAR, many, level, queue)
+            )
+        return cls(sorted(counts)[1] < beyond_a_map, sorted(counts)[1] >= many)
 
 
 def _ball(

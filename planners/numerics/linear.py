@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from planners.numerics import jit
-from planners.numerics.graphs import entry_rows, spreads
+from planners.numerics.graphs import Spread, entry_rows
 from planners.numerics.reduction import Reduction
 from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
@@ -16,8 +16,8 @@ MOST_DENSE = 120  # states for which a dense solve beats setting up anything cle
 MOST_BANDS = 100  # for which a banded solve beats sparse elimination
 FEW = 480  # states that are quick to eliminate even if every entry fills in
 FILLS = (4, 16)  # more is tried only if the first does not converge
+KRYLOV = 40  # steps of BiCGSTAB that take about as long as a reduction
 LEAST_DRIFT = 0.25  # with less, iteration takes longer than a full elimination
-FLAT = 1200  # more states than lie within 16 steps on any flat map
 
 Solver = Callable[[Floats], Floats]
 
@@ -52,22 +52,25 @@ class LinearSystem:
 def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Floats | None]]:
     """The cheapest first. All but the last may give up."""
     size, dense = moves.shape[0], isinstance(moves, np.ndarray)
-    if size > FEW and (dense or spreads(moves.indptr, moves.indices, min(size // 2, 2000), 10)):
-        # Elimination would fill in, but such a chain mixes fast.
-        yield partial(
-            _iterate, moves, _evenly(moves), 0 if size >= jit.LARGE and not dense else 100
-        )
+    large = size >= jit.LARGE and not dense
+    if size > MOST_DENSE and not dense and is_banded(moves.indptr, moves.indices):
+        yield lambda rewards, *_: _solve_banded(moves.tocsr(), rewards)
+    # Elimination stays sparse on a flat map. Elsewhere it fills in, but the chain may mix fast.
+    flat, mixing = (
+        Spread.of(moves.indptr, moves.indices) if size > FEW and not dense else (True, False)
+    )
+    if size > FEW and (dense or mixing):
+        yield partial(_iterate, moves, _evenly(moves), 0.8, KRYLOV)
     if size <= MOST_DENSE or dense:
         system = np.eye(size) - (moves if dense else moves.toarray())
         yield lambda rewards, *_: np.asarray(np.linalg.solve(system, rewards), float)
-    if is_banded(moves.indptr, moves.indices):
-        yield lambda rewards, *_: _solve_banded(moves.tocsr(), rewards)
     transposed = moves.format == "csc"
-    for fill in FILLS if size >= jit.LARGE and not _diffuses_on_a_map(moves) else ():
-        nearly = Reduction(moves.T if transposed else moves, fill, heights)
-        if not np.isfinite(nearly.repeats).all():  # it ran out of room, and would again
-            break
-        yield partial(_iterate, moves, partial(nearly.solve, transposed=transposed), 60)
+    for fill in () if not large or (flat and _diffuses(moves)) else FILLS[: 1 if flat else None]:
+        reduced = Reduction(moves.T if transposed else moves, fill, heights)
+        if np.isfinite(reduced.repeats).all():  # or else it ran out of room
+            # On a flat map, this many steps take as long as a full elimination.
+            most = int(size**0.5 / 4) if flat else KRYLOV * fill
+            yield partial(_iterate, moves, partial(reduced.solve, transposed=transposed), 0.2, most)
     factors = _factors(moves)
     yield lambda rewards, *_: np.asarray(factors.solve(rewards, "T"), float)
 
@@ -79,16 +82,15 @@ def is_banded(first: Ints, targets: Ints) -> bool:
     return bool(np.ptp(np.append(below, 0)) <= MOST_BANDS)
 
 
-def _diffuses_on_a_map(moves: Matrix) -> bool:
-    """Whether moves are about as likely as their way back, so that no path is unlikely; and
-    between neighbours on a plane, so that a full elimination stays sparse."""
+def _diffuses(moves: Matrix) -> bool:
+    """Whether moves are about as likely as their way back, so that no path is unlikely."""
     sample = np.arange(0, moves.nnz, moves.nnz // 200 | 1, dtype=moves.indptr.dtype)
     rows, others = np.searchsorted(moves.indptr, sample, side="right") - 1, moves.indices[sample]
     if not (apart := rows != others).any():
         return False
     there, back = moves[rows[apart], others[apart]], moves[others[apart], rows[apart]]
     drift = np.abs(there - back).sum() / (there + back).sum()
-    return bool(drift < LEAST_DRIFT) and not spreads(moves.indptr, moves.indices, FLAT, 16)
+    return bool(drift < LEAST_DRIFT)
 
 
 def _solve_banded(moves: Matrix, rewards: Floats) -> Floats | None:
@@ -124,11 +126,17 @@ def _evenly(moves: Matrix) -> Solver:
 
 
 def _iterate(
-    moves: Matrix, nearly: Solver, most: int, rewards: Floats, guess: Floats | None, residual: float
+    moves: Matrix,
+    nearly: Solver,
+    pace: float,
+    most: int,
+    rewards: Floats,
+    guess: Floats | None,
+    residual: float,
 ) -> Floats | None:
-    """Correct by `nearly` while that gains fast, then by BiCGSTAB, `most` steps at a time."""
+    """Correct by `nearly` while the error falls by `pace`; then by BiCGSTAB, `most` steps a go."""
     x = nearly(rewards) if guess is None else guess
-    before, restarts = np.inf, 0
+    due, restarts = np.inf, 0
     while restarts < 5:
         error = moves @ x
         error += rewards
@@ -137,8 +145,8 @@ def _iterate(
         enough = max(residual, 16 * ROUNDING * max(x.max(), -x.min()))
         if worst <= enough < np.inf:
             return x
-        if worst < (0.2 if most else 0.8) * before:
-            x, before = x + nearly(error), worst
+        if worst < due:
+            x, due = x + nearly(error), pace * min(due, 2 * worst)
             continue
         if not (most and worst < np.inf):
             break
@@ -152,7 +160,7 @@ def _iterate(
             step, status = bicgstab(system, error / worst, rtol=share, maxiter=most, M=inverse)
         if status > 0:
             break
-        x, before, restarts = x + worst * step, 0.0, restarts + 1
+        x, due, restarts = x + worst * step, 0.0, restarts + 1
     return None
 
 

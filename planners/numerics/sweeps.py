@@ -35,7 +35,8 @@ class Sweeper:
     def swept(self, rewards: Floats, enough: float, guess: Floats, effort: float = 1.0) -> Floats:
         """Values that no backup moves by more than `enough`, unless they crawl."""
         ordered = guess[self.order]
-        paid = np.where(self.repeats > 0, rewards[self.rows] * self.repeats, -np.inf)
+        paid = np.full(len(self.rows), -np.inf)  # for a row that never leaves
+        np.multiply(rewards[self.rows], self.repeats, out=paid, where=self.repeats > 0)
         arguments = (
             self.copy,
             paid,
