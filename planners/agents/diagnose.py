@@ -77,8 +77,9 @@ def _either(marks: Marks, estimate: Estimate) -> Diagnosis:
             return marks
         found = fit(estimate)  # for the mistakes that marking cannot see
         return marks if found.mistake in (None, "wrong-gamma") else found
+    found = fit(estimate)
     # To have stopped early is all that an undertrained agent has done.
-    return fit(estimate) if marks.mistake in (None, "stopped-early") else marks
+    return found if marks.mistake in (None, "stopped-early", found.mistake) else marks
 
 
 def _estimate(task: Task, reader: Reader, table: Floats) -> Estimate:

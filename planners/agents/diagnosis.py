@@ -27,7 +27,7 @@ class Diagnosis:
         table, remarks = self._shortened(rows)
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        return "\n  ".join([self.verdict, *lines, *remarks])
+        return "\n  ".join([self._headline(), *lines, *remarks])
 
     def __repr__(self) -> str:
         """The explanation itself, since this is what a failed `assert` shows."""
@@ -35,8 +35,13 @@ class Diagnosis:
 
     def _repr_html_(self) -> str:
         table, remarks = self._shortened(MOST_ROWS)
-        figures = html_table(self.verdict, table[1:], table[0] if table else ())
+        figures = html_table(self._headline(), table[1:], table[0] if table else ())
         return figures + "".join(f"<p>{escape(remark)}</p>" for remark in remarks)
+
+    def _headline(self) -> str:
+        """The mistake is named above the table, however long that is."""
+        is_named = self.mistake is None or self.mistake in self.verdict
+        return self.verdict if is_named else f"{self.verdict} The mistake: {self.mistake}."
 
     def _shortened(self, rows: int | None) -> tuple[tuple[tuple[str, ...], ...], list[str]]:
         table = self.table if rows is None else self.table[: rows + 1]

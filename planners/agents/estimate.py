@@ -18,6 +18,7 @@ USUAL_LAMBDA = 0.95  # of generalised advantage estimation
 RARE = 0.03  # of the most visited state's visits: too few for a value to have settled
 LONGEST_LIMIT = 10_000  # steps; a time limit beyond it cuts off too few to leave a mark
 FADING = 0.99  # the discount on visits, where no limit ends them
+BLENDS = np.linspace(0, 1, 11)  # how far training has come from a constant start
 SETTLED = 1e-4  # of the largest value: a step of training that changes no misfit
 
 
@@ -122,10 +123,14 @@ class Estimate:
         return from_zero, min(self._first_round(), *map(self._blended, stages))
 
     def _blended(self, stage: Floats) -> float:
-        """The misfit of the best mix of a stage with a constant, from which training began."""
-        held, stage = (v - self.weights @ v for v in (self.values[self.often], stage))
-        share = self.weights @ (held * stage) / (self.weights @ stage**2 or 1.0)
-        return self._size(held - np.clip(share, 0, 1) * stage)
+        """The misfit of a stage mixed with a constant start, no larger than today's values."""
+        held = self.values[self.often]
+        spread = stage - self.weights @ stage
+        slope = self.weights @ (held * spread) / (self.weights @ spread**2 or 1.0)
+        shares = np.append(BLENDS, np.clip(slope, 0, 1))[:, None]
+        gaps, most = held - shares * stage, (1 - shares) * largest(held)
+        gaps -= np.clip(gaps @ self.weights[:, None], -most, most)
+        return float(np.sqrt((gaps**2 @ self.weights).min()))
 
     def _first_round(self) -> float:
         """A critic's first targets stop at the time limit, as it has nothing to bootstrap from."""

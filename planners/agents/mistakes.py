@@ -16,6 +16,7 @@ from planners.agents.task import Task, World
 from planners.evaluation import start_value
 from planners.models.sources import as_mdp
 from planners.numerics.types import Floats
+from planners.solution import best_of
 
 MOST_SWEEPS = 1000  # more than anyone stops at on purpose
 
@@ -96,10 +97,22 @@ def _terminated_ignored(task: Task, clues: Clues) -> Variants:
         return
     # No planner knows what a network makes of a state that it never acts in, so take its word.
     start = start_value(mdp, clues.values)
-    endings = {"the terminal state": clues.values[mdp.next_state], "the next start": start}
+    terminal = _an_update_ago(task, clues.values)[mdp.next_state]
+    endings = {"the terminal state": terminal, "the next start": start}
     limits = [None] if clues.cut_off is None else [None, start, 0.0]
     for (where, worth), at_limit in product(endings.items(), limits):
         yield f"so an ending bootstraps from {where}", _bootstrapping(task, clues, worth, at_limit)
+
+
+def _an_update_ago(task: Task, values: Floats) -> Floats:
+    """An ending that bootstraps from itself grows for long, so its last target used a lesser value.
+
+    It is taken to be half of today's at least, or any small error there would look like the bug.
+    """
+    with np.errstate(all="ignore"):
+        share = (values - best_of(task.mdp.rewards)) / (task.gamma * values)
+    earlier: Floats = values * np.nan_to_num(share).clip(0.5, 1)
+    return earlier
 
 
 def _bootstrapping(

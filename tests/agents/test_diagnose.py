@@ -61,6 +61,14 @@ def test_a_bug_in_a_loop_is_named(code, name, words):
     assert words in str(found)
 
 
+def test_an_ending_that_feeds_on_itself_is_named_before_it_has_grown_in_full():
+    values = planners.solve(PROBE).values.copy()
+    steps_to_the_goal = np.array([5, 4, 3, 2, 2, 1, 1, 0])
+    values[OPEN] += 3 * 0.9**steps_to_the_goal  # G is at 4, on its way to 10
+    found = diagnose(PROBE, values=lambda state: values[state], policy=np.full(16, 2))
+    assert found.mistake == "terminated-ignored"
+
+
 def test_sound_code_passes_as_a_table_a_dict_and_a_network_that_is_called_once():
     q, calls = learn(), []
 
