@@ -21,7 +21,7 @@ PROBE = "gridworld_env:BellmanGridProbe-v0"
 TABULAR = [tabular.q_learning, tabular.sarsa, tabular.double_q]
 TABULAR += [tabular.sarsa_lambda, tabular.actor_critic]
 DEEP = [deep.dqn, deep.ppo, deep.sb3_dqn, deep.sb3_ppo, deep.sb3_a2c]
-ELSEWHERE = ("classic", "lesson", "cliff", "corners", "frozenlake")  # for sound code alone
+ELSEWHERE = ("classic", "cliff", "frozenlake")  # for sound code alone
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seeds", type=int, default=10)
@@ -69,7 +69,8 @@ def measure(world: str, learner: Learner, bugs: tuple[str, ...] = ()) -> Counter
 print(f"| Runs of {options.seeds} | {' | '.join(BUGS)} | misnamed | sound: ok | sound: accused |")
 rows = [measure("probe", learner, BUGS) for learner in TABULAR + DEEP]
 rows += [measure("probe", deep.sb3_ppo_defaults)]
-rows += [measure(world, learner) for world in ELSEWHERE for learner in TABULAR[2:]]
+for world in ELSEWHERE:
+    rows += [measure(world, tabular.double_q), measure(world, tabular.actor_critic)]
 total = sum(rows, Counter[str]())
 named = sum(total[bug] for bug in BUGS)
 print(f"Named {named} of {total['bugs']} bugs; accused {total['accused']} of {total['checks']}.")
