@@ -10,6 +10,10 @@ from bench import agents, average, commands, corners, solving
 SECTIONS = {
     "grids": solving.grids,
     "others": solving.others,
+    "slow": solving.slow,
+    "fields": solving.fields,
+    "calls": solving.calls,
+    "busy": solving.busy,
     "average": average.average,
     "small": solving.small,
     "first-call": solving.first_call,

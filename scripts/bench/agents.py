@@ -81,31 +81,17 @@ def frame_time(name: str) -> float:
 def stepping() -> None:
     header("Stepping, for each env's step", *VERSUS)
     lake = partial(gym.make, OURS, world="frozenlake")
-    versus(
-        "One env through `gym.make`",
-        step_time(lake()),
-        "FrozenLake",
-        step_time(gym.make(LAKE)),
-        "5x",
-    )
-    versus("A frame, per pixel", frame_time(OURS), "FrozenLake", frame_time(LAKE), "10x")
+    versus("One env through `gym.make`", step_time(lake()), "FrozenLake", step_time(gym.make(LAKE)))
+    versus("A frame, per pixel", frame_time(OURS), "FrozenLake", frame_time(LAKE))
     many = batch_time(gym.make_vec(OURS, 4096, world="frozenlake"), 300)
-    versus(
-        "4,096 envs",
-        many,
-        "sync FrozenLake",
-        batch_time(gym.make_vec(LAKE, 4096, "sync"), 5),
-        "500x",
-    )
+    versus("4,096 envs", many, "sync FrozenLake", batch_time(gym.make_vec(LAKE, 4096, "sync"), 5))
     # FourRooms has 13x13 cells and a limit of 500 steps.
     rooms = partial(
         gym.make_vec, OURS, world=gridworld_env.rooms(13, room=6), max_episode_steps=500
     )
-    for count, target in ((4096, "4x"), (64, "2x")):
+    for count in (4096, 64):
         ours = batch_time(rooms(count), 1000)
-        versus(
-            f"{count:,} envs", ours, "gymnax FourRooms, compiled scan", gymnax_time(count), target
-        )
+        versus(f"{count:,} envs", ours, "gymnax FourRooms, compiled scan", gymnax_time(count))
 
 
 def observations() -> None:
@@ -123,13 +109,12 @@ def learning() -> None:
     policy = planners.solve(env).policy
     seconds, episodes = fastest(lambda: planners.rollout(env, policy, 20_000, seed=0), 3)
     needed = (np.std([sum(episode.rewards) for episode in episodes]) / 0.001) ** 2
-    exact = fastest(lambda: planners.grade(env, policy), 20)[0]
+    exact = fastest(lambda: planners.grade(env, policy).undiscounted_return, 20)[0]
     versus(
         "`grade` on classic",
         exact,
         f"{needed:,.0f} rollouts, for ±0.001",
         seconds * needed / 20_000,
-        "100x",
     )
 
     ours = fastest(lambda: planners.q_learning(gym.make(OURS, world="frozenlake"), gamma=0.99))[0]
@@ -144,7 +129,6 @@ def learning() -> None:
             ours / planners.agents.learners.STEPS,
             f"bettermdptools on {name}",
             theirs,
-            "5x",
         )
 
 

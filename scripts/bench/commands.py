@@ -21,16 +21,16 @@ DEPENDENCIES = (
 
 
 def start() -> None:
-    header(
-        "From the command line", "Command", "Time", "Imports", "Their time", "Multiple", "Target"
-    )
+    header("From the command line", "Command", "Time", "Imports", "Their time", "Multiple")
 
-    def compare(label: str, words: list[str], modules: str, imports: str, target: str) -> None:
+    def compare(label: str, words: list[str], modules: str, imports: str) -> None:
         ours = command_time(*COMMAND, "solve", *words)
         floor = command_time(sys.executable, "-c", f"import {modules}")
-        row(label, duration(ours), imports, duration(floor), ratio(ours / floor), target)
+        row(label, duration(ours), imports, duration(floor), ratio(ours / floor))
 
-    compare("`solve`", [], "gymnasium, scipy.sparse", "gymnasium, scipy.sparse", "under 2x")
+    compare("`solve`", [], "gymnasium, scipy.sparse", "gymnasium, scipy.sparse")
+    for spec in ("rooms:44", "rooms:45"):  # the last without kernels, and the first with them
+        compare(f"`solve {spec}`", [spec], DEPENDENCIES, "our dependencies")
     with tempfile.TemporaryDirectory() as folder:
         for world in (gridworld_env.maze(511, 5), gridworld_env.rooms(512, 5, room=15)):
             path = Path(folder, "a.map")
@@ -40,9 +40,7 @@ def start() -> None:
             head = "type octile\nheight {}\nwidth {}\nmap\n".format(*world.shape)
             path.write_text(head + "\n".join(map("".join, rows)))
             words = [str(path), "--start", "0,0", "--goal", "510,510"]
-            compare(
-                f"`solve` a .map, {world.name}", words, DEPENDENCIES, "our dependencies", "under 3x"
-            )
+            compare(f"`solve` a .map, {world.name}", words, DEPENDENCIES, "our dependencies")
 
 
 def maps() -> None:
@@ -54,11 +52,11 @@ def maps() -> None:
         (path := Path(folder, "lake.txt")).write_text("\n".join(rows))
         ours = fastest(lambda: gym.make("BellmanGrid-v0", world=path), 20)[0]
     theirs = fastest(lambda: gym.make("FrozenLake-v1", desc=rows), 3)[0]
-    versus("Read a 256x256 map and build its env", ours, "FrozenLake", theirs, "100x")
+    versus("Read a 256x256 map and build its env", ours, "FrozenLake", theirs)
     for kind in ("maze", "rooms", "scatter"):
         making, world = fastest(partial(gridworld_env.load_world, f"{kind}:2048"), 3)
         solving = fastest(partial(planners.solve, gridworld_env.BellmanGridEnv(world)), 2)[0]
-        versus(f"Generate {kind}:2048", making, "solving it", solving, "1x")
+        versus(f"Generate {kind}:2048", making, "solving it", solving)
 
 
 def explorer() -> None:
@@ -69,7 +67,7 @@ def explorer() -> None:
     from planners.app.explorer.window.controller import SIZE, Explorer
 
     header(
-        "A slider move in the explorer, solved and redrawn (target at 64x64: 33 ms)",
+        "A slider move in the explorer, solved and redrawn",
         "World",
         "Slider",
         "Median",
@@ -97,7 +95,7 @@ def explorer() -> None:
 
 
 def sweep() -> None:
-    header("A sweep of 24 runs", "Work", "Two workers", "Against", "Its time", "Ratio", "Target")
+    header("A sweep of 24 runs", "Work", "Two workers", "Against", "Its time", "Ratio")
     words = (
         *COMMAND,
         "sweep",
@@ -110,4 +108,4 @@ def sweep() -> None:
         "0:23",
     )
     one, two = (command_time(*words, "--workers", count, repeats=1) for count in "12")
-    versus("400,000 steps of SARSA each", two, "one worker", one, "1.7x")
+    versus("400,000 steps of SARSA each", two, "one worker", one)

@@ -34,9 +34,7 @@ def _build_and_solve(spec: str) -> tuple[float, float]:
 
 
 def scale() -> None:
-    title = (
-        "Building and solving, for each cell (targets at 2048: twice the time at 512, 600 bytes)"
-    )
+    title = "Building and solving, for each cell"
     header(title, "World", "512x512", "2048x2048", "Growth", "4096x4096")
     # A spawned process would inherit this one's peak memory.
     with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:

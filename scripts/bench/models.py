@@ -11,7 +11,7 @@ import planners
 Arrays = tuple[Any, Any]
 
 
-def _from_outcomes(prob: Any, target: Any, rewards: Any) -> Arrays:
+def from_outcomes(prob: Any, target: Any, rewards: Any) -> Arrays:
     """From (states, actions, outcomes) arrays."""
     states, actions, outcomes = target.shape
     first = np.arange(states * actions + 1) * outcomes
@@ -24,7 +24,7 @@ def _from_outcomes(prob: Any, target: Any, rewards: Any) -> Arrays:
 def random_sparse(states: int = 100_000, actions: int = 5, outcomes: int = 8) -> Arrays:
     rng = np.random.default_rng(0)
     prob = rng.dirichlet(np.ones(outcomes), (states, actions))
-    return _from_outcomes(prob, rng.integers(states, size=prob.shape), rng.random(prob.shape[:2]))
+    return from_outcomes(prob, rng.integers(states, size=prob.shape), rng.random(prob.shape[:2]))
 
 
 def queue(places: int = 100_000) -> Arrays:
@@ -32,7 +32,7 @@ def queue(places: int = 100_000) -> Arrays:
     length, speed = np.arange(places)[:, None], np.array([0.1, 0.3, 0.45, 0.6])
     target = np.clip(length[..., None] + np.array([-1, 0, 1]), 0, places - 1).repeat(4, axis=1)
     prob = np.stack([speed, 0.65 - speed, np.full(4, 0.35)], axis=1)
-    return _from_outcomes(prob, target, -np.log1p(length) - 8 * speed**2)
+    return from_outcomes(prob, target, -np.log1p(length) - 8 * speed**2)
 
 
 def inventory(shelves: int = 5000, orders: int = 20, most_demand: int = 30) -> Arrays:
@@ -43,7 +43,7 @@ def inventory(shelves: int = 5000, orders: int = 20, most_demand: int = 30) -> A
     stock = np.minimum(np.arange(shelves)[:, None] + order, shelves - 1)
     sold = np.minimum(stock[..., None], demand)
     rewards = 4 * sold @ prob - 5 * (order > 0) - 2 * order - 0.02 * stock
-    return _from_outcomes(prob, stock[..., None] - sold, rewards)
+    return from_outcomes(prob, stock[..., None] - sold, rewards)
 
 
 def dense(states: int = 1000, actions: int = 10) -> Arrays:
@@ -51,11 +51,11 @@ def dense(states: int = 1000, actions: int = 10) -> Arrays:
     return rng.dirichlet(np.ones(states), (states, actions)), rng.random((states, actions))
 
 
-def _ended(prob: Any, target: Any, rewards: Any, ends: Any) -> Arrays:
-    """`_from_outcomes`, in which the states `ends` absorb."""
+def ended(prob: Any, target: Any, rewards: Any, ends: Any) -> Arrays:
+    """`from_outcomes`, in which the states `ends` absorb."""
     target, rewards = target.copy(), np.broadcast_to(rewards, target.shape[:2]).astype(float)
     target[ends], rewards[ends] = np.arange(len(target))[ends, None, None], 0
-    return _from_outcomes(prob, target, rewards)
+    return from_outcomes(prob, target, rewards)
 
 
 def _of_world(world: gridworld_env.World, **settings: Any) -> Arrays:
@@ -66,7 +66,7 @@ def _of_world(world: gridworld_env.World, **settings: Any) -> Arrays:
 def ring(states: int = 20_000) -> Arrays:
     """Step either way round, slipping back one time in ten. One state pays."""
     target = (np.arange(states)[:, None, None] + np.array([[1, -1], [-1, 1]])) % states
-    return _from_outcomes([0.9, 0.1], target, np.eye(states, 1, -states // 3).repeat(2, axis=1))
+    return from_outcomes([0.9, 0.1], target, np.eye(states, 1, -states // 3).repeat(2, axis=1))
 
 
 def shuffled(side: int = 300) -> Arrays:
@@ -102,7 +102,7 @@ def tandem(places: int = 300) -> Arrays:
     prob = np.c_[np.full(4, 0.25), speed, 0.75 - speed.sum(axis=1)]
     target = (np.arange(places**2) + moves).T[:, None].repeat(4, axis=1)
     waiting = 0.01 * (first + 2 * second)[:, None]
-    return _from_outcomes(prob, target, -waiting - 4 * (speed**2).sum(axis=1))
+    return from_outcomes(prob, target, -waiting - 4 * (speed**2).sum(axis=1))
 
 
 def layered(layers: int = 500, width: int = 200) -> Arrays:
@@ -113,7 +113,7 @@ def layered(layers: int = 500, width: int = 200) -> Arrays:
     layer = np.arange(layers).repeat(width)[:, None, None] + ~retries
     target = layer * width + rng.integers(width, size=shape)
     costs = rng.random(shape[:2]) * (retries.any(axis=2) | (rng.random(shape[:2]) < 0.5))
-    return _ended(rng.dirichlet(np.ones(3), shape[:2]), target, -costs, slice(-width, None))
+    return ended(rng.dirichlet(np.ones(3), shape[:2]), target, -costs, slice(-width, None))
 
 
 def bumps(side: int = 300) -> Arrays:

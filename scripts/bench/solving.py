@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import product
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 import gymnasium as gym
@@ -17,7 +17,7 @@ import numpy as np
 
 import gridworld_env
 import planners
-from bench import models, peers
+from bench import families, models, peers
 from bench.timing import VERSUS, duration, fastest, fastest_of, header, ratio, row, versus
 
 LIMIT = 6  # seconds for one method of one peer
@@ -51,26 +51,104 @@ def _heading(title: str) -> None:
 
 
 def grids(side: int = 300, seed: int = 11) -> None:
-    _heading(f"Solving {side}x{side} grids (target: 10x each, 30x in the geometric mean)")
+    _heading(f"Solving {side}x{side} grids")
     worlds = {
         "open field": gridworld_env.scatter(side, seed, walls=0, pits=0),
         "rooms": gridworld_env.rooms(side, seed),
         "maze": gridworld_env.maze(side, seed),
         "scattered pits": gridworld_env.scatter(side, seed, walls=0.2, pits=0.02),
+        "dense rubble": gridworld_env.scatter(side, seed, walls=0.35, pits=0.005),
     }
     ratios = []
     for name, world in worlds.items():
         make = partial(gym.make, "BellmanGrid-v0", world=world, living_reward=-0.04)
         ratios += [_compare(name, make, gamma) for gamma in GAMMAS]
+    _summary(ratios)
+
+
+def _summary(ratios: list[float]) -> None:
     print(f"\nLeast {ratio(min(ratios))}; geometric mean {ratio(geometric_mean(ratios))}.")
 
 
-def others() -> None:
-    _heading("Solving models that are not grids (target: 2x)")
-    for build in (models.random_sparse, models.queue, models.inventory, models.dense):
+def _generated(title: str, cases: dict[Callable[[], models.Arrays], tuple[float, ...]]) -> None:
+    _heading(title)
+    ratios = []
+    for build, gammas in cases.items():
         make = partial(planners.MDP.from_arrays, *build(), layout="sas")
-        for gamma in (0.9, 0.99):
-            _compare(build.__name__.replace("_", " "), make, gamma)
+        ratios += [_compare(build.__name__.replace("_", " "), make, gamma) for gamma in gammas]
+    _summary(ratios)
+
+
+def others() -> None:
+    builds = models.random_sparse, models.queue, models.inventory, models.dense
+    _generated("Models that mix fast, or lie in a band", dict.fromkeys(builds, (0.9, 0.99)))
+
+
+def slow() -> None:
+    endless = models.ring, models.coins, models.mud, models.tandem
+    ending = models.shuffled, models.layered, models.bumps
+    cases = dict.fromkeys(endless, (0.99, 0.999)) | dict.fromkeys(ending, (0.99, 1.0))
+    _generated("Models in which news travels slowly", dict(cases))
+
+
+def fields() -> None:
+    ending = families.cube, families.roads, families.seasons, families.racetrack
+    endless = families.replacement, families.three_queues, families.line, families.garnet
+    more = (
+        families.islands,
+        families.savings,
+        families.epidemic,
+        families.switches,
+        families.battery,
+    )
+    cases = dict.fromkeys((*ending, families.tree, families.hill), (1.0,))
+    _generated("Models from other fields", dict(cases | dict.fromkeys(endless + more, (0.99,))))
+
+
+def calls(side: int = 316) -> None:
+    header(f"Other calls, on {side}x{side} rooms", *VERSUS)
+    make = partial(gym.make, "BellmanGrid-v0", world=gridworld_env.rooms(side, 11))
+    solving, solution = fastest_of(lambda: partial(planners.solve, make()), 7)
+    uniform = np.full(solution.q.shape, 0.25)
+    jobs: dict[str, Callable[[Any], Any]] = {
+        "`evaluate`": lambda env: planners.evaluate(env, solution.policy),
+        "`evaluate`, uniform policy": lambda env: planners.evaluate(env, uniform),
+        "`occupancy`": lambda env: planners.occupancy(env, solution.policy),
+        "a first regret": lambda env: planners.grade(env, solution.policy).regret,
+    }
+    for name, job in jobs.items():
+        seconds = fastest_of(lambda job=job: partial(job, make()))[0]  # type: ignore[misc]
+        row(
+            name, duration(seconds), "`solve`", duration(solving), f"{seconds / solving:.1f} solves"
+        )
+
+    pits = gridworld_env.scatter(side, 11, walls=0, pits=0.1)
+    seconds = fastest(partial(planners.solve, make(world=pits, living_reward=0), 1), 2, 9)[0]
+    name = "`solve`, 10% pits and free waiting"
+    row(name, duration(seconds), "`solve`", duration(solving), f"{seconds / solving:.0f} solves")
+
+    seconds = fastest(partial(planners.value_iteration, make(), 0.99), 3)[0]
+    theirs = dict(peers.quantecon(*solution.mdp.to_arrays(layout="sas"), 0.99))["vi"]
+    versus("`value_iteration`, gamma 0.99", seconds, "QuantEcon's", fastest_of(theirs, 3)[0])
+
+
+def busy() -> None:
+    header("With the other core busy, gamma 0.99", "Model", "Idle", "Busy", "Multiple")
+    for build in (models.shuffled, models.coins, models.tandem, models.random_sparse, models.dense):
+        make = partial(planners.MDP.from_arrays, *build(), layout="sas")
+
+        def seconds(make: Callable[[], Any] = make) -> float:
+            return median(fastest(partial(planners.solve, make(), 0.99), 1)[0] for _ in range(5))
+
+        idle = seconds()
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+            try:
+                shared = seconds()
+            finally:
+                rival.kill()
+        row(
+            build.__name__.replace("_", " "), duration(idle), duration(shared), ratio(shared / idle)
+        )
 
 
 def small() -> None:
@@ -83,7 +161,7 @@ def small() -> None:
             with warnings.catch_warnings(action="ignore"):
                 theirs, values = fastest(job, 20, 1)
             error = np.abs(values[: len(table)] - solution.values).max()
-            versus(name, ours, f"{peer} (off by {error:.0e})", theirs, "10x")
+            versus(name, ours, f"{peer} (off by {error:.0e})", theirs)
 
 
 def _small_peers(table: Any, gamma: float) -> dict[str, Callable[[], Any]]:

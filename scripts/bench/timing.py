@@ -53,8 +53,8 @@ def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def versus(work: str, ours: float, peer: str, theirs: float, target: str) -> None:
-    row(work, duration(ours), peer, duration(theirs), ratio(theirs / ours), target)
+def versus(work: str, ours: float, peer: str, theirs: float) -> None:
+    row(work, duration(ours), peer, duration(theirs), ratio(theirs / ours))
 
 
-VERSUS: Sequence[str] = ("Work", "Ours", "Peer", "Its time", "Ratio", "Target")
+VERSUS: Sequence[str] = ("Work", "Ours", "Peer", "Its time", "Ratio")
