@@ -45,6 +45,11 @@ def test_sweeps_views_sliders_and_painting(page, run_cells):
     expect(working).to_contain_text("+ 0.25 ×")
     expect(page.get_by_label("gamma slider")).to_have_value("250")
 
+    page.mouse.click(*point(page, 0, 2))
+    page.get_by_label("reward of (0, 2)").fill("5")
+    page.mouse.click(*point(page, 0, 1))
+    expect(working).to_contain_text("× 5.000) to 0,2")
+
     button(page, "Wall").click()
     page.mouse.move(*point(page, 0, 0))
     page.mouse.down()

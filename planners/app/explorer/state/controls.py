@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +17,14 @@ MODE_KEYS = dict(zip(MODES, "onviql", strict=True))
 VIEW_KEYS = dict(zip(VIEWS, "1234", strict=True))
 TOOL_KEYS = dict(zip(TOOLS, "cfwgps", strict=True))
 NOTCHES = 1000  # along a slider
-# Each key's (rows down, columns right). The keys in brackets are the keypad's.
+# The keys that steer, in rows of three about the agent. Those in brackets are the keypad's.
+PADS = "home up pageup left h right end down pagedown", "[7] [8] [9] [4] [5] [6] [1] [2] [3]"
 STEERING = {
-    key: (row - 1, col - 1)
-    for pad in (
-        "home up pageup left h right end down pagedown",
-        "[7] [8] [9] [4] [5] [6] [1] [2] [3]",
-    )
-    for row, col, key in ((*divmod(index, 3), key) for index, key in enumerate(pad.split()))
+    key: step
+    for pad in PADS
+    for key, step in zip(pad.split(), product((-1, 0, 1), repeat=2), strict=True)
 }
+HINTS = {"space": "Spc", "ctrl+s": "^S", ",": "[,]", ".": "[.]"}
 
 
 class Button(NamedTuple):
@@ -35,9 +35,7 @@ class Button(NamedTuple):
 
     @property
     def hint(self) -> str:
-        return {"space": "Spc", "ctrl+s": "^S", ",": "[,]", ".": "[.]"}.get(
-            self.key, self.key.upper()
-        )
+        return HINTS.get(self.key, self.key.upper())
 
 
 class Buttons(NamedTuple):
@@ -90,14 +88,13 @@ def controls(session: Session) -> list[Buttons | Setting]:
         first = Button("Back", ",", partial(session.advance, -1))
         watch = Button("Watch", "a", session.toggle_watch, session.watching)
         agent = [Buttons("Agent", 2, [watch, Button("Remove", "r", session.dismiss_agent)])]
+    views = _choices(VIEWS, VIEW_KEYS, session.view, partial(setattr, session, "view"))
     tools = _choices(TOOLS, TOOL_KEYS, editor.tool, partial(setattr, editor, "tool"))
     edits = [Button("Undo", "z", editor.undo), Button("Redo", "y", editor.redo)]
     return [
         Buttons("Solve by", 2, _choices(MODES, MODE_KEYS, session.mode, session.set_mode)),
         Buttons("", 4, [first, *play]),
-        Buttons(
-            "Show", 4, _choices(VIEWS, VIEW_KEYS, session.view, partial(setattr, session, "view"))
-        ),
+        Buttons("Show", 4, views),
         *agent,
         *(_parameter(session, name) for name in parameters.NAMES),
         Buttons("A click on a cell", 3, tools + edits),
@@ -115,10 +112,8 @@ def _choices(
 
 
 def _parameter(session: Session, name: str) -> Setting:
-    value, span = (
-        parameters.value_of(session.world, name),
-        parameters.span(session.editor.original, name),
-    )
+    value = parameters.value_of(session.world, name)
+    span = parameters.span(session.editor.original, name)
     slide = partial(session.editor.slide, name)
     return Setting(name, name.replace("_", " "), value, slide, span, session.ticks.found[name])
 
@@ -133,9 +128,8 @@ def _rate(session: Session, name: str) -> Setting:
 def _reward(session: Session) -> Setting:
     world, selected = session.world, session.selected
     cell = session.editor.ending(selected)
-    whose = (
-        divmod(selected, world.shape[1]) if world.cell(selected).ending else f"new {cell.ending}s"
-    )
+    place = divmod(selected, world.shape[1])
+    whose = place if world.cell(selected).ending else f"new {cell.ending}s"
     change = partial(session.editor.set_reward, selected)
     return Setting("reward", f"reward of {whose}", world.reward_of(cell), change)
 

@@ -8,12 +8,16 @@ let timer, unpacked;
 
 function unpack(packed) {
   const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
 }
 
 function play(on) {
   clearInterval(timer);
-  timer = on ? setInterval(() => send("press", "."), 1000 * beat * (at.mode === SWEEPS ? 1 : 4)) : undefined;
+  timer = on
+    ? setInterval(() => send("press", "."), 1000 * beat * (at.mode === SWEEPS ? 1 : 4))
+    : undefined;
 }
 
 function press(key) {
@@ -46,7 +50,10 @@ async function send(name, ...details) {
   if (unpacked.packed !== packed) return; // a later event has overtaken this one
 
   const lit = [at.mode, at.view, timer && "space"];
-  const light = (button) => ({ ...button, lit: button.lit === null ? null : lit.includes(button.key) });
+  const light = (button) => ({
+    ...button,
+    lit: button.lit === null ? null : lit.includes(button.key),
+  });
   const step = { name: "frame", label: "frame", text: `${at.step}`, notch: at.step, notches: last };
   show(views[at.view].board, {
     ...views[at.view],

@@ -48,7 +48,12 @@ function mount(host, keyboard, send) {
   }
 
   function addSetting({ name, notches }) {
-    const [words, entry, slider, marks] = [make("span"), make("input"), make("input"), make("div", "ticks")];
+    const [words, entry, slider, marks] = [
+      make("span"),
+      make("input"),
+      make("input"),
+      make("div", "ticks"),
+    ];
     const box = panel.appendChild(make("div", "group", make("label", "title", words, entry)));
     let typing = false;
     let sliding = false;
@@ -75,21 +80,24 @@ function mount(host, keyboard, send) {
       if (!typing && entry.value !== text) entry.value = text;
       if (!sliding) Object.assign(slider, { max: notches, value: notch, disabled: !notches });
       marks.replaceChildren(...ticks.map(() => make("i")));
-      ticks.forEach((tick, index) => (marks.children[index].style.left = `${(100 * tick) / notches}%`));
+      ticks.forEach(
+        (tick, index) => (marks.children[index].style.left = `${(100 * tick) / notches}%`),
+      );
     };
   }
 
   function showControls({ controls, help }) {
     const names = JSON.stringify(controls.map((each) => each.name ?? each.title));
     if (names !== built) {
-      // The first group never changes, so the keyboard can keep its place in it.
+      // Choosing a mode changes only the controls below it, so the keyboard can keep its place.
       const focused = [...panel.querySelectorAll("button")].indexOf(document.activeElement);
       const within = panel.contains(document.activeElement);
       built = names;
       panel.replaceChildren();
       updaters = controls.map((each) => (each.buttons ? addButtons(each) : addSetting(each)));
       panel.append(...help.map((words) => make("p", "help", words)));
-      if (within) (panel.querySelectorAll("button")[focused] ?? board).focus({ preventScroll: true });
+      if (within)
+        (panel.querySelectorAll("button")[focused] ?? board).focus({ preventScroll: true });
     }
     controls.forEach((each, index) => updaters[index](each));
   }
@@ -99,14 +107,29 @@ function mount(host, keyboard, send) {
       const sum = terms.map((term, index) =>
         make("td", "", `${index ? "+" : "="} ${term} `, make("small", "", arrivals[index])),
       );
-      return make("tr", best ? "best" : "", make("th", "", action), ...sum, make("td", "total", `= ${total}`));
+      return make(
+        "tr",
+        best ? "best" : "",
+        make("th", "", action),
+        ...sum,
+        make("td", "total", `= ${total}`),
+      );
     });
-    working.replaceChildren(make("p", "", title), make("table", "", ...rows), make("p", "", verdict));
+    working.replaceChildren(
+      make("p", "", title),
+      make("table", "", ...rows),
+      make("p", "", verdict),
+    );
   }
 
   function stateAt({ clientX, clientY }) {
-    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(board.firstChild.getScreenCTM().inverse());
-    return stateOf(Math.floor((y - cells.top) / cells.cell_height), Math.floor((x - cells.left) / cells.cell_width));
+    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(
+      board.firstChild.getScreenCTM().inverse(),
+    );
+    return stateOf(
+      Math.floor((y - cells.top) / cells.cell_height),
+      Math.floor((x - cells.left) / cells.cell_width),
+    );
   }
 
   function stateOf(row, col) {
@@ -114,11 +137,15 @@ function mount(host, keyboard, send) {
     return row >= 0 && row < rows && col >= 0 && col < cols ? row * cols + col : undefined;
   }
 
-  const selected = () => [Math.floor(frame.selected / cells.shape[1]), frame.selected % cells.shape[1]];
+  const selected = () => [
+    Math.floor(frame.selected / cells.shape[1]),
+    frame.selected % cells.shape[1],
+  ];
 
   board.onpointerdown = (event) => {
     stroke = event.button ? undefined : stateAt(event);
     if (stroke === undefined) return;
+    board.focus({ preventScroll: true }); // a reward being typed belongs to the cell before
     board.setPointerCapture(event.pointerId);
     send("click", stroke);
   };
@@ -130,7 +157,7 @@ function mount(host, keyboard, send) {
 
   keyboard.addEventListener("keydown", (event) => {
     const key = event.key === " " ? "space" : event.key.toLowerCase().replace("arrow", "");
-    const itsOwn = event.target.matches(`input:not([type=range])${key in STEPS ? ", input" : ""}`);
+    const itsOwn = event.target.matches(key in STEPS ? "input" : "input:not([type=range])");
     if (!frame || event.ctrlKey || event.metaKey || event.altKey || itsOwn) return;
     if (key === "space" && event.target.matches("button")) return;
     const keys = frame.controls.flatMap(({ buttons = [] }) => buttons.map((button) => button.key));

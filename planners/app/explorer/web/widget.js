@@ -9,7 +9,8 @@ export default {
 
     function send(...event) {
       // Only a slider's latest place matters, and a busy kernel need not hear of the others.
-      if (event[0] === "slide") waiting = waiting.filter(([name, which]) => name !== "slide" || which !== event[1]);
+      if (event[0] === "slide")
+        waiting = waiting.filter(([name, which]) => name !== "slide" || which !== event[1]);
       waiting.push(event);
       flush();
     }

@@ -94,7 +94,8 @@ class Saver:
 
         def save(path: Path) -> None:
             self.session.editor.save(path)
-            self._path, self.session.message = path, f"Saved as {path}."
+            self._path = path
+            self.session.message, self.session.refused = f"Saved as {path}.", False
             then()
 
         stem = re.sub(r"\W+", "-", self.session.world.name)[:40] or "world"
