@@ -139,7 +139,7 @@ def test_a_cluster_gives_the_same_rows_and_outlives_a_worker_but_not_its_schedul
         wait_for_rows(Path("rows.csv"), 2)
         scheduler.terminate()
         said = client.communicate(timeout=60)[1].decode()
-        assert (client.returncode, "has stopped" in said, said.count("\n")) == (2, True, 2)
+        assert (client.returncode, "has stopped" in said, said.count("\n")) == (2, True, 2), said
     assert {row["error"] for row in rows_of(Path("rows.csv").read_text())} == {""}
 
 

@@ -17,6 +17,7 @@ from gridworld_env.checks import shown
 from planners.agents.learners import STEPS
 from planners.app.cli import options
 from planners.app.cli.console import MOST_ROWS, explained, say, working
+from planners.app.cli.options import F
 from planners.app.study import charts, runs
 from planners.app.study.outputs import guard
 from planners.app.study.runs import LEARNERS, MOST_RUNS, Row
@@ -46,7 +47,7 @@ def counts(least: int) -> Callable[[str], list[int]]:
     return read
 
 
-def listed(*names: str, read: Callable[[str], list[Any]], **keywords: Any) -> Any:
+def listed(*names: str, read: Callable[[str], list[Any]], **keywords: Any) -> Callable[[F], F]:
     """An option that takes a list, and that may be repeated to lengthen it."""
 
     def joined(context: object, option: object, lists: tuple[list[Any], ...]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Where the runs of a sweep are performed: in local processes, or on a Dask cluster."""
 
+import asyncio
 import logging
 import multiprocessing
 import os
@@ -10,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import (
     BrokenExecutor,
     CancelledError,
+    Future,
     ProcessPoolExecutor,
     ThreadPoolExecutor,
 )
@@ -68,7 +70,7 @@ def cluster(worlds: Mapping[str, Subject], address: str) -> Iterator[Submit]:
         raise ValueError("--scheduler needs Dask; install the extra, bellman-grid[dask]")
     from distributed import Client
 
-    logging.getLogger("distributed.client").disabled = True  # a lost scheduler logs tracebacks
+    logging.disable()  # Dask and Tornado log tracebacks of a lost scheduler, up to the exit
     try:
         client = Client(address, timeout=10)
     except OSError:
@@ -78,10 +80,24 @@ def cluster(worlds: Mapping[str, Subject], address: str) -> Iterator[Submit]:
         sent = {
             name: client.submit(lambda w: w, world, pure=False) for name, world in worlds.items()
         }
-        executor = client.get_executor(pure=False)
+
+        def submit(run: Run) -> Future[Row]:
+            task = client.submit(perform, sent[run.world], run, pure=False)
+            return asyncio.run_coroutine_threadsafe(_result(task), client.loop.asyncio_loop)
+
         try:
-            yield lambda run: executor.submit(perform, sent[run.world], run)
+            yield submit
         except Exception as error:
             if client.status == "running" and not isinstance(error, CancelledError):
                 raise
             raise ValueError(f"the scheduler at {address} has stopped; start it again") from None
+
+
+async def _result(task: Any) -> Any:
+    """In place of Dask's executor, whose futures never end if the scheduler stops mid-fetch."""
+    try:
+        return await task
+    except Exception:
+        if task.status == "error":
+            raise
+        raise asyncio.CancelledError from None
