@@ -9,7 +9,7 @@ from planners import Learned
 from planners.agents.learners import Checkpoint
 from planners.app.study.charts import medians, sparkline
 from planners.app.study.learning import pooled, trial_of
-from planners.app.study.tasks import env_of
+from planners.app.study.subjects import env_of
 
 
 def test_on_the_cliff_sarsa_earns_more_while_q_learning_regrets_less(run):

@@ -16,7 +16,7 @@ from planners.app.study.charts import Chart, Curves, medians, save_charts, spark
 from planners.app.study.learning import Trial, pooled, trial_of
 from planners.app.study.outputs import guard
 from planners.app.study.runs import LEARNERS
-from planners.app.study.tasks import Subject, env_of, heading
+from planners.app.study.subjects import Subject, env_of, heading
 from planners.numerics.types import Ints
 
 

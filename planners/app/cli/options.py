@@ -14,7 +14,7 @@ from gridworld_env.checks import one_of, shown
 from gridworld_env.dynamics import goal_in_reach
 from planners.app.cli.console import say, working
 from planners.app.study.parameters import number as number
-from planners.app.study.tasks import Subject, names_model, read_model, with_settings
+from planners.app.study.subjects import Subject, names_model, read_model, with_settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 

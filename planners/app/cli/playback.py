@@ -10,7 +10,7 @@ from gridworld_env.checks import printable
 from gridworld_env.moves import Move
 from gridworld_env.render import figures
 from planners import Episode, discounted_return, progress
-from planners.app.study.tasks import Subject
+from planners.app.study.subjects import Subject
 
 if TYPE_CHECKING:
     from gridworld_env.render.picture import Picture

@@ -20,7 +20,7 @@ from planners.app.cli.playback import Recording
 from planners.app.study.answers import Tables
 from planners.app.study.captions import shown_arrows
 from planners.app.study.outputs import guard
-from planners.app.study.tasks import env_of, heading
+from planners.app.study.subjects import env_of, heading
 from planners.evaluation import start_value
 
 

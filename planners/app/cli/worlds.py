@@ -15,7 +15,7 @@ from planners.app.cli import options
 from planners.app.cli.console import print_table, save_png, working
 from planners.app.study import named
 from planners.app.study.outputs import guard
-from planners.app.study.tasks import heading
+from planners.app.study.subjects import heading
 from planners.models.files import EXAMPLES
 
 MOST_KINDS = 20  # of cell in the printed legend; a map of numbers may have thousands

@@ -16,7 +16,7 @@ from gridworld_env.checks import shown
 from gridworld_env.files import writing
 from planners import MDP, to_dot
 from planners.app.study.answers import ARROWS, Tables
-from planners.app.study.tasks import NamedModel
+from planners.app.study.subjects import NamedModel
 from planners.models.files import cells
 from planners.numerics.types import Mask
 

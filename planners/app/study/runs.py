@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import planners
 from planners.app.study.outputs import as_text
-from planners.app.study.tasks import Subject, env_of, with_settings
+from planners.app.study.subjects import Subject, env_of, with_settings
 
 LEARNERS = {
     "q_learning": planners.q_learning,

@@ -20,7 +20,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from planners.app.study.runs import Row, Run, Submit, perform
-from planners.app.study.tasks import Subject
+from planners.app.study.subjects import Subject
 
 ATTEMPTS = 3  # workers that may die under one run before the run gets the blame
 

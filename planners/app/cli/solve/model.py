@@ -10,7 +10,7 @@ from planners.app.cli.solve.check import print_marks
 from planners.app.cli.solve.request import Request
 from planners.app.study import export, named
 from planners.app.study.answers import ARROWS, Tables
-from planners.app.study.tasks import NamedModel, heading
+from planners.app.study.subjects import NamedModel, heading
 
 GRID_ONLY = ("png", "figure", "animation", "size", "backup", "breakpoints")
 
