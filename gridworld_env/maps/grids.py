@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -17,13 +17,13 @@ from gridworld_env.maps.legend import (
     Legend,
     is_cell,
     laid_out,
-    meaning,
     named,
+    numbered,
     proposal,
     spelling,
     text_of,
 )
-from gridworld_env.maps.text import Grid, are_labels, plain_number, read_grid, split_lines
+from gridworld_env.maps.text import PYTHON, Grid, are_labels, plain_number, read_grid, split_lines
 
 
 def read_text(text: str, legend: Legend) -> dict[str, Any]:
@@ -31,9 +31,7 @@ def read_text(text: str, legend: Legend) -> dict[str, Any]:
     # Where floor is written out, a row of empty fields is a spreadsheet's padding.
     floor = "|".join(map(re.escape, filter(partial(_is_floor, legend), {*legend, "F", "f"})))
     padded = floor and re.search(rf'[,;\t\n][ "]*({floor})[ "]*[,;\t\n]', f"\n{text}\n")
-    grid = read_grid(
-        _without_size(text), lambda cell: is_cell(legend, cell) if cell else not padded
-    )
+    grid = read_grid(_bare(text), lambda cell: is_cell(legend, cell) if cell else not padded)
     return _read_cells(grid, legend, plain=True)
 
 
@@ -87,8 +85,11 @@ def refusal(grid: Grid, symbol: str, problem: object) -> WorldError:
     return WorldError(f"{grid.place(row, grid.rows[row].index(symbol))}: {problem}")
 
 
-def _without_size(text: str) -> str:
-    """Racetracks begin with their height and width, which a block of characters can confirm."""
+def _bare(text: str) -> str:
+    """The rows in a Python list of strings, or below a racetrack's height and width."""
+    if text.count("[") == 1 and PYTHON.search(text):
+        rows = [row for _, row in re.findall(r"""(['"])(.*?)\1""", text.partition("[")[2])]
+        return "\n".join(rows) if rows and min(map(len, rows)) > 1 else text
     head, _, rest = text.partition("\n")
     if size := re.fullmatch(r"(\d{1,4})[ ,x](\d{1,4}) *", head):
         rows = rest.rstrip("\n").split("\n")
@@ -104,10 +105,10 @@ def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
     coded = plain and any(plain_number(k, "", False) and not _is_floor(legend, k) for k in legend)
     cells = {}
     for symbol in symbols:
-        cell = named(symbol, legend)
+        cell = named(symbol, legend, respelt=plain)
         if not (cell or isinstance(grid.rows[0], str) or (coded and not _is_signed(symbol))):
             try:
-                cell = meaning(symbol, legend, grid.separator)
+                cell = numbered(symbol, legend, grid.separator)
             except WorldError as error:
                 raise refusal(grid, symbol, error) from None
         if cell:
@@ -117,17 +118,30 @@ def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
         if grid.lines and set(unknown) <= set(grid.rows[0]):
             advice += ". If this line is a title, delete it or leave a blank line below it"
         raise refusal(grid, unknown[0], f"unknown symbol {shown(unknown[0])}; {advice}")
-    _refuse_doubtful(grid, cells, legend, plain)
+    if plain or _is_pasted(grid.rows, set(symbols), legend):
+        _refuse_doubtful(grid, cells, legend)
     return laid_out(cells.values(), layout, legend)
 
 
-def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend, plain: bool) -> None:
+def _is_pasted(rows: Sequence[Sequence[str]], symbols: set[str], legend: Legend) -> bool:
+    """Whether a world file's map is 0s and 1s, or has a header or a separator ending each row.
+
+    Any other is read as written, and must stay so, since people have stored such files.
+    """
+    bits, head = (symbols - set(legend)) & {"0", "1"}, rows[0]
+    if symbols <= {*bits, "S", "G"}:
+        return sum(row.count(bit) for row in rows for bit in bits) > 2
+    headed = "1" in bits and len(head) > 2 and all(head[1:]) and are_labels(head)
+    trailing = {".", ""} <= symbols and all(all(row[:-1]) and not row[-1] for row in rows)
+    return len(rows) > 1 and (trailing or (headed and head[-1] not in ("0", "1")))
+
+
+def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend) -> None:
     """Numbers that may be codes, labels or each cell's reward, and fields that may be strays."""
     rows, numbers = grid.rows, [symbol for symbol in cells if not named(symbol, legend)]
-    unsigned = [number for number in numbers if not _is_signed(number)]
-    zeros = [number for number in unsigned if cells[number].reward == 0]
-    floorless = not any(cell.ordinary and not cell.start for cell in cells.values())
-    if floorless and (numbers if plain else unsigned):  # a saved world signs every number
+    unsigned = {number for number in numbers if not _is_signed(number)}
+    zeros = [number for number in numbers if number in unsigned and cells[number].reward == 0]
+    if numbers and not any(cell.ordinary and not cell.start for cell in cells.values()):
         tally = Counter(chain.from_iterable(rows))
         if zeros or sum(tally[number] for number in numbers) > 2:
             if "#" not in cells and all(spelling(number).isdigit() for number in numbers):
@@ -137,16 +151,20 @@ def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend, plain: bool) -> 
                 advice = f"{proposal(legend, [commonest], '.')}, with its living reward"
             problem = "a number is an ending, so this grid of numbers has no floor"
             raise refusal(grid, numbers[0], f"{problem}; {advice}. Rewards may go to reward_map")
-    edges = (rows[0], rows[-1], [row[0] for row in rows], [row[-1] for row in rows])
-    for edge in edges if plain else edges[:1]:
-        if len(set(edge) & set(unsigned)) > 1 and all(edge[1:-1]) and are_labels(edge):
-            problem = "an edge of the map counts up, like labels"
-            raise refusal(grid, "1", f"{problem}; delete them, or write +1 and +2 for endings")
-    if plain and zeros:
+    for edge in (rows[0], rows[-1], [row[0] for row in rows], [row[-1] for row in rows]):
+        endings = [cell for cell in edge if cell in unsigned]
+        solid = len(endings) == sum(map(bool, edge)) > 2
+        if all(edge[1:-1]) and (solid or (len(endings) > 1 and are_labels(edge))):
+            problem, first = "an edge of numbers may be labels or walls", endings[0]
+            advice = f"delete them, write +{first} for an ending, or {proposal(legend, endings)}"
+            raise refusal(grid, first, f"{problem}; {advice}")
+    if grid.lines and len(rows[0]) > 2 and are_labels(rows[0]) and all(rows[0][1:]):
+        advice = f"delete it, or write its cells as {' '.join(STANDARD)}"
+        raise refusal(grid, rows[0][0], f"this row of codes counts up, like labels; {advice}")
+    if zeros:
         advice = f"write . or +0, or {proposal(legend, zeros)}"
         raise refusal(grid, zeros[0], f"0 may be floor or an ending; {advice}")
-    mixed = "" in cells and "" not in legend and any(_is_floor(legend, symbol) for symbol in cells)
-    if mixed and (plain or not all(map(any, edges))):
+    if "" in cells and "" not in legend and any(_is_floor(legend, symbol) for symbol in cells):
         problem = "an empty field among written floor may be a stray separator"
         raise refusal(grid, "", f"{problem}; delete it, or write . there")
 

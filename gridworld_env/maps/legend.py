@@ -22,9 +22,13 @@ TRAITS: dict[str, Any] = {
     field.name: field.default for field in fields(Cell) if field.name != "symbol"
 }
 # What course files mostly mean by a symbol, for the legend that an error proposes.
-USUAL = (
-    dict.fromkeys(" _-0oO", ".") | dict.fromkeys("A2", "S") | dict.fromkeys("BE3", "G") | {"1": "#"}
-)
+USUAL = {
+    ".": (*" _-0o", "floor", "empty", "free", "path"),
+    "S": ("a", "2", "start"),
+    "G": (*"be3", "goal", "exit"),
+    "P": ("pit", "hole", "trap"),
+    "#": ("1",),
+}
 
 
 def entries_of(given: object) -> Entries:
@@ -65,20 +69,24 @@ def extended(legend: Legend, entries: Entries) -> Legend:
     return cells | names
 
 
-def named(symbol: str, legend: Legend) -> Cell | None:
-    """The legend goes before the aliases and lower case."""
+def named(symbol: str, legend: Legend, respelt: bool = True) -> Cell | None:
+    """The legend goes before the aliases and lower case. `respelt`, its 1 names 1.0 and True."""
     upper = symbol.upper()
     if symbol not in legend and (upper in STANDARD or upper in ALIASES):
         return legend.get(upper) or legend[ALIASES[upper]]
-    return legend.get(symbol) or legend.get(spelling(symbol))
+    return legend.get(symbol) or legend.get(spelling(symbol) if respelt else symbol)
 
 
-def meaning(symbol: str, legend: Legend, separator: str = "") -> Cell | None:
-    """A number that the legend does not name is an ending with that reward."""
-    if (cell := named(symbol, legend)) or not (digits := plain_number(symbol, separator)):
-        return cell
+def numbered(symbol: str, legend: Legend, separator: str = "") -> Cell | None:
+    """The ending that a number stands for."""
+    if not (digits := plain_number(symbol, separator)):
+        return None
     ending = Cell.terminal(float(digits))
     return legend.get(ending.symbol, ending)
+
+
+def meaning(symbol: str, legend: Legend) -> Cell | None:
+    return named(symbol, legend) or numbered(symbol, legend)
 
 
 def is_cell(legend: Legend, text: str) -> bool:
@@ -135,7 +143,8 @@ def traits_of(cell: Cell | None) -> dict[str, Any]:
 
 
 def _guess(symbol: str) -> str:
-    return USUAL.get(symbol, f"+{symbol}" if symbol.isdecimal() else "#")
+    usual = (meant for meant, symbols in USUAL.items() if symbol.lower() in symbols)
+    return next(usual, f"+{symbol}" if symbol.isdecimal() else "#")
 
 
 def _with_traits(symbol: str, traits: Mapping[str, Any], legend: Legend) -> Cell:

@@ -48,6 +48,8 @@ def cells(world):
         "```text\n..G\n#.P\nS..\n```\n",
         "| | | |\n|---|---|---|\n| . | . | G |\n| # | . | P |\n| S | . | . |\n",
         "grid = [['.', '.', 'G'],\n  ['#', '.', 'P'],\n  ['S', '.', '.'],\n]\n",
+        'desc = [\n    "FFG",\n    "#FH",\n    "SFF",\n]\n',
+        "['..G', '#.P', 'S..']",
         "Maze\n..G\n#.P\nS..\n",
         "Week 3 homework\n,,G\n#,,P\nS,,\n",
         ". . +1\n# . −1\nS . .\n",
@@ -86,7 +88,11 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.csv", "0,1,0\n0,0,1\n", "no floor"),
         ("a.csv", "0,0,0,1\n0,#,0,-1\nS,0,0,0", "no floor"),
         ("a.csv", "-0.04,-0.04,+1\nS,-0.04,-1", "no floor"),
-        ("a.toml", 'map = "0 0 1/S 0 -1"', "no floor"),
+        ("a.toml", 'map = "0 0 1/S 0 G"', "no floor"),
+        ("a.toml", 'map = "0 1 2/S . G"', "labels"),
+        ("a.csv", "2,S,,\n3,,#,\n4,,,G", "labels"),
+        ("a.csv", "1,1,1,1\n1,S,G,1\n1,.,.,1\n1,1,1,1", 'or walls.*"1=#"'),
+        ("a.csv", "start,floor\nwall,Goal", '"start=S,floor=.,wall=#,Goal=G"'),
         ("a.csv", "S,.,0.0", r"column 2.*write \. or \+0"),
         ("a.csv", "1,S,,\n2,,#,\n3,,,G", "labels"),
         ("a.csv", "S,,,2\n,#,G,1", "labels"),
@@ -126,6 +132,26 @@ def test_rows_that_could_be_mistaken(saved):
 def test_a_bad_file_is_explained(saved, name, text, words):
     with pytest.raises(WorldError, match=words):
         load_world(saved(text, name))
+
+
+@pytest.mark.parametrize(
+    ("text", "symbols"),
+    [
+        ('map = "0 0 1/S 0 -1"', "+0 +0 +1 S +0 -1"),
+        ('map = "5 7 9/3 S 2"', "+5 +7 +9 +3 S +2"),
+        ('map = "1 2/S ."', "+1 +2 S ."),
+        ('map = ",.,G/,S,."', ". . G . S ."),
+        ('map = "S 1 1.0"\nlegend.1.wall = true', "S 1 +1"),
+    ],
+)
+def test_a_world_file_is_read_as_written(saved, text, symbols):
+    world = load_world(saved(text, "a.toml"))
+    assert [world.cell(state).symbol for state in range(world.size)] == symbols.split()
+
+
+def test_a_data_frames_head_is_no_row_of_codes(saved):
+    with pytest.raises(WorldError, match=r"line 1.*labels"):
+        load_world(saved("0,1,2,3\n0,0,1,3\n2,0,0,0"), legend="0=.,1=#,2=S,3=G")
 
 
 def test_a_loop_of_links_is_explained(tmp_path):
