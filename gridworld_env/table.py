@@ -28,13 +28,23 @@ def _refuse_table_edit(*_: Any, **__: Any) -> NoReturn:
     refuse_edit("P", f"{KEYWORDS}, or give the planners an edited copy.deepcopy(P)")
 
 
+def _unless_fixed(edit: Any) -> Any:
+    """A copy of a `FixedArray` is one too, and may be edited."""
+
+    def checked(array: Any, *arguments: Any) -> Any:
+        if not array.flags.writeable:
+            refuse_edit("this array", f"start=, {KEYWORDS}")
+        return edit(array, *arguments)
+
+    return checked
+
+
 class FixedArray(np.ndarray[Any, Any]):
     """A view of a read-only array. What is computed from it is a plain array."""
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        if not self.flags.writeable:
-            refuse_edit("this array", f"start=, {KEYWORDS}")
-        super().__setitem__(key, value)
+    __setitem__, fill = map(_unless_fixed, (np.ndarray.__setitem__, np.ndarray.fill))
+    __iadd__, __isub__ = map(_unless_fixed, (np.ndarray.__iadd__, np.ndarray.__isub__))
+    __imul__, __itruediv__ = map(_unless_fixed, (np.ndarray.__imul__, np.ndarray.__itruediv__))
 
     def __array_wrap__(self, array: Any, *_: Any, **__: Any) -> Any:
         return array if array is self else np.asarray(array)[()]
