@@ -165,3 +165,10 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, words, expected):
     status, out, err = run("solve", *words.split())
     assert (status, out, err.count("\n"), expected in err) == (2, "", 1, True), err
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"map.csv": ">,,G\n"}
+
+
+def test_a_map_of_codes_is_not_taken_for_earlier_values(run):
+    Path("codes.csv").write_text("2.0,0.0\n1.0,3.0\n")
+    assert run("solve", "intro", "--csv", "codes.csv")[0] == 2
+    for world in ("intro", "corners", "intro"):
+        assert run("solve", world, "--csv", "values.csv")[0] == 0

@@ -19,9 +19,10 @@ from gridworld_env.moves import HEADINGS
 from planners import progress
 from planners.app.study.outputs import as_text
 
-# What `as_csv` writes, and no map has: floats as Python spells them, arrows, or Q's header.
+# What `as_csv` writes: floats as Python spells them, arrows, or Q's header. Floats that are all
+# whole and unsigned may be a map's codes.
 OWN_CSV = (
-    r"\A(?:(?:-?(?:\d+\.(?:0|\d*[1-9])|inf|[\d.]+e[-+]\d+)|#)[,\n])++[-+\d.e]*\Z"
+    r"\A(?=[^-]*?(?:-|\.0*[1-9]))(?:(?:-?(?:\d+\.(?:0|\d*[1-9])|inf|[\d.]+e[-+]\d+)|#)[,\n])++[-+\d.e]*\Z"
     rf"|\A(?=[^ ]*+\Z)[^ ]*[{''.join(each.arrow for each in HEADINGS)}]|\Arow,col,left,"
 )
 
