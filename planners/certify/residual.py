@@ -55,7 +55,7 @@ class Certificate:
         return self.tolerance.at(abs(lowest)) / self.steps(lowest, 0) / 2
 
     def verdict(self, values: Floats) -> Verdict:
-        """A value of -inf is taken as given: only the model's graph can prove one."""
+        """A value of -inf need only survive the backup: it takes the graph to prove one."""
         q = quick_backup(self.mdp, values, self.gamma) if values.any() else self.mdp.rewards.copy()
         best = best_of(q)
         change, lowest, size = extremes(values, best)
@@ -71,8 +71,10 @@ class Certificate:
 
 
 def extremes(values: Floats, backed_up: Floats) -> tuple[float, float, float]:
-    """Of the finite values: the most that one changes, the lowest, and the largest in size."""
+    """The most that a value changes; and of the finite ones, the lowest and the largest size."""
     if (lowest := float(values.min(initial=np.inf))) == -np.inf:
-        return extremes(values[values > -np.inf], backed_up[values > -np.inf])
+        live = values > -np.inf
+        change, lowest, size = extremes(values[live], backed_up[live])
+        return change if (backed_up[~live] == -np.inf).all() else np.inf, lowest, size
     change = float(np.abs(backed_up - values).max(initial=0))
     return change, min(lowest, 0.0), max(-lowest, float(values.max(initial=0)))

@@ -41,4 +41,4 @@ class Verdict(NamedTuple):
 
     @property
     def holds(self) -> bool:
-        return self.bound <= self.tolerance
+        return self.bound <= self.tolerance < np.inf

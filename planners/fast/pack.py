@@ -7,18 +7,20 @@ import numpy as np
 from planners.bellman import only_rows
 from planners.models import loops
 from planners.models.mdp import MDP
+from planners.numerics import jit
 from planners.numerics.types import Floats, Ints
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 LANES = 4  # actions that one instruction handles
 CHUNK = 16  # states that are woken and swept together
 WIDTHS = (4, 8, 16)  # distinct successors of a state; the kernels are compiled for each
+MOST_OUTCOMES = 128  # of a state; with more, it hardly has so few successors
 UNUSABLE = -1e300  # the reward of a missing action, since a weight of 0 would turn -inf into NaN
 
 
 def is_narrow(mdp: MDP) -> bool:
-    """Whether the model is large, with so few outcomes that its states may fit a block."""
-    return loops.is_large(mdp) and len(mdp.reward) <= 8 * WIDTHS[-1] * mdp.n_states
+    """Whether the model is large, and may fit the blocks, which only compiled code can sweep."""
+    return loops.is_large(mdp) and len(mdp.reward) <= MOST_OUTCOMES * mdp.n_states and jit.is_on()
 
 
 def kinds(mdp: MDP) -> tuple[Ints, Ints]:

@@ -40,11 +40,18 @@ def interruptibly(size: int, job: Callable[..., Any], *arguments: Any) -> Any:
         return pool.apply(job, arguments)
 
 
+def is_on() -> bool:
+    """False under NUMBA_DISABLE_JIT, which debuggers and coverage tools use."""
+    from numba import config
+
+    return not config.DISABLE_JIT
+
+
 @cache
 def compiled(loop: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and keep the result on disk if there is a place."""
     kernel = _njit()(loop)
-    if kernel is not loop:  # as it is under NUMBA_DISABLE_JIT
+    if is_on():
         with suppress(RuntimeError):  # no folder is writable
             kernel.enable_caching()
     return kernel

@@ -86,11 +86,11 @@ class Collapsed:
             tied = verdict.tied | (self.safe & (gain >= -slack))
             resting = self.loops.resting & (values <= slack)
             policy = soonest(self.choices, tied, heading(self.mdp, tied, resting))
-            if self._earns(policy, values, verdict.tolerance - verdict.bound):
+            if self.earns(policy, values, verdict.tolerance - verdict.bound):
                 return verdict._replace(tied=np.equal.outer(policy, range(self.mdp.n_actions)))
         return verdict
 
-    def _earns(self, policy: Ints, values: Floats, margin: float) -> bool:
+    def earns(self, policy: Ints, values: Floats, margin: float) -> bool:
         chain = self.choices.only(self.choices.rows_of(policy, self.mdp.n_actions))
         idle: Mask = chain.end_components(chain.reward == 0)[1] | self.stranded
         chain = chain.only(~idle).with_stops(np.flatnonzero(idle))
