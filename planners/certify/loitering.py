@@ -7,6 +7,7 @@ import numpy as np
 from planners.checks import ModelError
 from planners.models.mdp import MDP
 from planners.numerics.choices import Choices
+from planners.numerics.improvement import optimised
 from planners.numerics.types import Floats, Ints, Mask
 from planners.solution import best_of
 
@@ -42,7 +43,9 @@ class Loops(NamedTuple):
 
         # The most that can be gathered by circling, if one may stop anywhere.
         stopping = cycles.with_stops(np.arange(mdp.n_states))
-        _, potential, _, endless = stopping.optimised(stopping.first_rows(), 0, least_share=CANCELS)
+        _, potential, _, endless = optimised(
+            stopping, stopping.first_rows(), 0, least_share=CANCELS
+        )
         if endless is not None:
             fault = stopping.only(endless)
             circling = fault.end_components(np.ones(mdp.n_states, bool))[1] & (fault.reward > 0)

@@ -4,6 +4,7 @@ import numpy as np
 
 from planners.certify.verdict import Verdict
 from planners.checks import NotConverged
+from planners.numerics.improvement import optimised
 from planners.numerics.types import Floats
 from planners.problem import Attempt, Problem
 from planners.solution import largest
@@ -15,18 +16,18 @@ FINEST = 1e-13  # the share of the largest value below which rounding rules out 
 def bracketed_policy_iteration(problem: Problem, values: Floats | None) -> Attempt:
     collapsed = problem.collapsed
     model, rounds = collapsed.model, 0
-    policy, values, *_ = model.optimised(collapsed.first_rows(), np.inf)
+    policy, values, *_ = optimised(model, collapsed.first_rows(), np.inf)
     scale = largest(model.reward[model.reward > 0]) or largest(values) or 1.0
     for _pass in range(2):  # the first policy's values can be far larger than the last one's
-        policy, values, done, _fault = model.optimised(
-            policy, LEAST_GAIN * max(scale, largest(values))
+        policy, values, done, _fault = optimised(
+            model, policy, LEAST_GAIN * max(scale, largest(values))
         )
         scale, rounds = largest(values) or 1.0, rounds + done
     verdict = collapsed.verdict(collapsed.spread(values), policy)
     if not verdict.holds:
         # Gains too small to chase may add up after all. Measured from these values, they show.
         rest = model.paying(model.advantage(values)[0])
-        found = rest.optimised(policy, LEAST_GAIN * verdict.tolerance)
+        found = optimised(rest, policy, LEAST_GAIN * verdict.tolerance)
         verdict = collapsed.verdict(collapsed.spread(values + found.values), found.policy)
         rounds += found.rounds
     return Attempt(verdict, rounds)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from planners.certify.verdict import Verdict
+from planners.numerics.improvement import optimised, settled
 from planners.numerics.types import Floats
 from planners.problem import Attempt, Problem
 from planners.problem.bracket import MANY_STEPS, by_steps
@@ -22,7 +23,7 @@ def sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | No
         values = np.full(
             model.size, model.reward[model.best_rows(model.reward)].min() / (1 - gamma)
         )
-    found = model.settled(problem.tolerance.absolute * (1 - gamma or 1 / MANY_STEPS) / 4, values)
+    found = settled(model, problem.tolerance.absolute * (1 - gamma or 1 / MANY_STEPS) / 4, values)
     return found and Attempt(problem.certificate.verdict(found.values), found.rounds)
 
 
@@ -43,12 +44,12 @@ def penalised_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
     """With free loops collapsed, and a slight cost on each step so that no policy loiters."""
     collapsed = problem.collapsed
     model, rounds = collapsed.model, 0
-    policy, values, *_ = model.optimised(collapsed.first_rows(), np.inf)
+    policy, values, *_ = optimised(model, collapsed.first_rows(), np.inf)
     for penalty in PENALTIES:
         size = largest(values) or 1.0
         most = penalty * problem.tolerance.at(size)
         costs = most * np.abs(values / size)[model.owner] * (1 - model.ending)  # 0 stays exactly 0
-        found = model.paying(model.reward - costs).settled(most / 4, values, policy)
+        found = settled(model.paying(model.reward - costs), most / 4, values, policy)
         if found is None:
             return None
         policy, values, rounds = found.policy, found.values, rounds + found.rounds

@@ -2,31 +2,19 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from planners import progress
 from planners.numerics import jit
-from planners.numerics.graphs import entry_rows, leading_to, peeled, steps_to
-from planners.numerics.linear import LinearSystem
+from planners.numerics.graphs import components, entry_rows, leading_to, peeled
 from planners.numerics.sweeps import Sweeper
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 
 STOP = -1  # the origin of a row that ends the episode and stands for no action
-MOST_ROUNDS = 2000  # of policy iteration; far more than any model has needed
-ROUGH = 0.02  # the share of the change in a backup that an evaluation may leave
 PEEL_EVERY = 8  # passes; most models are done before that is worth its cost
-
-
-class Progress(NamedTuple):
-    """Where policy iteration stopped: the last sound policy and its values."""
-
-    policy: Ints
-    values: Floats
-    rounds: int
-    fault: Ints | None = None  # the next policy, if it never ends or rounding hides its values
 
 
 class _Graph:
@@ -141,7 +129,7 @@ class Choices:
         while inside.any():
             kept = inside[rows]
             rows, owners, targets = rows[kept], owners[kept], targets[kept]
-            labels = self.components(owners, targets)
+            labels = components(self.size, owners, targets)
             leaving = labels[owners] != labels[targets]
             if not leaving.any():
                 return labels, inside
@@ -150,19 +138,6 @@ class Choices:
                 inside = peeled(self.moves, self.owner, self.ending > 0, inside)
             progress.report("finding loops", len(self.owner) - int(inside.sum()))
         return np.arange(self.size), inside
-
-    def components(self, owners: Ints, targets: Ints) -> Ints:
-        """The strongly connected components of these edges, which are sorted by owner."""
-        from scipy.sparse import csgraph
-
-        first = np.r_[0, np.cumsum(np.bincount(owners, minlength=self.size))].astype(np.int32)
-        edges = np.ones(len(targets)), targets.astype(np.int32), first
-        graph = sparse.csr_array(edges, shape=(self.size, self.size))
-        graph.sum_duplicates()
-        labels: Ints = csgraph.connected_components(graph, connection="strong")[1]
-        # Number them in the order of their states, which keeps neighbours near each other.
-        leaders = np.unique(labels, return_index=True)[1]
-        return np.argsort(np.argsort(leaders))[labels]
 
     def merged(self, labels: Ints) -> Self:
         """One state for each label. A row is repeated until it leaves, or dropped if it cannot."""
@@ -184,88 +159,6 @@ class Choices:
         if self.ending.all():
             return np.zeros(self.size, bool)
         return ~leading_to(self.moves[policy], self.ending[policy] > 0)
-
-    def settled(
-        self,
-        enough: float,
-        guess: Floats | None = None,
-        policy: Ints | None = None,
-        ceiling: float = np.inf,
-    ) -> Progress | None:
-        """Values that no backup moves by much more than `enough`.
-
-        Sweeps find them, with a policy's evaluation in between if they crawl. That policy must
-        end, so where the greedy one does not, the last that did is kept, or `policy` at first.
-        None if there is no such policy, or no finite answer.
-        """
-        values, stable = np.zeros(self.size) if guess is None else guess, 0
-        for done in range(1, MOST_ROUNDS):
-            progress.report("improving policies", done)
-            if self.size >= jit.LARGE and not stable:
-                values = self.graph.sweeper.swept(self.reward, enough, values)
-            if not (np.isfinite(values).all() and values.max() <= ceiling):
-                return None
-            q, before = self.reward + self.moves @ values, policy
-            policy = self.best_rows(q)
-            change = float(np.abs(q[policy] - values).max())
-            settled = change <= max(enough, 32 * ROUNDING * np.abs(values).max())
-            if before is not None:
-                policy = np.where(q[policy] > q[before] + enough, policy, before)
-            elif settled:
-                break
-            else:
-                policy = self._toward_news(q, values, policy, enough)
-            if (endless := self.endless(policy)).any():
-                if before is None:
-                    return None
-                policy = np.where(endless, before, policy)
-            stable = stable + 1 if before is not None and np.array_equal(policy, before) else 0
-            if settled or stable > 2:  # then rounding is in the way
-                break
-            # With a discount, a policy is worth evaluating only as finely as it is good.
-            residual = max(enough / 2, change * ROUGH if self.ending.all() and not stable else 0)
-            values = self._system(policy, values).solve(self.reward[policy], values, residual)
-        assert policy is not None
-        return Progress(policy, values, done)
-
-    def _system(self, policy: Ints, values: Floats | None) -> LinearSystem:
-        return LinearSystem(self.moves[policy], values if self.heights is None else self.heights)
-
-    def _toward_news(self, q: Floats, values: Floats, policy: Ints, enough: float) -> Ints:
-        """Where rows tie because the sweeps have not arrived yet, head for where they have."""
-        level = values <= values.min() + enough
-        if not max(self.size // 16, jit.LARGE // 4) < np.count_nonzero(level) < self.size:
-            return policy
-        first = self.moves.indptr[self.graph.starts]
-        graph = sparse.csr_array((self.moves.data, self.moves.indices, first), (self.size,) * 2)
-        far = (self.moves @ steps_to(graph, ~level)) / np.maximum(1 - self.ending, ROUNDING)
-        return self.best_rows(np.where(q >= q[policy][self.owner] - enough, -far, -np.inf))
-
-    def optimised(
-        self, policy: Ints, least_gain: float, ceiling: float = np.inf, least_share: float = 0.0
-    ) -> Progress:
-        """Exact policy iteration from a policy that ends, given as a row for each state.
-
-        A change must gain `least_gain`, and `least_share` of the row's magnitude besides.
-        """
-        values = self._system(policy, None).solve(self.reward[policy])
-        for done in range(1, MOST_ROUNDS):
-            progress.report("improving policies", done)
-            gain = self.advantage(values)[0]
-            plain = gain - least_share * self.magnitude(values) if least_share else gain
-            best = self.best_rows(plain)
-            trial = np.where(plain[best] > gain[policy] + least_gain, best, policy)
-            if np.array_equal(trial, policy):
-                return Progress(policy, values, done)
-            if self.endless(trial).any():
-                return Progress(policy, values, done, trial)
-            # Solving for the change keeps its rounding in proportion to the change.
-            rise = self._system(trial, values).solve(gain[trial])
-            noise = 1e-3 * np.abs(rise).max() + 1e-9 * np.abs(values).max()
-            if not (rise.min() >= -noise and (values + rise).max() <= ceiling):
-                return Progress(policy, values, done, trial)
-            policy, values = trial, values + rise
-        return Progress(policy, values, MOST_ROUNDS, policy)
 
 
 def _first_best(starts: Any, scores: Any, best: Any) -> None:

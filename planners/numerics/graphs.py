@@ -42,6 +42,20 @@ def steps_to(moves: Matrix, targets: Mask) -> Floats:
     return np.asarray(np.minimum(steps, len(targets)))
 
 
+def components(size: int, owners: Ints, targets: Ints) -> Ints:
+    """The strongly connected components of these edges, which are sorted by owner."""
+    from scipy.sparse import csgraph
+
+    first = np.r_[0, np.cumsum(np.bincount(owners, minlength=size))].astype(np.int32)
+    edges = np.ones(len(targets)), targets.astype(np.int32), first
+    graph = sparse.csr_array(edges, shape=(size, size))
+    graph.sum_duplicates()
+    labels: Ints = csgraph.connected_components(graph, connection="strong")[1]
+    # Number them in the order of their states, which keeps neighbours near each other.
+    leaders = np.unique(labels, return_index=True)[1]
+    return np.argsort(np.argsort(leaders))[labels]
+
+
 def entries_of(moves: Matrix) -> tuple[Ints, Ints, Floats]:
     """A compressed matrix in the one set of types that the kernels are compiled for."""
     return moves.indptr.astype(np.uint32), moves.indices.astype(np.uint32), np.array(moves.data)

@@ -6,6 +6,8 @@ import numpy as np
 
 from planners.certify.margins import ceiling, floor, sound_rows
 from planners.numerics.choices import STOP, Choices
+from planners.numerics.graphs import components
+from planners.numerics.improvement import optimised, settled
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask
 from planners.solution import largest
 
@@ -21,7 +23,7 @@ def by_steps(model: Choices, values: Floats, tol: float) -> tuple[float, Mask]:
     gain = model.reward + model.moves @ values - values[model.owner]
     residual = largest(gain[model.best_rows(gain)]) + 16 * ROUNDING * largest(values)
     bonus = max(8 * residual, tol / MANY_STEPS**2)
-    if (found := model.paying(gain + bonus).settled(bonus / 2, ceiling=tol)) is None:
+    if (found := settled(model.paying(gain + bonus), bonus / 2, ceiling=tol)) is None:
         return np.inf, gain > np.inf
     return sound_rows(model, values, found.values, tol)
 
@@ -54,7 +56,7 @@ def _over_plateaus(
     """
     owners, targets = model.graph.edges
     near = np.abs(values[owners] - values[targets]) <= level
-    labels = model.components(owners[near], targets[near])
+    labels = components(model.size, owners[near], targets[near])
     merged = model.merged(labels)
     labels = merged.end_components(merged.reward == 0)[0][labels]
     tops = np.full(labels.max() + 1, -np.inf)
@@ -75,4 +77,4 @@ def _margin(model: Choices, values: Floats, policy: Ints, tol: float) -> Floats:
     gain = np.add(*model.advantage(values))
     bonus = 256 * ROUNDING * tol  # for each step, so that the check has room for its own rounding
     shaped = model.paying(gain + np.abs(gain) * 64 * ROUNDING + bonus)
-    return shaped.optimised(policy, bonus / 4, 2 * tol).values
+    return optimised(shaped, policy, bonus / 4, 2 * tol).values

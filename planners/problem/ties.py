@@ -5,6 +5,7 @@ import numpy as np
 from planners.models.mdp import MDP
 from planners.models.routes import Routes
 from planners.numerics.choices import STOP, Choices
+from planners.numerics.improvement import settled
 from planners.numerics.types import Ints, Mask
 
 LEAST_SAVING = 1e-3  # steps; a smaller one is not worth another round
@@ -40,7 +41,7 @@ def soonest(choices: Choices, tied: Mask, policy: Ints | None = None) -> Ints:
         race = race.with_stops(np.flatnonzero(endless))
         taken = race.first_rows(endless[race.owner] | (race.origin % actions == policy[race.owner]))
     steps = np.where(race.origin == STOP, NEVER, np.where(tied.ravel()[race.origin], 1, np.inf))
-    found = race.paying(-steps).settled(LEAST_SAVING, policy=taken)
+    found = settled(race.paying(-steps), LEAST_SAVING, policy=taken)
     policy = tied.argmax(axis=1) if policy is None else policy
     return (
         policy if found is None else np.where(endless, policy, race.origin[found.policy] % actions)

@@ -1,0 +1,115 @@
+"""Finding the best of some `Choices`: quickly by sweeps, or exactly by policy iteration."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from planners import progress
+from planners.numerics import jit
+from planners.numerics.choices import Choices
+from planners.numerics.graphs import steps_to
+from planners.numerics.linear import LinearSystem
+from planners.numerics.types import ROUNDING, Floats, Ints
+
+MOST_ROUNDS = 2000  # of policy iteration; far more than any model has needed
+ROUGH = 0.02  # the share of the change in a backup that an evaluation may leave
+
+
+class Found(NamedTuple):
+    """Where policy iteration stopped: the last sound policy and its values."""
+
+    policy: Ints
+    values: Floats
+    rounds: int
+    fault: Ints | None = None  # the next policy, if it never ends or rounding hides its values
+
+
+def settled(
+    model: Choices,
+    enough: float,
+    guess: Floats | None = None,
+    policy: Ints | None = None,
+    ceiling: float = np.inf,
+) -> Found | None:
+    """Values that no backup moves by much more than `enough`.
+
+    Sweeps find them, with a policy's evaluation in between if they crawl. That policy must
+    end, so where the greedy one does not, the last that did is kept, or `policy` at first.
+    None if there is no such policy, or no finite answer.
+    """
+    values, stable = np.zeros(model.size) if guess is None else guess, 0
+    for done in range(1, MOST_ROUNDS):
+        progress.report("improving policies", done)
+        if model.size >= jit.LARGE and not stable:
+            values = model.graph.sweeper.swept(model.reward, enough, values)
+        if not (np.isfinite(values).all() and values.max() <= ceiling):
+            return None
+        q, before = model.reward + model.moves @ values, policy
+        policy = model.best_rows(q)
+        change = float(np.abs(q[policy] - values).max())
+        is_settled = change <= max(enough, 32 * ROUNDING * np.abs(values).max())
+        if before is not None:
+            policy = np.where(q[policy] > q[before] + enough, policy, before)
+        elif is_settled:
+            break
+        else:
+            policy = _toward_news(model, q, values, policy, enough)
+        if (endless := model.endless(policy)).any():
+            if before is None:
+                return None
+            policy = np.where(endless, before, policy)
+        stable = stable + 1 if before is not None and np.array_equal(policy, before) else 0
+        if is_settled or stable > 2:  # then rounding is in the way
+            break
+        # With a discount, a policy is worth evaluating only as finely as it is good.
+        residual = max(enough / 2, change * ROUGH if model.ending.all() and not stable else 0)
+        values = _system(model, policy, values).solve(model.reward[policy], values, residual)
+    assert policy is not None
+    return Found(policy, values, done)
+
+
+def _system(model: Choices, policy: Ints, values: Floats | None) -> LinearSystem:
+    return LinearSystem(model.moves[policy], values if model.heights is None else model.heights)
+
+
+def _toward_news(model: Choices, q: Floats, values: Floats, policy: Ints, enough: float) -> Ints:
+    """Where rows tie because the sweeps have not arrived yet, head for where they have."""
+    level = values <= values.min() + enough
+    if not max(model.size // 16, jit.LARGE // 4) < np.count_nonzero(level) < model.size:
+        return policy
+    first = model.moves.indptr[model.graph.starts]
+    graph = sparse.csr_array((model.moves.data, model.moves.indices, first), (model.size,) * 2)
+    far = (model.moves @ steps_to(graph, ~level)) / np.maximum(1 - model.ending, ROUNDING)
+    return model.best_rows(np.where(q >= q[policy][model.owner] - enough, -far, -np.inf))
+
+
+def optimised(
+    model: Choices,
+    policy: Ints,
+    least_gain: float,
+    ceiling: float = np.inf,
+    least_share: float = 0.0,
+) -> Found:
+    """Exact policy iteration from a policy that ends, given as a row for each state.
+
+    A change must gain `least_gain`, and `least_share` of the row's magnitude besides.
+    """
+    values = _system(model, policy, None).solve(model.reward[policy])
+    for done in range(1, MOST_ROUNDS):
+        progress.report("improving policies", done)
+        gain = model.advantage(values)[0]
+        plain = gain - least_share * model.magnitude(values) if least_share else gain
+        best = model.best_rows(plain)
+        trial = np.where(plain[best] > gain[policy] + least_gain, best, policy)
+        if np.array_equal(trial, policy):
+            return Found(policy, values, done)
+        if model.endless(trial).any():
+            return Found(policy, values, done, trial)
+        # Solving for the change keeps its rounding in proportion to the change.
+        rise = _system(model, trial, values).solve(gain[trial])
+        noise = 1e-3 * np.abs(rise).max() + 1e-9 * np.abs(values).max()
+        if not (rise.min() >= -noise and (values + rise).max() <= ceiling):
+            return Found(policy, values, done, trial)
+        policy, values = trial, values + rise
+    return Found(policy, values, MOST_ROUNDS, policy)
