@@ -9,7 +9,7 @@ from planners import checks
 from planners.certify.model import with_absorbing_ended
 from planners.checks import InputError, ModelError
 from planners.fast.bracketed import bracketed_policy_iteration, refusal
-from planners.fast.components import free_sweeps_by_component, penalised_sweeps, sweeps_by_component
+from planners.fast.components import penalised_sweeps, sweeps_by_component, undiscounted_sweeps
 from planners.fast.modified import has_cheap_rounds, modified_policy_iteration
 from planners.fast.wavefront import is_map_with_endings, wavefront
 from planners.horizon import solve_horizon
@@ -21,8 +21,8 @@ from planners.solution import Solution
 METHODS = (
     (wavefront, is_map_with_endings),
     (modified_policy_iteration, has_cheap_rounds),
-    (sweeps_by_component, lambda problem: problem.is_large and problem.waiting_costs),
-    (free_sweeps_by_component, lambda problem: problem.is_large and not problem.waiting_costs),
+    (sweeps_by_component, lambda problem: problem.is_large and problem.gamma < 1),
+    (undiscounted_sweeps, lambda problem: problem.is_large and problem.gamma == 1),
     (penalised_sweeps, lambda problem: problem.is_large and problem.gamma == 1),
     (bracketed_policy_iteration, lambda problem: True),
 )

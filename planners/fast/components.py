@@ -16,23 +16,25 @@ PENALTIES = (
 
 
 def sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | None:
-    """Where waiting costs. At gamma 1 it gives up if it meets a policy that does not end."""
+    """Under a discount."""
     model, gamma = problem.choices, problem.gamma
-    if not problem.mdp.terminated.any() and gamma < 1:
+    if not problem.mdp.terminated.any():
         # From the worth of the worst way to wait, a state stays level until news reaches it.
         values = np.full(
             model.size, model.reward[model.best_rows(model.reward)].min() / (1 - gamma)
         )
-    found = settled(model, problem.tolerance.absolute * (1 - gamma or 1 / MANY_STEPS) / 4, values)
+    found = settled(model, problem.tolerance.absolute * (1 - gamma) / 4, values)
     return found and Attempt(problem.certificate.verdict(found.values), found.rounds)
 
 
-def free_sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | None:
-    """Where steps are free, but sweeps settle and no good policy can circle for ever."""
+def undiscounted_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
+    """Sweeps alone, which need no policy that is known to end."""
     mdp, model, enough = problem.mdp, problem.choices, problem.tolerance.absolute / MANY_STEPS / 4
     values = model.graph.sweeper.swept(model.reward, enough, np.zeros(model.size), effort=2)
     if not np.isfinite(values).all():
         return None
+    if problem.waiting_costs:
+        return Attempt(problem.certificate.verdict(values), 1)
     verdict = Verdict.unproven(mdp, values, problem.gamma, problem.tolerance)
     bound, sound = by_steps(model, values, verdict.tolerance)
     tied = np.zeros(mdp.shape, bool)
@@ -45,7 +47,7 @@ def penalised_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
     collapsed = problem.collapsed
     model, rounds = collapsed.model, 0
     policy, values, *_ = optimised(model, collapsed.first_rows(), np.inf)
-    for penalty in PENALTIES:
+    for penalty in PENALTIES[-1:] if problem.waiting_costs else PENALTIES:
         size = largest(values) or 1.0
         most = penalty * problem.tolerance.at(size)
         costs = most * np.abs(values / size)[model.owner] * (1 - model.ending)  # 0 stays exactly 0
@@ -53,4 +55,8 @@ def penalised_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
         if found is None:
             return None
         policy, values, rounds = found.policy, found.values, rounds + found.rounds
-    return Attempt(collapsed.verdict(collapsed.spread(values), policy), rounds)
+    values = collapsed.spread(values)
+    verdict = (
+        problem.verdict(values) if problem.waiting_costs else collapsed.verdict(values, policy)
+    )
+    return Attempt(verdict, rounds)

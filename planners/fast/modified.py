@@ -6,6 +6,7 @@ from planners import progress
 from planners.certify.backup import quick_backup
 from planners.certify.residual import extremes
 from planners.models import loops
+from planners.models.mdp import MDP
 from planners.models.policies import mean_under, moves_under
 from planners.numerics.graphs import Spread
 from planners.numerics.linear import MOST_DENSE, is_banded, solve_linear
@@ -24,12 +25,12 @@ def has_cheap_rounds(problem: Problem) -> bool:
     mdp = problem.mdp
     if not problem.is_large or problem.gamma == 1:
         return not problem.is_large and problem.waiting_costs
-    graph, outcomes = (mdp.first[:: mdp.n_actions], mdp.next_state), len(mdp.reward)
+    graph, outcomes = _graph(mdp), len(mdp.reward)
     if outcomes > LONG_ROWS * mdp.n_states or is_banded(*graph):
         return True
     # A race to an ending, with little left to chance, does not mix however far its actions lead.
     races = outcomes <= 2 * mdp.n_states * mdp.n_actions and mdp.terminated.any()
-    return not races and Spread.of(*graph).mixing
+    return not races and Spread.of(*graph, steps=8).mixing
 
 
 def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attempt | None:
@@ -52,11 +53,15 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
         policy, before = improved(policy, verdict.q, verdict.best), policy
         changed = np.count_nonzero(policy != before)
         crawls = problem.is_large and done > PATIENCE and changed < CRAWL * len(policy)
-        if change >= last / 2 and (crawls or not changed):
+        if change >= last / 2 and (not changed or (crawls and is_banded(*_graph(mdp)))):
             break
         residual = max(certificate.enough(lowest), change / 100 if changed else 0)
         values, last = _evaluated(problem, policy, verdict.best, residual), change
     return Attempt(verdict, done)
+
+
+def _graph(mdp: MDP) -> tuple[Ints, Ints]:
+    return mdp.first[:: mdp.n_actions], mdp.next_state
 
 
 def _evaluated(

@@ -68,6 +68,20 @@ def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:
     return order, labels
 
 
+def flow_order(first: Ints, targets: Ints, labels: Ints, ranks: Ints) -> Ints:
+    """The states by component, and within one by rank, so that most follow those they lead to.
+
+    Their own numbers serve as ranks where those do much better, as when they count the time.
+    """
+    sample = np.arange(0, len(targets), len(targets) // 2999 | 1, dtype=first.dtype)
+    sources, ends = np.searchsorted(first, sample, side="right") - 1, targets[sample]
+    sources, ends = (side[labels[sources] == labels[ends]] for side in (sources, ends))
+    up, down = np.count_nonzero(ends > sources), np.count_nonzero(ends < sources)
+    if 3 * min(up, down) + 10 < np.count_nonzero(ranks[ends] > ranks[sources]):
+        ranks = np.arange(len(labels))[:: -1 if down < up else 1]
+    return np.argsort(labels * (len(labels) + 2) + ranks)
+
+
 def _tarjan(
     first: Any, targets: Any, order: Any, low: Any, own: Any, path: Any, next_at: Any, left: Any
 ) -> None:
@@ -111,7 +125,7 @@ class Spread(NamedTuple):
     mixing: bool  # so fast that a few steps lead almost anywhere
 
     @classmethod
-    def of(cls, first: Ints, targets: Ints) -> Self:
+    def of(cls, first: Ints, targets: Ints, steps: int = NEAR) -> Self:
         size, counts = len(first) - 1, []
         beyond_a_map = min(MOST_ON_A_MAP, size // 2)
         many, queue = max(beyond_a_map, size // 8), np.empty(size, np.intp)
@@ -119,7 +133,7 @@ class Spread(NamedTuple):
         for root in (size // 9, size * 4 // 9, size * 7 // 9):
             level = np.zeros(size, np.int8)
             counts.append(
-                jit.call(_ball, size >= jit.LARGE, *graph, root, NEAR, many, level, queue)
+                jit.call(_ball, size >= jit.LARGE, *graph, root, steps, many, level, queue)
             )
         return cls(sorted(counts)[1] < beyond_a_map, sorted(counts)[1] >= many)
 

@@ -14,6 +14,7 @@ from planners.numerics.types import ROUNDING, Floats, Ints
 
 MOST_ROUNDS = 2000  # of policy iteration; far more than any model has needed
 ROUGH = 0.02  # the share of the change in a backup that an evaluation may leave
+BRISK = 0.1  # sweeps that leave less of the change than this get there sooner than evaluations
 
 
 class Found(NamedTuple):
@@ -39,6 +40,7 @@ def settled(
     None if there is no such policy, or no finite answer.
     """
     values, stable = np.zeros(model.size) if guess is None else guess, 0
+    last = np.abs(model.reward[model.best_rows(model.reward)]).max()
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
         if model.size >= jit.LARGE and not stable:
@@ -53,6 +55,9 @@ def settled(
             policy = np.where(q[policy] > q[before] + enough, policy, before)
         elif is_settled:
             break
+        elif model.size >= jit.LARGE and change < BRISK * last:
+            policy, last = None, change
+            continue
         else:
             policy = _toward_news(model, q, values, policy, enough)
         if (endless := model.endless(policy)).any():

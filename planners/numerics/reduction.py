@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from planners.numerics import jit
-from planners.numerics.graphs import component_order, entries_of
+from planners.numerics.graphs import component_order, entries_of, flow_order
 from planners.numerics.types import Floats, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
@@ -29,7 +29,7 @@ class Reduction:
         if jit.call(_depths, True, *entries, heights, depth[:size], path):
             depth[np.argsort(-heights)] = np.arange(size, dtype=np.uint32)
         labels = component_order(*entries[:2])[1]
-        self.order = np.argsort(-(labels * (size + 2) + depth[:size])).astype(np.uint32)
+        self.order = flow_order(*entries[:2], labels, depth[:size])[::-1].astype(np.uint32)
         place[self.order] = np.arange(size, dtype=np.uint32)
         room = 2 * (moves.nnz + fill * size)  # for the earlier states, and again for the later
         first = np.zeros((2, size + 1), np.uint64)

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from planners.numerics import jit
-from planners.numerics.graphs import component_order, entries_of
+from planners.numerics.graphs import component_order, entries_of, flow_order
 from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
+SMALL = 32  # times a window fits into the model, for it to be cheap to sweep for longer
 A_ROUND = 300  # entries that can be swept in the time that policy iteration takes for a state
 
 
@@ -20,8 +21,11 @@ class Sweeper:
 
     def __init__(self, starts: Ints, moves: Matrix) -> None:
         (rows, size), entries = moves.shape, entries_of(moves)
-        self.order = order = component_order(entries[0][starts], entries[1])[0]
+        graph = entries[0][starts], entries[1]
+        order, labels = component_order(*graph)
         place = np.empty(size, np.uint32)
+        place[order] = np.arange(size, dtype=np.uint32)
+        self.order = order = flow_order(*graph, labels, place)
         place[order] = np.arange(size, dtype=np.uint32)
         self.rows, self.repeats = np.empty(rows, np.intp), np.empty(rows)
         indices = (
@@ -84,11 +88,12 @@ def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> 
     """Sweep a window, from the first state whose inputs have moved to the last that is read.
 
     Where nothing leads back, that is one backup a state. A state drops out of the window after
-    `len(fronts)` passes, settled or not. Every sixth pass runs backward, so that a change of
-    choice can spread against the order.
+    `len(fronts)` passes, settled or not, though small windows share some spare backups. Every sixth
+    pass runs backward, so that a change of choice can spread against the order.
     """
     starts, first, targets, reach, back, chances = copy
     size, low, front, passes = len(values), 0, 0, 0
+    spare = size * len(fronts) // 4
     while low < size:
         front = max(front, int(np.intp(reach[front])), low + 1)
         backward = passes % 6 == 5 and front > low + 1
@@ -107,3 +112,5 @@ def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> 
         fronts[passes % len(fronts)] = front
         passes += 1
         low = max(moved, fronts[passes % len(fronts)])
+        if moved < low and SMALL * (front - moved) < size and spare > 0:
+            low, spare = moved, spare - (front - moved)

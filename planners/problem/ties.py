@@ -32,7 +32,9 @@ def soonest(choices: Choices, tied: Mask, policy: Ints | None = None) -> Ints:
     Unless every such policy ends, give one that does so wherever it can.
     """
     actions, race, taken = tied.shape[1], choices, None
-    if np.count_nonzero(tied) == len(tied):
+    rows = np.flatnonzero(tied.ravel()[choices.origin])
+    rivals = rows[np.bincount(owners := choices.owner[rows])[owners] > 1]
+    if not np.diff(choices.moves.indptr)[rivals].any():  # all of them end at once
         return np.asarray(tied.argmax(axis=1))
     endless = np.zeros(len(tied), bool)
     if policy is not None:
