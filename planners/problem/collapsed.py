@@ -15,7 +15,7 @@ from planners.problem.bracket import by_plateaus, by_steps, lower_bound
 from planners.problem.ties import heading, soonest
 from planners.solution import largest
 
-TIES = (1e-9, 1e-11, 1e-14)  # shares of the largest value, from the most generous down
+TIES = (1e-9, 1e-11, 1e-14)  # shares of a state's value, from the most generous down
 
 
 class Collapsed:
@@ -82,12 +82,15 @@ class Collapsed:
         gain.flat[self.choices.origin] = self.choices.advantage(values)[0]
         assert verdict.tied is not None
         for tie in TIES:
-            slack = tie * largest(values)
-            tied = verdict.tied | (self.safe & (gain >= -slack))
-            resting = self.loops.resting & (values <= slack)
-            policy = soonest(self.choices, tied, heading(self.mdp, tied, resting))
+            tied = verdict.tied | (self.safe & (gain >= -tie * np.abs(values)[:, None]))
+            policy = soonest(self.choices, tied, heading(self.mdp, tied, verdict.resting))
             if self.earns(policy, values, verdict.tolerance - verdict.bound):
-                return verdict._replace(tied=np.equal.outer(policy, range(self.mdp.n_actions)))
+                tied = np.equal.outer(policy, range(self.mdp.n_actions))
+                # The bound decides which actions count as optimal, and these must be among them.
+                gap = largest(verdict.best[~self.stranded] - verdict.q[tied][~self.stranded])
+                return verdict._replace(
+                    tied=tied, bound=min(max(verdict.bound, gap), verdict.tolerance)
+                )
         return verdict
 
     def earns(self, policy: Ints, values: Floats, margin: float) -> bool:
