@@ -22,7 +22,7 @@ PADS = "home up pageup left h right end down pagedown", "[7] [8] [9] [4] [5] [6]
 STEERING = {
     key: step
     for pad in PADS
-    for key, step in zip(pad.split(), product((-1, 0, 1), repeat=2), strict=True)
+    for key, step in zip(pad.split(), product((-1, 0, 1), (-1, 0, 1)), strict=True)
 }
 HINTS = {"space": "Spc", "ctrl+s": "^S", ",": "[,]", ".": "[.]"}
 
