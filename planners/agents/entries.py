@@ -55,9 +55,8 @@ class Numbers:
             return np.full(written.shape, USUAL_PLACES)
         figures = (written + _magnitude(self.numbers))[counted].max(initial=0)
         fewest = np.minimum(figures - _magnitude(right), min(most, USUAL_PLACES))
-        return np.where(counted & (self.numbers != 0), np.maximum(written, fewest), most).astype(
-            int
-        )
+        meant = np.where(counted & (self.numbers != 0), np.maximum(written, fewest), most)
+        return np.asarray(meant, int)
 
     def right(self, answer: Answer) -> Floats:
         return answer.q if self.numbers.ndim == 2 else answer.values
@@ -129,7 +128,7 @@ class Actions:
 
     def shown(self, *at: int) -> tuple[str, str]:
         def named(actions: Mask) -> str:
-            names = (self.task.action_name(at[0], action) for action in np.flatnonzero(actions))
+            names = (self.task.action_name(at[0], a) for a in np.flatnonzero(actions).tolist())
             return " or ".join(names) or "none"
 
         return named(self.chosen[at]), named(self.best(self.task.answer)[at])
@@ -137,7 +136,8 @@ class Actions:
 
 def _places(numbers: Floats) -> Ints:
     """The decimals that each number needs."""
-    return np.sum([~_has(numbers, places) for places in range(MOST_PLACES)], axis=0)
+    needed: Ints = np.sum([~_has(numbers, places) for places in range(MOST_PLACES)], axis=0)
+    return needed
 
 
 def _has(numbers: Floats, places: int) -> Mask:

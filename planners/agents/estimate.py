@@ -94,6 +94,15 @@ class Estimate:
         errors[at] = np.abs(self.table[at] - right[at]) / sizes * np.sqrt(tries[at] / tries.max())
         return errors
 
+    def pull(self, mistaken: Task) -> float:
+        """How far one mistaken backup of these values lands from a correct one."""
+        values = self.bootstrapped(mistaken.policy)
+        wrong, right = (
+            mean_under(self.behaviour, action_values(task.mdp, values, task.gamma))[self.often]
+            for task in (mistaken, self.task)
+        )
+        return self._size(wrong - right)
+
     def is_blank(self) -> bool:
         """Whether nothing has been learned yet. Some mistakes, too, leave all values equal."""
         return bool(np.ptp(self.values[self.often]) == 0)

@@ -20,6 +20,7 @@ FAR_BETTER = 4.0  # times; sound learners that were cut short came to 3 by luck
 BETTER = 2.0  # times, against a rival that has itself been fitted, or another mistake
 ODDS = 1000  # against a fit by luck, which over a few values takes more than FAR_BETTER
 UNSEEN = 0.04  # of the largest value: a misfit that a sound network's noise can hide
+FAINT = 0.015  # of the largest value, in one backup: sound code can rest that far out for long
 CLOSE = 0.1  # of the largest value: the error allowed in the entry that is tried most
 EPSILONS = (0.1, 0.3)  # at which a mistaken SARSA is tried; a correct one is tried at any
 MOST_EPSILON = 0.5  # beyond it, the values are those of dithering rather than of control
@@ -109,6 +110,8 @@ def _convicts(estimate: Estimate, accused: Fit, correct: Fit) -> bool:
     # Of n independent values, one goes on fitting; the rest agree by luck once in ratio^(n-1).
     spare = estimate.independent_values() - 1
     if spare < 0.5 or correct.misfit < UNSEEN * estimate.scale:
+        return False
+    if estimate.pull(accused.task) < FAINT * estimate.scale:
         return False
     bar = accused.misfit * max(FAR_BETTER, ODDS ** (1 / spare)) + 1e-9 * estimate.scale
     if correct.misfit < bar:

@@ -131,6 +131,10 @@ def _causes(task: Task, entries: Entries) -> Iterator[Cause]:
     for name, mistake in MISTAKES.items():
         excused = already_right & (name == "discount-forgotten-once")  # perhaps in one cell only
         for detail, changed in mistake.variants(task, Clues(misfit)):
+            if known := task.solved_mistakes.get((name, detail)):
+                changed = changed.answered(known)
+            elif changed.sweeps is None and changed.has_answer:
+                task.solved_mistakes[name, detail] = changed.answer
             cause = Cause(name, mistake.told(detail), mistake.mend)
             if changed.has_answer and (entries.explained(changed.answer) | excused).all():
                 found = True

@@ -98,7 +98,7 @@ def _terminated_ignored(task: Task, clues: Clues) -> Variants:
     # No planner knows what a network makes of a state that it never acts in, so take its word.
     start = start_value(mdp, clues.values)
     terminal = _an_update_ago(task, clues.values)[mdp.next_state]
-    endings = {"the terminal state": terminal, "the next start": start}
+    endings: dict[str, Floats | float] = {"the terminal state": terminal, "the next start": start}
     limits = [None] if clues.cut_off is None else [None, start, 0.0]
     for (where, worth), at_limit in product(endings.items(), limits):
         yield f"so an ending bootstraps from {where}", _bootstrapping(task, clues, worth, at_limit)
@@ -264,7 +264,7 @@ def _wrong_gamma(task: Task, clues: Clues) -> Variants:
     if (misfit := clues.misfit) is None:
         return
     fitted = minimize_scalar(
-        lambda gamma: min(misfit(replace(task, gamma=gamma)), np.finfo("f4").max),
+        lambda gamma: min(misfit(replace(task, gamma=gamma)), 1e30),
         bounds=(0, 1),
         options={"xatol": 3e-4},
     ).x

@@ -112,6 +112,11 @@ class Task:
             values = after
         return values
 
+    @cached_property
+    def solved_mistakes(self) -> dict[tuple[str, str], Answer]:
+        """By name and detail, since every sheet of a class is held against the same ones."""
+        return {}
+
     def answered(self, answer: Answer) -> Self:
         """The same task, with an answer that is already to hand."""
         task = replace(self)

@@ -98,6 +98,11 @@ def test_nor_is_one_whose_unfinished_values_look_like_a_lower_gamma(sweeps):
     assert (found.ok, found.mistake) == (False, None)
 
 
+def test_nor_one_that_drifts_too_slowly_to_tell_from_a_gamma_just_under_1():
+    q = planners.solve(make("frozenlake"), 0.993).q
+    assert diagnose(make("frozenlake"), q=lambda state: q[state]).mistake is None
+
+
 def test_a_critic_is_judged_for_its_own_policy_and_not_by_its_first_round():
     uniform = np.full((16, 4), 0.25)
     values = planners.evaluate(PROBE, uniform)
