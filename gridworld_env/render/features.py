@@ -66,7 +66,7 @@ class Features(NamedTuple):
         if way := self._way(kind):
             yield Stamps(*icons.frame(cell, palette.PORTAL), self.view.centres(states))
         if any(kind.wind) and cell >= LINES:
-            size, place = (0.18, self._gap(1)) if self.crowded else (0.3, (-0.33, -0.05))
+            size, place = (0.18, self._gap(1)) if self.crowded else (0.3, (-0.33, -0.22))
             places = self.view.centres(states) + np.multiply(place, cell)
             chevrons = partial(icons.wind, kind.wind)
             yield from stamped(chevrons, int(cell * size), places, self.shading.dark(states))
@@ -123,6 +123,8 @@ class Features(NamedTuple):
         cell = self.view.cell
         size, inset = (cell // 9, 0.45) if self.crowded else (max(cell // 7, 9), 0.43)
         x, y = side * cell * inset, size / 2 - cell * inset
+        if self.crowded and self._squares:  # a number fills the corner
+            y = self._gap(-1)[1] * cell
         tag = Text(words, x, y, size, anchor="start" if side < 0 else "end")
         return self._print(tag, cell * 5 / 6, states)
 

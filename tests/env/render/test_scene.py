@@ -56,6 +56,16 @@ def test_a_number_is_in_the_ink_that_shows_on_its_cell():
     assert [text.colour for text in texts[:2]] == [palette.PAPER, palette.INK]
 
 
+@pytest.mark.parametrize("moves", [4, 5, 8, 9])
+def test_a_cells_note_covers_no_q(moves):
+    world = load_world("Sm", legend={"m": {"reward": -0.5}}, moves=moves)
+    texts = marks_of(page_of(world, q=np.full((2, moves), 1.25)), Text)
+    (note,) = (text for text in texts if text.words == "-0.5")
+    for q in (text for text in texts if text.words == "1.25"):
+        beside = abs(note.x - note.width / 2 - q.x) > (note.width + q.width) / 2
+        assert beside or abs(note.y - q.y) >= 0.7 * (note.size + q.size) / 2
+
+
 def test_each_q_has_its_number_on_its_side():
     words = words_by_state(page_of(load_world(".S", moves=9), q=[range(1, 10)] * 2))
     assert words[0] == "8 4 7 1 9 3 5 2 6"
