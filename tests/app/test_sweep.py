@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from math import inf
 from pathlib import Path
 
@@ -22,17 +22,7 @@ from planners.app.study.runs import combinations, perform, sweep
 from planners.app.study.workers import local
 
 LEARNING = ("sweep", "mine.txt", "--learner", "sarsa", "--seed", "0:11", "--steps", "40000")
-ENDLESS = (
-    "sweep",
-    "--learner",
-    "sarsa",
-    "--seed",
-    "0:9999",
-    "--steps",
-    "5000",
-    "--csv",
-    "rows.csv",
-)
+ENDLESS = ("sweep", "--learner=sarsa", "--seed=0:9999", "--steps=5000", "--csv=rows.csv")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 
@@ -63,10 +53,22 @@ def launch(stack, *words, stderr=subprocess.DEVNULL, **options):
     return process
 
 
+@pytest.fixture
+def in_threads(monkeypatch):
+    """For tests that are not about workers, each of which takes a second to start."""
+
+    @contextmanager
+    def threads(worlds, count):
+        with ThreadPoolExecutor(1) as pool:
+            yield lambda run: pool.submit(perform, worlds[run.world], run)
+
+    monkeypatch.setattr("planners.app.cli.sweep.local", threads)
+
+
 def test_a_failure_is_a_row_and_a_name_stays_text(run):
     Path("=1+1.txt").write_text("S.G")
     words = "sweep", "classic", "=1+1.txt", "--living-reward=-0.04:0.1:0.14", "--plot", "a.png"
-    status, out, err = run(*words)
+    status, out, err = run(*words, "--workers", 1)
     rows = rows_of(out)
     assert (status, "4 runs, 1 failed" in err) == (0, True)
     assert float(rows[0]["start_value"]) == pytest.approx(0.745308, abs=1e-6)
@@ -75,9 +77,9 @@ def test_a_failure_is_a_row_and_a_name_stays_text(run):
     assert Image.open("a.png").width > 500
 
 
-def test_failures_alone_replace_no_results(run):
+def test_failures_alone_replace_no_results(run, in_threads):
     assert run("sweep", "classic", "--gamma", 99, "--csv", "rows.csv")[0] == 1
-    assert run("sweep", "classic", "--gamma", "99,0.9", "--csv", "rows.csv", "--workers", 1)[0] == 0
+    assert run("sweep", "classic", "--gamma", "99,0.9", "--csv", "rows.csv")[0] == 0
     good = Path("rows.csv").read_text()
     assert [bool(row["error"]) for row in rows_of(good)] == [True, False]
     status, _, err = run("sweep", "classic", "--gamma", 99, "--csv", "rows.csv")
