@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
-from operator import itemgetter
 from random import Random
 from typing import Any
 
@@ -15,13 +14,12 @@ from planners.models.playing import NumberedEnv, one_env
 from planners.models.policies import certain
 from planners.numerics.types import Floats, Ints, Mask
 
-# For each step: state, action, reward, next state, terminated, truncated, and perhaps more.
+# For each step: state, action, reward, next state, terminated, and perhaps more.
 Steps = Iterator[tuple[Any, ...]]
-REWARD = itemgetter(2)
 
 
 class Experience:
-    """Runs `episode(self, state, action)` again and again, as many steps at a time as are asked.
+    """Runs the endless `loop(self, state, action)`, as many steps at a time as are asked.
 
     `state` is where the next step begins: after an episode's last step, the next one's start.
     """
@@ -29,7 +27,7 @@ class Experience:
     def __init__(
         self,
         env: Any,
-        episode: Callable[[Any, int, int], Steps],
+        loop: Callable[[Any, int, int], Steps],
         gamma: float | None,
         seed: int | None,
         epsilon: float,
@@ -50,11 +48,11 @@ class Experience:
         seed = None if seed is None else checks.count(seed, "seed", 0)
         self.random = Random(seed).random
         self.state = self.env.reset(seed)
-        self.steps, self._earned = 0, 0.0
+        self.rewards: list[float] = []  # of the episode so far
         self.returns: list[float] = []  # of each episode, undiscounted
         self.ends: list[int] = []  # the step at which each episode ended
-        self._episode = episode
-        self._rest: Steps = iter(())
+        self._loop = loop
+        self._steps: Any = None
 
     def choose(self, state: int) -> int:
         """With a chance of epsilon any action that the state has, and otherwise the first best."""
@@ -66,25 +64,20 @@ class Experience:
             pass
         return action
 
-    def take(self, steps: int, action: int | None = None) -> list[tuple[Any, ...]]:
+    def restart(self) -> int:
+        """Record the episode that has ended, and give the first state of the next."""
+        self.returns.append(float(sum(self.rewards)))
+        self.ends.append(len(self.rewards) + (self.ends[-1] if self.ends else 0))
+        self.rewards.clear()
+        return self.env.reset()
+
+    def take(self, steps: int, action: int | None = None) -> Steps:
         """The next steps, of which the first is `action` if that is given."""
-        taken: list[tuple[Any, ...]] = []
-        if action is not None:
-            self._rest = self._episode(self, self.state, action)
-        while len(taken) < steps:
-            if not (stretch := list(islice(self._rest, steps - len(taken)))):
-                self._rest = self._episode(self, self.state, self.choose(self.state))
-                continue
-            taken += stretch
-            self.steps += len(stretch)
-            self._earned += sum(map(REWARD, stretch))
-            self.state, terminated, truncated = stretch[-1][3:6]
-            if terminated or truncated:
-                self.returns.append(float(self._earned))
-                self.ends.append(self.steps)
-                self.state, self._earned = self.env.reset(), 0.0
-                self._rest = self._episode(self, self.state, self.choose(self.state))
-        return taken
+        # A loop that an error or Ctrl-C has stopped cannot go on, so it is begun again.
+        if action is not None or self._steps is None or not self._steps.gi_frame:
+            first = self.choose(self.state) if action is None else action
+            self._steps = self._loop(self, self.state, first)
+        return islice(self._steps, steps)
 
     @property
     def q(self) -> Floats:

@@ -3,7 +3,7 @@
 A time limit is not an ending: all three look past a truncation to the state that it cut off.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -19,50 +19,50 @@ from planners.solve import solve
 
 STEPS = 100_000  # enough for each built-in world, in a fraction of a second
 CHECKPOINTS = 50  # enough points for a curve
-AT_ONCE = 500  # steps whose records are held together; more would wake the garbage collector
 RATE_DECAY = 0.65  # the nth step size is n ** -this: 1 forgets too slowly, and 0.5 never settles
 
 
-def q_learning_episode(agent: "Learner", state: int, action: int) -> Steps:
+def q_learning_steps(agent: "Learner", state: int, action: int) -> Steps:
     """Q(s, a) moves toward  reward + gamma max Q(next, .),  whatever the agent does next."""
     step, random, gamma = agent.env.step, agent.random, agent.gamma
-    q, visits = agent.rows, agent.visits
+    q, best, visits, rewards = agent.rows, agent.best, agent.visits, agent.rewards
+    here = q[state]
     while True:
         arrival, reward, terminated, truncated, _ = step(action)
-        here, there, seen = q[state], q[arrival], visits[state]
-        future = 0.0 if terminated else max(there)
+        future = 0.0 if terminated else best[arrival]
+        seen, old = visits[state], here[action]
         seen[action] += 1.0
         alpha = seen[action] ** -RATE_DECAY if agent.alpha is None else agent.alpha
-        old = here[action]
         here[action] = old + alpha * (reward + gamma * future - old)
+        best[state] = max(here)
+        rewards.append(reward)
+        agent.state = agent.restart() if terminated or truncated else arrival
         yield state, action, reward, arrival, terminated, truncated, None, future, alpha, old
-        if terminated or truncated:
-            return
-        best = max(here) if arrival == state else future
-        action = agent.explore(there) if random() < agent.epsilon else there.index(best)
-        state = arrival
+        state, here = agent.state, q[agent.state]
+        action = agent.explore(here) if random() < agent.epsilon else here.index(best[state])
 
 
-def sarsa_episode(agent: "Learner", state: int, action: int) -> Steps:
+def sarsa_steps(agent: "Learner", state: int, action: int) -> Steps:
     """Q(s, a) moves toward  reward + gamma Q(next, next action),  so it fears its own slips."""
     step, random, gamma = agent.env.step, agent.random, agent.gamma
-    q, visits = agent.rows, agent.visits
+    q, visits, rewards = agent.rows, agent.visits, agent.rewards
     while True:
         arrival, reward, terminated, truncated, _ = step(action)
-        here, there, seen = q[state], q[arrival], visits[state]
+        here, there = q[state], q[arrival]
         chosen = agent.explore(there) if random() < agent.epsilon else there.index(max(there))
         future = 0.0 if terminated else there[chosen]
+        seen, old = visits[state], here[action]
         seen[action] += 1.0
         alpha = seen[action] ** -RATE_DECAY if agent.alpha is None else agent.alpha
-        old = here[action]
         here[action] = old + alpha * (reward + gamma * future - old)
+        rewards.append(reward)
+        agent.state = agent.restart() if terminated or truncated else arrival
         yield state, action, reward, arrival, terminated, truncated, chosen, future, alpha, old
-        if terminated or truncated:
-            return
-        state, action = arrival, chosen
+        state = agent.state
+        action = agent.choose(state) if terminated or truncated else chosen
 
 
-EPISODES = {"q_learning": q_learning_episode, "sarsa": sarsa_episode}
+METHODS = {"q_learning": q_learning_steps, "sarsa": sarsa_steps}
 
 
 class Update(NamedTuple):
@@ -94,11 +94,13 @@ class Learner(Experience):
         alpha: float | None = None,
         q: Any = None,
     ) -> None:
-        if method not in EPISODES:
-            raise ValueError(f"method is {checks.shown(method)}; give {' or '.join(EPISODES)}")
-        super().__init__(env, EPISODES[method], gamma, seed, epsilon, q)
+        if method not in METHODS:
+            raise ValueError(f"method is {checks.shown(method)}; give {' or '.join(METHODS)}")
+        super().__init__(env, METHODS[method], gamma, seed, epsilon, q)
         self.alpha, width = alpha, self.shape[1]
         self.visits: dict[int, list[float]] = defaultdict(lambda: [0.0] * width)
+        # Q-learning keeps the max of each row of Q, which it would otherwise take twice a step.
+        self.best = defaultdict(float, {state: max(row) for state, row in self.rows.items()})
 
     def step(self, action: int | None = None) -> Update:
         """Take one step and learn from it. `action` steers it, in place of the agent's choice."""
@@ -106,13 +108,12 @@ class Learner(Experience):
         if action is not None and action not in allowed:
             raise ValueError(f"action is {checks.shown(action)}; give one of {allowed}")
         self._check()
-        state, action, *rest = self.take(1, action and int(action))[0]
+        state, action, *rest = next(self.take(1, action and int(action)))
         return Update._make((state, action, *rest, self.rows[state][action]))
 
     def run(self, steps: int) -> None:
         self._check()
-        for done in range(0, checks.count(steps, "steps", 0), AT_ONCE):
-            self.take(min(steps - done, AT_ONCE))
+        deque(self.take(checks.count(steps, "steps", 0)), maxlen=0)
 
     def _check(self) -> None:
         self.epsilon = checks.share(self.epsilon, "epsilon")
@@ -175,7 +176,7 @@ def learn_model(
 
     def explore_and_plan(steps: int) -> None:
         nonlocal counted
-        state, action, reward, arrival, terminated, _ = np.array(agent.take(steps), float).T
+        state, action, reward, arrival, terminated = np.array([*agent.take(steps)], float).T
         fresh = [state, action, arrival, terminated, np.ones(steps), reward]
         counted = merged(np.hstack([counted, fresh]))
         known, mdp = estimate(counted, agent.env.available)
@@ -191,11 +192,11 @@ def learn_model(
 
 def _explore(agent: Experience, state: int, action: int) -> Steps:
     while True:
-        next_state, reward, terminated, truncated, _ = agent.env.step(action)
-        yield state, action, reward, next_state, terminated, truncated
-        if terminated or truncated:
-            return
-        state, action = next_state, agent.choose(next_state)
+        arrival, reward, terminated, truncated, _ = agent.env.step(action)
+        agent.rewards.append(reward)
+        agent.state = agent.restart() if terminated or truncated else arrival
+        yield state, action, reward, arrival, terminated
+        state, action = agent.state, agent.choose(agent.state)
 
 
 def _train(agent: Experience, run: Callable[[int], None], steps: int) -> Learned:
