@@ -1,7 +1,7 @@
 """Planners for any finite model, whose answers come with a proven bound on their error."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from planners.agents.audit import audit
 from planners.agents.diagnose import diagnose
@@ -14,7 +14,6 @@ from planners.bellman import backup, value_sweeps
 from planners.breakpoints import Breakpoints, breakpoints
 from planners.checks import ModelError, NotConverged
 from planners.evaluation import evaluate, occupancy
-from planners.models.env import as_env
 from planners.models.files import load_model, save_model
 from planners.models.graphviz import to_dot
 from planners.models.mdp import MDP
@@ -23,6 +22,9 @@ from planners.policy_iteration import policy_iteration
 from planners.solution import Solution
 from planners.solve import plan, solve
 from planners.value_iteration import value_iteration
+
+if TYPE_CHECKING:
+    from planners.models.env import as_env
 
 __all__ = [
     "MDP",
@@ -63,6 +65,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "app":  # on first use, since it brings in the grid world
+    """These load on first use, since they bring in Gymnasium."""
+    if name == "as_env":
+        return import_module("planners.models.env").as_env
+    if name == "app":
         return import_module("planners.app")
     raise AttributeError(f"module 'planners' has no attribute {name!r}")
