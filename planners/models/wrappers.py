@@ -39,6 +39,7 @@ def wrappers_of(env: Any) -> list[Any]:
 
 def refuse_harmful(env: Any) -> None:
     for wrapper in wrappers_of(env):
+        _refuse_stray_edit(wrapper)
         for method in ("step", "reset"):
             owner = next(kind for kind in type(wrapper).__mro__ if method in vars(kind))
             if owner.__name__ not in HARMLESS.get(owner.__module__.partition(".")[0], ()):
@@ -49,6 +50,18 @@ def refuse_harmful(env: Any) -> None:
                 )
     if getattr(env.unwrapped, "fickle_passenger", False):
         raise ModelError("Taxi's fickle_passenger is missing from its P; make the env without it")
+
+
+def _refuse_stray_edit(wrapper: Any) -> None:
+    """`env.gamma = 0.5`, on what gym.make returns, changes nothing in the env."""
+    if type(wrapper).__name__ in ("TimeLimit", "OrderEnforcing"):
+        for name in sorted(vars(wrapper).keys() - dir(type(wrapper)) - {"env", "s"}):
+            given = vars(wrapper)[name]  # many courses begin with env.P = env.unwrapped.P
+            if not name.startswith("_") and getattr(wrapper.unwrapped, name, given) is not given:
+                raise ModelError(
+                    f"{name} was set on the wrapper, where step and the planners do not see it; "
+                    "make the env with a keyword instead, such as gamma=, slip=, start= or world="
+                )
 
 
 def time_limit(env: Any) -> int | None:
