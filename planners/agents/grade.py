@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from planners.agents import regret
 from planners.agents.optimum import optimum
 from planners.agents.statistics import EpisodeStatistics, episode_statistics
 from planners.checks import NotConverged
-from planners.evaluation import whereabouts
 from planners.models.agents import Reader
 from planners.models.html import MOST_ROWS, html_table
 from planners.models.mdp import MDP
@@ -24,6 +22,7 @@ from planners.models.readings import as_dict
 from planners.models.sources import Env, start_chances
 from planners.numerics.graphs import leading_to
 from planners.numerics.types import Floats, Ints, Mask
+from planners.numerics.visits import visits_within
 from planners.solution import Solution
 
 LONG_EPISODE = 10_000  # steps for which an agent is followed if it lingers past all reckoning
@@ -91,9 +90,9 @@ class Grade:
         if self._best is None or self.time_limit is None:
             return ""
         mdp, rule = self.mdp, self._best.policy
-        ends = leading_to(moves_under(rule, mdp), mean_under(rule, mdp.ending) > 0)
-        spread = whereabouts(mdp, Reader(mdp).policy(rule), start_chances(mdp))
-        cut = next(islice(spread, self.time_limit, None), np.zeros(mdp.n_states))[ends].sum()
+        moves = moves_under(rule, mdp)
+        left = visits_within(moves, start_chances(mdp), self.time_limit)[1]
+        cut = left[leading_to(moves, mean_under(rule, mdp.ending) > 0)].sum()
         if cut < NOTABLE:
             return ""
         return (

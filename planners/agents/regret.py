@@ -8,19 +8,24 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from planners import progress
 from planners.checks import ModelError, NotConverged
 from planners.evaluation import evaluate, occupancy, start_value, whereabouts
 from planners.horizon import stages
-from planners.models.mdp import MDP
+from planners.models.mdp import MDP, net_of
 from planners.models.policies import Policy, mean_under, moves_under
 from planners.models.sources import start_chances
+from planners.numerics.graphs import leading_to
+from planners.numerics.linear import solve_linear
 from planners.numerics.types import Floats, Ints, Mask
+from planners.numerics.visits import visits_by_elimination
 from planners.solution import Solution, largest, mean_over
 
 KEPT_NUMBERS = 20_000_000  # of the agent's whereabouts, before they are worked out twice instead
@@ -42,40 +47,58 @@ def without_limit(rules: Policy, best: Solution) -> Shortfall:
     if best.start_value == -np.inf:
         return _from_hopeful_starts(rules, best)
     try:
-        return _by_visits(rules, best)
+        return _by_visits(rules, best, occupancy(best.mdp, rules, best.gamma))
     except NotConverged:
         if (endless := _paying_past_reckoning(rules, best)).any():
             losses, optimal = np.where(endless, np.inf, 0.0), start_value(best.mdp, best.values)
             return Shortfall(-np.inf, optimal, np.inf, losses, best.policy, endless)
-        raise
+        if (visits := _lingering_visits(rules, best)) is None:
+            raise
+        return _by_visits(rules, best, visits)
 
 
-def _by_visits(rules: Policy, best: Solution) -> Shortfall:
+def _by_visits(rules: Policy, best: Solution, visits: Floats) -> Shortfall:
     mdp, rule = best.mdp, rules.rule(0)
-    starts = start_chances(mdp)
-    optimal = mean_over(starts, best.values)
-    visits = occupancy(mdp, rules, best.gamma)
+    starts, paid = start_chances(mdp), net_of(partial(mean_under, rule), mdp.rewards)
     circling = visits == np.inf
     visits[circling] = 0.0
+    optimal, expected = mean_over(starts, best.values), mean_over(visits, paid)
     with np.errstate(invalid="ignore"):  # where all is lost already, nothing more is
-        gaps = best.values - mean_under(rule, best.q)
-        losses = np.where((gaps > 2 * best.error_bound) & (visits > 0), visits * gaps, 0.0)
+        gaps = best.values[:, None] - best.q
+        losses = visits * mean_under(rule, np.where(gaps > 2 * best.error_bound, gaps, 0.0))
+    losses[visits == 0] = 0.0
     if circling.any():
         # To circle for ever is to give up the whole value of the state at which it begins.
+        arrivals = starts + moves_under(rule, mdp).T @ visits
+        losses[circling] = arrivals[circling] * best.values[circling]
+    if paid[circling].any():
         values = evaluate(mdp, rules, 1)
-        expected, arrivals = mean_over(starts, values), starts + moves_under(rule, mdp).T @ visits
-        for_free, paying = circling & (values == 0), circling & (values != 0)
-        losses[for_free], losses[paying] = arrivals[for_free] * best.values[for_free], np.inf
-    else:
-        expected = mean_over(visits, mean_under(rule, mdp.rewards))
+        expected, losses[circling & (values != 0)] = mean_over(starts, values), np.inf
     if (regret := optimal - expected) <= 2 * best.error_bound + NOISE * largest(best.values):
         regret, losses = 0.0, np.zeros(mdp.n_states)
     return Shortfall(expected, optimal, regret, losses, best.policy, circling)
 
 
+def _lingering_visits(rules: Policy, best: Solution) -> Floats | None:
+    """`occupancy` for an agent that is too slow for a linear solve; None if it overflows."""
+    mdp, rule = best.mdp, rules.rule(0)
+    moves, starts = sparse.csr_array(moves_under(rule, mdp)), start_chances(mdp)
+    ending, gamma = mean_under(rule, mdp.ending), best.gamma
+    reached = leading_to(moves.T, starts > 0)
+    passing = np.flatnonzero(reached & leading_to(moves, (ending > 0) | (gamma < 1)))
+    visits = np.where(reached, np.inf, 0.0)
+    visits[passing] = 0.0
+    leaving = 1 - gamma + gamma * (ending + moves @ (visits > 0))
+    with np.errstate(all="ignore"):
+        chain = gamma * moves[passing][:, passing]
+        visits[passing] = visits_by_elimination(chain, leaving[passing], starts[passing])
+    return visits if np.isfinite(visits[passing]).all() else None
+
+
 def _paying_past_reckoning(rules: Policy, best: Solution) -> Mask:
     """Where an agent that lingers too long to evaluate spends its time, if it pays to be there."""
-    visits, values = (f(best.mdp, rules, ALL_BUT_1) for f in (occupancy, evaluate))
+    mdp, values = best.mdp, evaluate(best.mdp, rules, ALL_BUT_1)
+    visits = solve_linear(ALL_BUT_1 * moves_under(rules.rule(0), mdp).T, start_chances(mdp))
     visits[values > best.values - RUINOUS * largest(best.values)] = 0
     most: Mask = visits > visits.max() / 2
     return most

@@ -80,6 +80,32 @@ def test_a_discounted_agent_that_lingers_still_gets_a_grade():
     assert (report.expected_return, report.p_timeout) == pytest.approx((-1, 1))
 
 
+@pytest.mark.parametrize("cells", [12, 200])
+def test_an_agent_that_lingers_for_ages_at_gamma_1(cells):
+    """It is pushed back to the middle from both sides, and leaves by either end alike."""
+    text = "P" + "." * cells + "S" + "." * cells + "G"
+    probs = [[0.1, 0, 0.9, 0]] * (cells + 1) + [[0.5, 0, 0.5, 0]] + [[0.9, 0, 0.1, 0]] * (cells + 1)
+    free = grade(make(text, slip=0, gamma=1, living_reward=0), probs=probs)
+    assert (free.expected_return, free.regret, free.losses[1]) == pytest.approx((0, 1, 1), abs=1e-9)
+    assert grade(make(text, slip=0, gamma=1, living_reward=-1e-3), probs=probs).regret == np.inf
+
+
+def test_an_agent_that_lingers_and_may_then_circle():
+    leave = [(1, 10, 2, True)]
+    P = {s: [[(0.01, s + 1, 0, False), (0.99, max(s - 1, 0), 0, False)], leave] for s in range(9)}
+    P[9] = [[(0.25, 10, 0, False), (0.75, 10, 1, True)]]
+    P[10] = [[(1, 10, 0, False)], leave]
+    report = grade(planners.as_env(P), lambda state: 0)
+    assert (report.expected_return, report.losses[10]) == pytest.approx((0.75, 0.5))
+
+
+def test_visits_within_a_limit_longer_than_a_stretch():
+    env = make("rooms:24", max_episode_steps=150)
+    probs = 0.6 * np.eye(4)[planners.solve(env).policy] + 0.1
+    visits = planners.occupancy(env, probs, horizon=150)
+    assert_allclose(grade(env, probs=probs).visits, visits, atol=1e-15)
+
+
 def test_grade_takes_masks_dicts_and_a_rule_for_each_step():
     env = make("S./.G", max_episode_steps=4)
     best = planners.solve(env, horizon=4)
