@@ -17,6 +17,7 @@ from planners.numerics.types import Ints, Mask
 
 BATCH_BYTES = 2**30  # of observations at once; one-hot vectors take the square of the states
 PROBES = 8  # states shown to the wrappers between two sights of one state, to reveal a memory
+OF_THE_MOMENT = {"lastaction", "_elapsed_steps"}  # toy_text's last move and TimeLimit's clock
 
 
 class Numbering(NamedTuple):
@@ -82,12 +83,9 @@ class Observer:
         self.space = space_of(envs[0], "observation")
         self.numbering = Numbering.of(self.space)
         self.first_action = (actions_of(envs[-1]) or [0])[0]
-        self.wrappers = [
-            wrapper
-            for env in reversed(envs)
-            for wrapper in reversed(wrappers_of(env))
-            if _changes_observations(wrapper)
-        ]
+        layers = [wrapper for env in reversed(envs) for wrapper in reversed(wrappers_of(env))]
+        self.wrappers = list(filter(_changes_observations, layers))
+        self._layers = [self.bare, *layers]
         plain = self.numbering and self.numbering.sizes == (mdp.n_states,)
         self.renumbers = bool(self.wrappers) or not plain
 
@@ -151,8 +149,12 @@ class Observer:
         from gymnasium.utils.env_checker import data_equivalence
 
         pairs = list(zip(states.tolist(), self._bare_observations(states), strict=True))
-        first, *_, again = (self._through(*pair) for pair in [*pairs, pairs[0]])
-        for wrapper, once, twice in zip(self.wrappers, first, again, strict=True):
+        sights = []
+        for turn, pair in enumerate([*pairs, pairs[0]]):
+            for fields in map(vars, self._layers):
+                fields.update(dict.fromkeys(fields.keys() & OF_THE_MOMENT, min(turn, 1)))
+            sights.append(self._through(*pair))
+        for wrapper, once, twice in zip(self.wrappers, sights[0], sights[-1], strict=True):
             if not data_equivalence(once, twice, exact=True):
                 raise _no_function_of_the_state(wrapper)
 
@@ -169,18 +171,17 @@ class Observer:
                 "train on a picture of the state alone, such as observation='image'"
             )
 
-        owners = [*self.wrappers, self.bare]
-        kept = [dict(vars(owner)) for owner in owners]
-        shared = {id(env): env for env in [*owners, *(wrapper.env for wrapper in self.wrappers)]}
+        kept = [dict(vars(layer)) for layer in self._layers]
+        shared = {id(env): env for env in [*self._layers, *(each.env for each in self.wrappers)]}
         try:
             for wrapper in self.wrappers:
                 vars(wrapper).update(copy.deepcopy(vars(wrapper), dict(shared)))
             vars(self.bare)["render"] = render
             yield
         finally:
-            for owner, fields in zip(owners, kept, strict=True):
-                vars(owner).clear()
-                vars(owner).update(fields)
+            for layer, fields in zip(self._layers, kept, strict=True):
+                vars(layer).clear()
+                vars(layer).update(fields)
 
 
 def in_batches(observe: Callable[[Ints], Sequence[Any]], states: Ints) -> Iterator[Sequence[Any]]:

@@ -269,6 +269,17 @@ def test_rendered_frames_are_no_function_of_the_state():
     assert env.render().ndim == 3
 
 
+@pytest.mark.parametrize("field", ["lastaction", "_elapsed_steps"])
+def test_the_last_move_and_the_clock_are_no_function_of_the_state(field):
+    lake = gym.make("FrozenLake-v1")
+    lake.reset(seed=0)
+    before = lake.get_wrapper_attr(field)
+    env = wrappers.TransformObservation(lake, lambda s: (s, lake.get_wrapper_attr(field)), None)
+    with pytest.raises(ValueError, match="no function of the state"):
+        planners.grade(env, lambda seen: 0)
+    assert lake.get_wrapper_attr(field) == before
+
+
 def test_stable_baselines_vector_envs_get_the_mend():
     class VecEnv:
         unwrapped = property(lambda self: self)
