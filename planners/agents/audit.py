@@ -60,6 +60,7 @@ def _hints(checker: Checker, stored: Transitions, wrong: Mask) -> list[str]:
     """What all the impossible transitions have in common."""
     bad = stored.at(wrong)
     unwritten = (bad.rewards == 0) & (bad.states == bad.arrivals) & (bad.actions == bad.actions[0])
+    start = -1 if checker.mdp.starts is None else checker.mdp.starts.argmax()
     hints = {
         "They are all blank, like the part of a buffer that is not yet filled; leave that out.": (
             unwritten & wrong[-1].all()
@@ -71,6 +72,9 @@ def _hints(checker: Checker, stored: Transitions, wrong: Mask) -> list[str]:
         ),
         "In all of them only the reward is wrong; is it scaled, clipped or shaped?": (
             checker.outcomes(bad, bad.terminated, any_reward=True) >= 0
+        ),
+        "They could all have come from the start; store the observation that reset returns.": (
+            checker.possible(bad._replace(states=np.full_like(bad.states, start)))
         ),
     }
     return [hint for hint, holds in hints.items() if holds.all()][:1]

@@ -12,6 +12,7 @@ from planners.numerics.types import Ints, Mask
 
 WINDOW = 5000  # transitions on which each of the 14 shifts is tried, from the first impossible one
 CONVINCING = 0.6  # of the impossible ones; a shift within each episode leaves some at the joins
+NEARLY_ALL = 0.9  # of them; any other mistake leaves none, and a look-alike can explain most
 MOST_CUT = 0.25  # of the transitions: a time limit under four steps is not suspected
 FAR = 7  # a shift that no one makes, to show how much any reshuffle would mend
 
@@ -40,7 +41,7 @@ def causes(checker: Checker, steps: Transitions, wrong: Mask) -> list[Cause]:
     shift = max(_shifts(checker, steps, wrong), key=lambda cause: cause.share)
     if shift.share >= CONVINCING and not (found and found[0].share >= shift.share):
         return [shift]
-    return found if sum(cause.share for cause in found) >= CONVINCING else []
+    return found if sum(cause.share for cause in found) >= NEARLY_ALL else []
 
 
 def _words(name: str) -> tuple[str, str]:

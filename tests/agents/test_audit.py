@@ -215,3 +215,17 @@ def test_step_is_held_against_P(env, words):
     found = audit(env, steps=3000)
     assert words in found.verdict
     assert found.ok == ("step agrees" in words)
+
+
+def test_a_reset_whose_observation_is_dropped_is_not_blamed_on_bootstrapping():
+    env, buffer = make("classic", moves=9, max_episode_steps=9), []
+    env.action_space.seed(0)
+    seen, _ = env.reset(seed=0)
+    for _ in range(1500):
+        arrival, reward, terminated, truncated, _ = env.step(action := env.action_space.sample())
+        buffer.append((seen, action, reward, seen := arrival, terminated))
+        if terminated or truncated:
+            env.reset()
+    found = planners.audit(env, *zip(*buffer, strict=True))
+    assert (found.ok, found.mistake) == (False, None)
+    assert "store the observation that reset returns" in str(found)
