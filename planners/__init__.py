@@ -1,7 +1,7 @@
 """Planners for any finite model, whose answers come with a proven bound on their error."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from planners.agents.audit import audit
 from planners.agents.diagnose import diagnose
@@ -17,14 +17,12 @@ from planners.evaluation import evaluate, occupancy
 from planners.models.files import load_model, save_model
 from planners.models.graphviz import to_dot
 from planners.models.mdp import MDP
+from planners.models.playing import as_env
 from planners.models.sources import as_mdp
 from planners.policy_iteration import policy_iteration
 from planners.solution import Solution
 from planners.solve import plan, solve
 from planners.value_iteration import value_iteration
-
-if TYPE_CHECKING:
-    from planners.models.env import as_env
 
 __all__ = [
     "MDP",
@@ -65,9 +63,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """These load on first use, since they bring in Gymnasium."""
-    if name == "as_env":
-        return import_module("planners.models.env").as_env
-    if name == "app":
+    if name == "app":  # on first use, since it brings in the grid world
         return import_module("planners.app")
     raise AttributeError(f"module 'planners' has no attribute {name!r}")

@@ -1,7 +1,6 @@
 """Any model as a Gymnasium env."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -9,37 +8,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planners import checks
 from planners.checks import shown
 from planners.models.mdp import MDP
-from planners.models.sources import Source, as_mdp, start_chances
 from planners.numerics.types import Floats, Mask
 
 Row = tuple[tuple[float, int, float, bool], ...]
-
-
-def as_env(source: Source, start: Any = None, *, gamma: float | None = None) -> "ModelEnv":
-    """An env that samples the model. Observations and actions are the rows and columns of its Q.
-
-    `start` is a state's name, or a dict of names and chances. By default episodes begin as the
-    source's do, or else in its first state. An action that a state lacks acts as the first that
-    it has, which leaves every optimal value as it is.
-    """
-    mdp = as_mdp(source)
-    absorbing = mdp.absorbing()
-    if start is None and mdp.starts is None:
-        start = mdp.state_name(int(absorbing.argmin()))
-    starts = mdp.shares(start) if isinstance(start, Mapping) else start_chances(mdp, start)
-    first_action = mdp.available.argmax(axis=1, keepdims=True)
-    return ModelEnv(
-        replace(
-            mdp,
-            terminated=mdp.terminated | absorbing[mdp.next_state],  # arrays can end in no other way
-            gamma=mdp.gamma if gamma is None else checks.share(gamma, "gamma"),
-            starts=starts,
-            acts_as=np.where(mdp.available, np.arange(mdp.n_actions), first_action),
-        )
-    )
 
 
 class ModelEnv(gym.Env[int, int]):

@@ -8,7 +8,7 @@ import numpy as np
 
 from planners import progress
 from planners.checks import ModelError, shown
-from planners.models.named import Menu, Named, check_outcomes, start_shares
+from planners.models.named import Menu, Named, check_outcomes, packed, start_shares
 
 MOST_STATES = 1_000_000  # a few seconds' walk, after which an endless model is the likelier cause
 OUTCOMES_A_STATE = 30  # on average, at that limit: about a gigabyte
@@ -24,16 +24,15 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
     index_of = {state: index for index, state in enumerate(states)}
     endings: dict[Hashable, int] = {}  # indexed from the back until the other states are counted
     menus: list[Menu] = []
-    packed, lengths = bytearray(), bytearray()
+    done, lengths = bytearray(), bytearray()
     fields: list[Any] = []  # of the outcomes that are not packed yet
     ends: list[int] = []  # of each action's share of those
+    limit = OUTCOMES_A_STATE * max(most, MOST_STATES)
 
     def pack() -> None:
-        packed.extend(struct.pack(f"{len(fields)}d", *fields))
+        done.extend(packed(fields))
         lengths.extend((np.diff(np.fromiter(ends, np.int64), prepend=0) // 4).data)
-        if len(packed) // struct.calcsize("4d") > (
-            limit := OUTCOMES_A_STATE * max(most, MOST_STATES)
-        ):
+        if len(done) > limit * struct.calcsize("4d"):
             raise _too_many(f"{limit:,} outcomes", states[-1])
         fields.clear()
         ends.clear()
@@ -62,7 +61,7 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
             if len(fields) > BATCH:
                 pack()
         pack()
-        found = np.frombuffer(packed).reshape(-1, 4)
+        found = np.frombuffer(done).reshape(-1, 4)
         if (found[:, 3] != (found[:, 3] > 0)).any():
             raise TypeError("terminated must be True or False")
     except ModelError:

@@ -1,7 +1,8 @@
 """Numbering states and actions that come by name, from a table, a function or a file."""
 
 import numbers
-from collections.abc import Collection, Container, Hashable, Mapping, Sequence
+import struct
+from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -21,23 +22,37 @@ Menu = Collection[Hashable]
 class Named(NamedTuple):
     """Each state's actions, each action's number of outcomes, and those outcomes, all in order."""
 
-    states: Sequence[Hashable]
+    states: list[Any]
     menus: Sequence[Menu]  # a state with no actions is an ending
     lengths: Sequence[int] | Ints
     outcomes: Floats  # a row each, as in OUTCOME; a successor is an index of `states`
+
+
+def joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
+    """Many short sequences as one list, faster than `chain` makes it."""
+    whole: list[Any] = []
+    for part in parts:
+        whole.extend(part)
+    return whole
+
+
+def packed(fields: list[Any]) -> bytes:
+    """Numbers as float64, faster than NumPy converts them. Anything else is a `struct.error`."""
+    return struct.Struct(f"{len(fields)}d").pack(*fields)
 
 
 def numbered(model: Named, space: range | None = None) -> tuple[dict[str, Any], Ints]:
     """The fields of an `MDP`, and the row of `model.outcomes` that each of its outcomes was."""
     states, size = _in_order(model.states), len(model.states)
     number: Ints = np.arange(size)
-    if isinstance(states, range):
-        number = (np.array(model.states, object) - states.start).astype(int)
+    if shuffled := list(states) != model.states:
+        number = np.fromiter(map(states.index, map(int, model.states)), int, size)
     column, names, width = _columns(model.menus, space or ())
     offered = np.fromiter(map(len, model.menus), int, size)
-    rows = np.repeat(np.repeat(number * width, offered) + column, model.lengths)
+    rows = ((number * width).repeat(offered) + column).repeat(model.lengths)
     outcomes = model.outcomes
-    if (endings := np.flatnonzero(offered == 0)).size:
+    if has_endings := not all(model.menus):
+        endings = np.flatnonzero(offered == 0)
         # An ending absorbs, whatever is done there, and its actions have no name.
         rests = np.tile([1.0, 0.0, 0.0, 1.0], (len(endings) * width, 1))
         rests[:, 1] = np.repeat(endings, width)
@@ -45,17 +60,20 @@ def numbered(model: Named, space: range | None = None) -> tuple[dict[str, Any], 
         rows = np.append(rows, number[endings, None] * width + np.arange(width))
         unnamed, named = (None,) * width, names or [range(width)] * size
         names = [own if menu else unnamed for own, menu in zip(named, model.menus, strict=True)]
-    origin = rows.argsort(kind="stable")
-    prob, target, reward, ended = outcomes.take(origin, axis=0).T
-    arrival = target.astype(int)
+    origin = np.arange(len(rows))
+    if (rows[1:] < rows[:-1]).any():
+        origin = rows.argsort(kind="stable")
+        outcomes = outcomes.take(origin, axis=0)
+    prob, target, reward, ended = outcomes.T
+    arrival = target.astype(np.uint32)
     return {
         "n_states": size,
         "n_actions": width,
         "first": np.bincount(rows + 1, minlength=size * width + 1).cumsum(dtype=np.uint32),
         "chances": prob.copy(),
-        "next_state": number.astype(np.uint32)[arrival],
+        "next_state": number.astype(np.uint32)[arrival] if shuffled else arrival,
         "reward": reward.copy(),
-        "terminated": (ended > 0) | (offered == 0)[arrival],
+        "terminated": (ended > 0) | (has_endings and (offered == 0)[arrival]),
         "states": None if states == range(size) else states,
         "actions": names and [names[index] for index in number.argsort().tolist()],
     }, origin
@@ -78,18 +96,18 @@ def _columns(
 ) -> tuple[Ints, list[Sequence[Hashable]] | None, int]:
     """Each action's column of Q; each state's names for the columns, unless they are their
     numbers; and how many there are."""
-    listed: list[Any] = list(chain.from_iterable(menus))
+    listed = joined(menus)
     names: Sequence[Any] = _in_order(tuple(dict.fromkeys(chain(space, listed))))
     most = max(len(space), *map(len, menus))
     roomy = max(MOST_SHARED_ACTIONS, 4 * most)
     if _are_whole(names) and min(names) >= 0 and max(names) < roomy and not any(space[:1]):
-        return np.array(listed, int), None, int(max(names)) + 1
+        return np.fromiter(listed, int, len(listed)), None, int(max(names)) + 1
     if len(names) <= roomy:
         column = {name: index for index, name in enumerate(names)}
         found = np.fromiter(map(column.__getitem__, listed), int, len(listed))
         return found, [names] * len(menus), max(len(names), 1)
     # A column for every edge of a large graph would take memory by the square of its size.
-    found = np.fromiter(chain.from_iterable(map(range, map(len, menus))), int, len(listed))
+    found = np.fromiter(joined(map(range, map(len, menus))), int, len(listed))
     return found, [(*menu, *[...] * (most - len(menu))) for menu in menus], most
 
 

@@ -1,20 +1,51 @@
-"""Reading agents for an env that is played, and so needs no model, whatever its wrappers do."""
+"""Envs that are played: one made from a model, and any other, with or without a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from planners import checks
 from planners.checks import ModelError, shown
 from planners.models.agents import Reader
 from planners.models.mdp import MDP
 from planners.models.observations import Numbering, actions_of, is_vector
 from planners.models.recognition import Recogniser
-from planners.models.sources import as_mdp
+from planners.models.sources import Source, as_mdp, start_chances
 from planners.models.wrappers import wrappers_of
+
+if TYPE_CHECKING:
+    from planners.models.env import ModelEnv
+
+
+def as_env(source: Source, start: Any = None, *, gamma: float | None = None) -> "ModelEnv":
+    """An env that samples the model. Observations and actions are the rows and columns of its Q.
+
+    `start` is a state's name, or a dict of names and chances. By default episodes begin as the
+    source's do, or else in its first state. An action that a state lacks acts as the first that
+    it has, which leaves every optimal value as it is.
+    """
+    from planners.models.env import ModelEnv  # here, since planning alone needs no Gymnasium
+
+    mdp = as_mdp(source)
+    absorbing = mdp.absorbing()
+    if start is None and mdp.starts is None:
+        start = mdp.state_name(int(absorbing.argmin()))
+    starts = mdp.shares(start) if isinstance(start, Mapping) else start_chances(mdp, start)
+    first_action = mdp.available.argmax(axis=1, keepdims=True)
+    return ModelEnv(
+        replace(
+            mdp,
+            terminated=mdp.terminated | absorbing[mdp.next_state],  # arrays can end in no other way
+            gamma=mdp.gamma if gamma is None else checks.share(gamma, "gamma"),
+            starts=starts,
+            acts_as=np.where(mdp.available, np.arange(mdp.n_actions), first_action),
+        )
+    )
 
 
 def one_env(env: Any, player: str) -> Any:

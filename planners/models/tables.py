@@ -1,14 +1,14 @@
 """Reading toy_text's `P[state][action] = [(prob, next_state, reward, terminated), ...]`."""
 
+import struct
 from collections.abc import Mapping
-from itertools import chain
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP
-from planners.models.named import OUTCOME, Named, check_outcomes, numbered
+from planners.models.named import OUTCOME, Named, check_outcomes, joined, numbered, packed
 
 
 class Arrays(Protocol):
@@ -45,15 +45,15 @@ def from_table(table: Any, space: range | None = None) -> MDP:
     rows = [row for menu in menus for row in menu.values()]
     index_of = {name: index for index, name in enumerate(by_state)}
     try:
-        listed = list(chain.from_iterable(rows))
-        fields = list(chain.from_iterable(listed))
+        listed = joined(rows)
+        fields = joined(listed)
         fields[1::4] = map(index_of.__getitem__, fields[1::4])
-        outcomes = np.fromiter(fields, float, len(fields)).reshape(-1, 4)
+        outcomes = np.frombuffer(packed(fields)).reshape(-1, 4)
         prob, target, _, ended = outcomes.T
         if set(map(len, listed)) - {4} or (ended != (ended > 0)).any():
             raise TypeError
-        model = Named(list(by_state), menus, list(map(len, rows)), outcomes)
-    except (TypeError, ValueError, KeyError, OverflowError):
+        model = Named(list(by_state), menus, np.fromiter(map(len, rows), int), outcomes)
+    except (TypeError, ValueError, KeyError, struct.error):
         for state, menu in zip(by_state, menus, strict=True):
             for action, row in menu.items():
                 check_outcomes(state, action, row, index_of)

@@ -1,5 +1,7 @@
 """Reading models: P tables and wrapped envs."""
 
+import subprocess
+import sys
 from itertools import islice
 
 import gymnasium as gym
@@ -161,3 +163,12 @@ def test_only_a_deterministic_source_has_a_plan():
         planners.plan(gym.make(TAXI), 1)
     with pytest.raises(ValueError, match="for ever"):
         planners.plan(make("teleports", start=(0, 0)))
+
+
+def test_outcomes_may_be_rows_of_an_array():
+    assert planners.solve({0: {0: np.array([[1, 0, 3, 1.0]])}}, 1).values == [3]
+
+
+def test_planning_alone_does_not_import_gymnasium():
+    code = "import sys, planners; assert 'gymnasium' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
