@@ -1,5 +1,7 @@
 """The tabular learners."""
 
+from itertools import islice
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -16,9 +18,9 @@ LEARNERS = [planners.q_learning, planners.sarsa, planners.learn_model]
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_default_settings_learn(learner, world):
     env = make(world)
-    assert (
-        np.median([grade(env, learner(env, seed=seed).policy).regret for seed in range(10)]) < 0.02
-    )
+    regrets = (grade(env, learner(env, seed=seed).policy).regret for seed in range(10))
+    good = islice((regret for regret in regrets if regret < 0.02), 6)
+    assert len(list(good)) == 6  # of ten, so the median is good too
 
 
 def test_q_learning_takes_the_edge_and_sarsa_keeps_away():
