@@ -142,6 +142,8 @@ def test_bad_actions(action):
         ("env.P = {}", "world="),
         ("env.model = None", "world="),
         ("env.model.reward[4][0] = 1", "living_reward="),
+        ("env.model.reward *= 2", "living_reward="),
+        ("env.initial_state_distrib.fill(0)", "start="),
         ("env.initial_state_distrib = None", "start="),
         ("env.initial_state_distrib[:] = 0", "start="),
         ("env.world = None", "world="),
@@ -157,12 +159,21 @@ def test_the_model_cannot_be_edited(edit, keyword, vector):
         assert not (each.world.layout.flags.writeable or each.world.starts.flags.writeable)
 
 
+@pytest.mark.parametrize("name", ["P", "gamma", "slip", "initial_state_distrib"])
+def test_the_planners_refuse_an_edit_that_only_reached_a_wrapper(name):
+    env = make()
+    setattr(env, name, 0.5)
+    with pytest.raises(ValueError, match=f"{name} was set on the wrapper.*make the env with"):
+        planners.solve(env)
+
+
 def test_copies_of_the_model_are_plain():
     env = make().unwrapped
     table, row, rewards = copy.deepcopy(env.P), copy.deepcopy(env.P[4]), env.model.reward.copy()
     assert table == env.P
     table[4][0].clear(), row[0].clear()
     rewards[0] = 1
+    rewards *= 2
     assert table[4] == row != env.P[4]
     assert type(env.model.prob * 2) is np.ndarray
     assert type(env.initial_state_distrib.sum()) is np.float64
