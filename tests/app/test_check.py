@@ -142,3 +142,12 @@ def value_iteration(P, gamma):
         ["0", "reward-discounted"],
         ["0", ""],
     ], ran.stderr
+
+
+def test_a_gradebook_is_not_replaced_by_one_of_unreadable_sheets(run):
+    run("solve", "classic", "--csv", "sheet.csv")
+    marking = "--check", "sheet.csv", "--gradebook", "marks.csv"
+    assert run("solve", "classic", *marking)[0] == 0
+    good = Path("marks.csv").read_text()
+    assert "marks.csv is kept" in run("solve", "cliff", *marking)[2]
+    assert Path("marks.csv").read_text() == good

@@ -167,8 +167,9 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, words, expected):
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"map.csv": ">,,G\n"}
 
 
-def test_a_map_of_codes_is_not_taken_for_earlier_values(run):
-    Path("codes.csv").write_text("2.0,0.0\n1.0,3.0\n")
-    assert run("solve", "intro", "--csv", "codes.csv")[0] == 2
+def test_values_replace_values_but_no_map_of_codes_or_policy(run):
+    for text in ("2.0,0.0\n1.0,3.0\n", "→,→,G\n", "state,action\ncool,fast\n"):
+        Path("mine.csv").write_text(text, "utf-8")
+        assert run("solve", "intro", "--csv", "mine.csv")[0] == 2
     for world in ("intro", "corners", "intro"):
         assert run("solve", world, "--csv", "values.csv")[0] == 0

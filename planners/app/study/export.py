@@ -19,12 +19,12 @@ from gridworld_env.moves import HEADINGS
 from planners import progress
 from planners.app.study.outputs import as_text
 
-# What `as_csv` writes: floats as Python spells them, arrows, or Q's header. Floats that are all
-# whole and unsigned may be a map's codes.
-OWN_CSV = (
-    r"\A(?=[^-]*?(?:-|\.0*[1-9]))(?:(?:-?(?:\d+\.(?:0|\d*[1-9])|inf|[\d.]+e[-+]\d+)|#)[,\n])++[-+\d.e]*\Z"
-    rf"|\A(?=[^ ]*+\Z)[^ ]*[{''.join(each.arrow for each in HEADINGS)}]|\Arow,col,left,"
+# What `as_csv` writes. Floats that are all whole and unsigned may be a map's codes instead.
+OWN_NUMBERS = (
+    r"\A(?=[^-]*?(?:-|\.0*[1-9]))(?:(?:-?(?:\d+\.(?:0|\d*[1-9])|inf|[\d.]+e[-+]\d+)|#)[,\n])++"
+    r"[-+\d.e]*\Z|\Arow,col,left,|\Astate,(?:value|visits|action,q)\n"
 )
+OWN_POLICY = rf"\A(?=[^ ]*+\Z)[^ ]*[{''.join(each.arrow for each in HEADINGS)}]|\Astate,action\n"
 
 
 def as_json(world: World, facts: dict[str, Any], tables: dict[str, NDArray[Any]]) -> Iterator[str]:

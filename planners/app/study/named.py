@@ -27,7 +27,6 @@ COLUMNS = {
     "policy": ("state", "action"),
     "greedy": ("state", "action"),
 }
-OWN_CSV = rf"\A(?:{'|'.join(map(','.join, COLUMNS.values()))})\n"
 
 
 def offered(mdp: MDP) -> Mask:

@@ -12,9 +12,8 @@ from gridworld_env.render.figures import ANIMATION_TYPES
 from planners.app.cli import options
 from planners.app.cli.solve import backup, breakpoints, check, model, tables
 from planners.app.cli.solve.request import Request
-from planners.app.study import named
 from planners.app.study.answers import ARROWS, NUMBERS
-from planners.app.study.export import OWN_CSV
+from planners.app.study.export import OWN_NUMBERS, OWN_POLICY
 from planners.app.study.outputs import guard
 
 Job = Callable[[World, Request], int]
@@ -78,7 +77,8 @@ def command(context: click.Context, /, **settings: Any) -> int:
     given = {name: v for name, v in own.items() if v is not False and v not in (None, ())}
     job, request = _job(given), Request(spec, **given)
     outputs = [request.png, request.figure, request.animation, request.dot, request.csv_file]
-    guard([spec, request.policy], outputs, request.force, f"{OWN_CSV}|{named.OWN_CSV}")
+    earlier = OWN_POLICY if request.shown[0] in ARROWS else OWN_NUMBERS
+    guard([spec, request.policy], outputs, request.force, earlier)
     if request.average:
         if settings["gamma"] not in (None, 1):
             raise ValueError("--average has no discount; drop --gamma")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gridworld_env import World
 from gridworld_env.checks import printable
-from planners.app.cli.console import working
+from planners.app.cli.console import say, working
 from planners.app.cli.solve.request import Request
 from planners.app.study import export, marking
 from planners.app.study.answers import Tables
@@ -31,7 +31,10 @@ def print_marks(title: str, tables: Tables, read: marking.Reader, request: Reque
         for sheet, result in zip(sheets, marked, strict=True):
             results[sheet] = result
             report("marking", len(results), len(sheets))
-    if request.gradebook:
+    failed = all(isinstance(result, ValueError) for result in results.values())
+    if request.gradebook and failed and request.gradebook.exists():
+        say(f"no sheet can be read, so {request.gradebook} is kept")
+    elif request.gradebook:
         export.write_csv(request.gradebook, marking.gradebook(results))
     if len(sheets) > 1 or request.check[0].is_dir():
         text = _overview(results)
