@@ -3,24 +3,19 @@
 import os
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pygame
-from PIL import Image
 
 import gridworld_env
 import planners
 from gridworld_env import BellmanGridEnv, Panel, save_figure
+from planners.app.cli.console import save_png
 from planners.app.explorer.state import controls
 from planners.app.explorer.window.controller import SIZE, Explorer
 from planners.app.lesson.pages import as_markdown
 from planners.app.study.captions import shown_arrows
 
 DOCS = Path(__file__).parent.parent / "docs"
-
-
-def save_png(path: Path, world: gridworld_env.World, size: int, **layers: Any) -> None:
-    Image.fromarray(gridworld_env.draw(world, size=size, **layers)).save(path)
 
 
 def solved_picture(name: str, spec: str, size: int) -> gridworld_env.World:

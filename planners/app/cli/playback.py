@@ -1,6 +1,7 @@
 """Showing an episode that has been played: in a window, as a GIF, or in the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +15,6 @@ from planners.app.study.subjects import Subject
 
 if TYPE_CHECKING:
     from gridworld_env.render.picture import Picture
-    from gridworld_env.render.window import Window
 
 MOST_LINES = 20  # of an episode in the terminal, so that it fits a screen
 MOST_MOVES = 150  # that are animated; a longer episode skips some
@@ -55,11 +55,15 @@ def narrate(subject: Subject, recording: Recording) -> str:
     return "\n".join([head, *lines, f"{outcome} after {len(steps)} steps: return {total:z.3f}"])
 
 
-def show(window: "Window", picture: "Picture", recording: Recording) -> None:
-    seconds = min(0.45, 20 / min(len(recording.moves), MOST_MOVES))
-    for state, move in recording.stops(MOST_MOVES):
-        window.glide(picture, state, move, seconds)
-    window.glide(picture, state, None, 0.8)
+def show(picture: "Picture", recordings: Iterable[Recording]) -> None:
+    from gridworld_env.render.window import Window
+
+    with closing(Window(picture.size)) as window:
+        for recording in recordings:
+            seconds = min(0.45, 20 / min(len(recording.moves), MOST_MOVES))
+            for state, move in recording.stops(MOST_MOVES):
+                window.glide(picture, state, move, seconds)
+            window.glide(picture, state, None, 0.8)
 
 
 def save_gif(path: Path, picture: "Picture", recordings: list[Recording]) -> None:

@@ -79,7 +79,7 @@ def command(
     print(f"Mean return of {played}: {np.mean(returns):z.4f} {spread}")
     print(exact, flush=True)
     if picture and not gif:
-        _play(picture, iter(shown))
+        playback.show(picture, shown)
 
 
 def demonstrate(world: World) -> None:
@@ -91,7 +91,7 @@ def demonstrate(world: World) -> None:
     recordings = _recordings(env, solution, 10**9, None)
     if _has_display():
         print("\nPlaying the policy. Close the window or press Esc to stop.", flush=True)
-        _play(_picture(world, solution, None), recordings)
+        playback.show(_picture(world, solution, None), recordings)
     else:
         print("", playback.narrate(world, next(recordings)), sep="\n")
 
@@ -127,14 +127,3 @@ def _picture(world: World, solution: planners.Solution, size: int | None) -> Any
 
     layers = Layers.of(world, solution.values, shown_arrows(solution))
     return Picture(world, layers, size=size)
-
-
-def _play(picture: Any, recordings: Iterator[Recording]) -> None:
-    from gridworld_env.render.window import Window
-
-    window = Window(picture.size)
-    try:
-        for recording in recordings:
-            playback.show(window, picture, recording)
-    finally:
-        window.close()
