@@ -129,7 +129,7 @@ def _function_actor(
         if name != "policy" or batched:
             raise ValueError(f"the actions are {env.action_space}; pass a function that gives one")
         return lambda step, state, seen: function(seen)
-    question = Question(function, name, 1 if name == "policy" else len(actions), batched)
+    question = Question(function, name, actions, batched)
 
     def act(step: int, state: int, seen: Any) -> int:
         answer = np.asarray(question.answer(seen))

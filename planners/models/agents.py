@@ -156,11 +156,12 @@ class Reader:
             return entry_of(answer, names, form, -np.inf if form is Q else 0.0, mdp, state)
 
         named = not self.observer and (mdp.states or mdp.actions)
-        width = mdp.n_actions if form.per_action else 1
-        question = Question(by_name if named else function, name, width, self.batched and not named)
+        start = self.observer.first_action if self.observer else 0
+        actions, batched = range(start, start + mdp.n_actions), self.batched and not named
+        question = Question(by_name if named else function, name, actions, batched)
         observe: Any = self.observer.observations if self.observer else np.ndarray.tolist
         table = question.answers(mdp, np.flatnonzero(where), observe)
-        first = self.observer.first_action if self.observer and form is ACTIONS else 0
+        first = start if form is ACTIONS else 0
         return Reading("", form, lambda: table if form.per_action else table[:, 0] - first, first)
 
     def _readings(self, agent: Any, name: str, untried: Sequence[float]) -> list[Reading]:

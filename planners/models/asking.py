@@ -5,7 +5,7 @@ import pickle
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from types import FunctionType, ModuleType
@@ -17,18 +17,23 @@ from planners import progress
 from planners.checks import shown
 from planners.models.mdp import MDP
 from planners.models.observations import in_batches, stacked
+from planners.models.readings import lookup_in
 from planners.numerics.types import Floats, Ints
 
 REPEATS = 24  # questions put again to any function: a fair coin passes once in 16 million
 REPEATS_IF_IT_DREW = 2000  # to one that drew a random number: a 1% chance shows all but surely
 MOST_INSPECTED = 1000  # objects searched for the function's generators, in about a millisecond
+LEFT_OUT = {"probs": 0.0, "q": np.nan}  # for an action that is not in a function's dict
 
 
 class Question:
-    """What `function` says in each state: `width` numbers, which `name` is the keyword for."""
+    """What `function`, the keyword `name`, says in each state: a number, or one for each action."""
 
-    def __init__(self, function: Callable[..., Any], name: str, width: int, batched: bool) -> None:
-        self.function, self.name, self.width, self.batched = function, name, width, batched
+    def __init__(
+        self, function: Callable[..., Any], name: str, actions: range, batched: bool
+    ) -> None:
+        self.function, self.name, self.actions, self.batched = function, name, actions, batched
+        self.width = len(actions) if name in LEFT_OUT else 1
 
     def answers(self, mdp: MDP, states: Ints, observe: Callable[[Ints], Sequence[Any]]) -> Floats:
         """(states, width), with NaN for the states that were not asked about."""
@@ -58,6 +63,8 @@ class Question:
         answer = self.function(stacked([seen]) if self.batched else seen)
         if self.width == 1 and isinstance(answer, int | np.integer):  # the usual case, quickly
             return (answer,)
+        if isinstance(answer, Mapping) and self.name in LEFT_OUT and {*answer} <= {*self.actions}:
+            answer = list(map(lookup_in(answer, LEFT_OUT[self.name]), self.actions))
         return self._numbers(answer, 1)[0]
 
     def _put(self, states: Ints, observe: Callable[[Ints], Sequence[Any]]) -> Floats:

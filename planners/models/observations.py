@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,8 +152,9 @@ class Observer:
         pairs = list(zip(states.tolist(), self._bare_observations(states), strict=True))
         sights = []
         for turn, pair in enumerate([*pairs, pairs[0]]):
-            for fields in map(vars, self._layers):
-                fields.update(dict.fromkeys(fields.keys() & OF_THE_MOMENT, min(turn, 1)))
+            for layer, field in product(self._layers, OF_THE_MOMENT):
+                if field in vars(layer):
+                    setattr(layer, field, min(turn, 1))
             sights.append(self._through(*pair))
         for wrapper, once, twice in zip(self.wrappers, sights[0], sights[-1], strict=True):
             if not data_equivalence(once, twice, exact=True):

@@ -87,7 +87,7 @@ def array_readings(
         return flat.astype(float) - first if first else flat
 
     for form, (index, shape) in product(forms, dict.fromkeys(layouts)):
-        shapes = [shape + _entry_shape(form, mdp), *([(*shape, 1)] if form is VALUES else [])]
+        shapes = [shape + _entry_shape(form, mdp), *([(*shape, 1)] if not form.per_action else [])]
         fits = table.shape[form.timed :] in shapes and table.dtype.kind in form.kinds
         if not fits or (form.timed and table.shape[:2] == grid):  # a map of one row is no step
             continue
@@ -118,7 +118,7 @@ def dict_readings(
 ) -> Iterator[Reading]:
     """`untried` are the values that an action could have when a dict of Q leaves it out."""
     rows = any(np.iterable(entry) and not isinstance(entry, str) for entry in given.values())
-    pairs = bool(given) and not rows and all(isinstance(k, tuple) and len(k) == 2 for k in given)
+    pairs = bool(given) and not rows and all(isinstance(k, tuple) and len(k) > 1 for k in given)
     namings = [mdp.actions or [range(mdp.n_actions)] * mdp.n_states]
     if observer and mdp.actions:
         first = observer.first_action
@@ -127,13 +127,18 @@ def dict_readings(
         if form.timed or (form.per_action and given and not (rows or pairs)):
             continue
         paired = form.per_action and pairs
-        used = {key[0] for key in given} if paired else set(given)
+        used = {_split(key)[0] for key in given} if paired else set(given)
         for index, keys in _state_keys(used, mdp, observer):
             for names, missing in product(namings, untried if form is Q else [0.0]):
                 words = f"{form.words} by {index} for the actions {shown(list(names[0]))}"
                 words += f" with {missing:g} for those left out" if form is Q else ""
                 table = partial(_dict_table, given, paired, keys, names, form, missing, mdp)
                 yield Reading(words, form, table)
+
+
+def _split(key: tuple[Any, ...]) -> tuple[Any, Any]:
+    """The state and the action of a key such as (7, 2), ((1, 3), 2) or (1, 3, 2)."""
+    return key[:-1] if len(key) > 2 else key[0], key[-1]
 
 
 def _state_keys(
@@ -159,15 +164,17 @@ def _dict_table(
     mdp: MDP,
 ) -> NDArray[Any]:
     if paired:
-        states, lookup = {key: state for state, key in enumerate(keys)}, _lookup(given, missing)
-        for key, action in given:
+        states, lookup = {key: state for state, key in enumerate(keys)}, lookup_in(given, missing)
+        known = {_split(key): value for key, value in given.items()}
+        for key, action in known:
             if key in states:
                 _column(action, names[states[key]], mdp, states[key])
         entries = [
-            [lookup((key, name)) for name in own] for key, own in zip(keys, names, strict=True)
+            [known[key, name] if (key, name) in known else lookup((key, name)) for name in own]
+            for key, own in zip(keys, names, strict=True)
         ]
     else:
-        entries = list(map(_lookup(given, {} if form is Q else None), keys))
+        entries = list(map(lookup_in(given, {} if form is Q else None), keys))
     return np.array([entry_of(e, names[s], form, missing, mdp, s) for s, e in enumerate(entries)])
 
 
@@ -184,7 +191,7 @@ def entry_of(
     if form.per_action and isinstance(entry, Mapping):
         for action in entry:
             _column(action, names, mdp, state)
-        entry = list(map(_lookup(entry, missing), names))
+        entry = list(map(lookup_in(entry, missing), names))
     try:
         return np.array(entry, float).reshape(shape)
     except (TypeError, ValueError):
@@ -201,7 +208,7 @@ def _column(action: Any, names: Sequence[Hashable], mdp: MDP, state: int) -> int
         ) from None
 
 
-def _lookup(given: Mapping[Any, Any], otherwise: Any) -> Callable[[Any], Any]:
+def lookup_in(given: Mapping[Any, Any], otherwise: Any) -> Callable[[Any], Any]:
     """A `defaultdict` or a `Counter` answers for the keys that it lacks, so a copy is asked."""
     own = copy.copy(given) if isinstance(given, dict) else given
 

@@ -55,9 +55,11 @@ def refuse_harmful(env: Any) -> None:
 def _refuse_stray_edit(wrapper: Any) -> None:
     """`env.gamma = 0.5`, on what gym.make returns, changes nothing in the env."""
     if type(wrapper).__name__ in ("TimeLimit", "OrderEnforcing"):
-        for name in sorted(vars(wrapper).keys() - dir(type(wrapper)) - {"env", "s"}):
-            given = vars(wrapper)[name]  # many courses begin with env.P = env.unwrapped.P
-            if not name.startswith("_") and getattr(wrapper.unwrapped, name, given) is not given:
+        for name, given in vars(wrapper).items():
+            if name[0] == "_" or name in ("env", "s") or hasattr(type(wrapper), name):
+                continue
+            # Many courses begin with env.P = env.unwrapped.P, which is no edit.
+            if getattr(wrapper.unwrapped, name, given) is not given:
                 raise ModelError(
                     f"{name} was set on the wrapper, where step and the planners do not see it; "
                     "make the env with a keyword instead, such as gamma=, slip=, start= or world="

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from planners import progress
 from planners.numerics.graphs import entry_rows
-from planners.numerics.types import Floats, Matrix
+from planners.numerics.types import Floats, Mask, Matrix
 
 STRETCH = 64  # steps for which the states within reach are picked at once; more lets in too many
 NEGLIGIBLE = 1e-24  # a chance that is lost in rounding, even summed over a billion states
@@ -40,7 +40,8 @@ def visits_by_elimination(moves: Matrix, leaving: Floats, chances: Floats) -> Fl
     then a sum, and nothing is ever subtracted (Grassmann, Taksar and Heyman). Each round takes out
     states that are not neighbours, and passes what would enter them on to where it would go next.
     """
-    moves, rounds, rng = sparse.csr_array(moves, copy=True), [], np.random.default_rng(0)
+    moves, rng = sparse.csr_array(moves, copy=True), np.random.default_rng(0)
+    rounds: list[tuple[Mask, Floats, Matrix, Floats]] = []
     while len(chances):
         progress.report("eliminating states", len(rounds))
         moves.data[entry_rows(moves) == moves.indices] = 0

@@ -172,3 +172,9 @@ def test_outcomes_may_be_rows_of_an_array():
 def test_planning_alone_does_not_import_gymnasium():
     code = "import sys, planners; assert 'gymnasium' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_table_that_is_only_repeated_on_the_wrapper_is_no_edit():
+    lake = gym.make("FrozenLake-v1")
+    lake.P = lake.unwrapped.P
+    assert planners.solve(lake, 1).start_value == pytest.approx(14 / 17)
