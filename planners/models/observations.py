@@ -4,9 +4,8 @@ import copy
 import math
 import pickle
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from planners.numerics.types import Ints, Mask
 
 BATCH_BYTES = 2**30  # of observations at once; one-hot vectors take the square of the states
 PROBES = 8  # states shown to the wrappers between two sights of one state, to reveal a memory
-OF_THE_MOMENT = {"lastaction", "_elapsed_steps"}  # toy_text's last move and TimeLimit's clock
+MOMENTS = 24  # steps of play after which that state is shown again, to reveal a look at the env
 
 
 class Numbering(NamedTuple):
@@ -150,15 +149,35 @@ class Observer:
         from gymnasium.utils.env_checker import data_equivalence
 
         pairs = list(zip(states.tolist(), self._bare_observations(states), strict=True))
-        sights = []
-        for turn, pair in enumerate([*pairs, pairs[0]]):
-            for layer, field in product(self._layers, OF_THE_MOMENT):
-                if field in vars(layer):
-                    setattr(layer, field, min(turn, 1))
-            sights.append(self._through(*pair))
-        for wrapper, once, twice in zip(self.wrappers, sights[0], sights[-1], strict=True):
-            if not data_equivalence(once, twice, exact=True):
-                raise _no_function_of_the_state(wrapper)
+        first, *_ = [self._through(*pair) for pair in pairs]
+        for _ in self._moments():
+            again = self._through(*pairs[0])
+            for wrapper, once, twice in zip(self.wrappers, first, again, strict=True):
+                if not data_equivalence(once, twice, exact=True):
+                    raise _no_function_of_the_state(wrapper)
+
+    def _moments(self) -> Iterator[None]:
+        """Give the borrowed env the fields that it has in play, such as a clock or the last move.
+
+        A copy is played, so that the caller's episode is not disturbed.
+        """
+        for layer in self._layers:
+            if "_elapsed_steps" in vars(layer):  # TimeLimit's clock
+                layer._elapsed_steps = (layer._elapsed_steps or 0) + 1
+        yield
+        if hasattr(self.bare, "observation_of"):  # it is asked, and may be too large to copy
+            return
+        with suppress(Exception):  # an env that cannot be copied or played keeps its fields
+            table = getattr(self.bare, "P", None)
+            twin, over = copy.deepcopy(self.bare, {id(table): table}), True
+            twin.render_mode = None
+            twin.action_space.seed(0)
+            for step in range(MOMENTS):
+                if over:
+                    twin.reset(seed=step)
+                over = any(twin.step(twin.action_space.sample())[2:4])
+                vars(self.bare).update(vars(twin))
+                yield
 
     @contextmanager
     def _borrowed(self) -> Iterator[None]:
@@ -222,6 +241,6 @@ def _no_function_of_the_state(wrapper: Any) -> ModelError:
     if getattr(wrapper, "_update_running_mean", False):
         mend = "set its update_running_mean to False first"
     return ModelError(
-        f"the wrapper {type(wrapper).__name__} has memory or noise, so what the agent sees is no "
-        f"function of the state; {mend}"
+        f"the wrapper {type(wrapper).__name__} has memory or noise, or looks into the env, so what "
+        f"the agent sees is no function of the state; {mend}"
     )

@@ -285,6 +285,22 @@ def test_the_last_move_and_the_clock_are_no_function_of_the_state(field):
     assert lake.get_wrapper_attr(field) == before
 
 
+def test_a_wrapper_that_looks_into_an_env_leaves_its_episode_alone():
+    class Trailing(type(gym.make("FrozenLake-v1").unwrapped)):
+        def step(self, action):
+            self.trail.append(action)
+            return super().step(action)
+
+    lake = Trailing()
+    lake.trail = []
+    lake.reset(seed=0)
+    before = lake.np_random.bit_generator.state
+    env = wrappers.TransformObservation(lake, lambda s: (s, len(lake.trail) > 5), None)
+    with pytest.raises(ValueError, match="looks into the env"):
+        planners.grade(env, lambda seen: 0)
+    assert (lake.trail, lake.np_random.bit_generator.state) == ([], before)
+
+
 def test_stable_baselines_vector_envs_get_the_mend():
     class VecEnv:
         unwrapped = property(lambda self: self)
