@@ -87,7 +87,7 @@ def array_readings(
         return flat.astype(float) - first if first else flat
 
     for form, (index, shape) in product(forms, dict.fromkeys(layouts)):
-        shapes = [shape + _entry_shape(form, mdp), *([(*shape, 1)] if not form.per_action else [])]
+        shapes = [shape + _entry_shape(form, mdp), *([(*shape, 1)] if form is VALUES else [])]
         fits = table.shape[form.timed :] in shapes and table.dtype.kind in form.kinds
         if not fits or (form.timed and table.shape[:2] == grid):  # a map of one row is no step
             continue

@@ -35,7 +35,6 @@ def held_forms():
         {"probs": np.eye(4)[policy].reshape(3, 4, 4)},
         {"probs": lambda state: np.eye(4)[policy[state]]},
         {"probs": lambda state: {policy[state]: 1.0}},
-        {"policy": policy[:, None]},
         {"q": lambda state: defaultdict(float, {a: -1 for a in range(4) if a != policy[state]})},
         {"q": lambda state: dict(enumerate(q[state]))},
         {"q": {(*cells[s], a): q[s, a] for s in floor for a in range(4)}},
