@@ -44,13 +44,12 @@ def q_learning_steps(agent: "Learner", state: int, action: int) -> Steps:
 
 def sarsa_steps(agent: "Learner", state: int, action: int) -> Steps:
     """Q(s, a) moves toward  reward + gamma Q(next, next action),  so it fears its own slips."""
-    step, random, gamma = agent.env.step, agent.random, agent.gamma
+    step, choose, gamma = agent.env.step, agent.choose, agent.gamma
     q, visits, rewards = agent.rows, agent.visits, agent.rewards
     while True:
         arrival, reward, terminated, truncated, _ = step(action)
-        here, there = q[state], q[arrival]
-        chosen = agent.explore(there) if random() < agent.epsilon else there.index(max(there))
-        future = 0.0 if terminated else there[chosen]
+        here, chosen = q[state], choose(arrival)
+        future = 0.0 if terminated else q[arrival][chosen]
         seen, old = visits[state], here[action]
         seen[action] += 1.0
         alpha = seen[action] ** -RATE_DECAY if agent.alpha is None else agent.alpha
@@ -59,7 +58,7 @@ def sarsa_steps(agent: "Learner", state: int, action: int) -> Steps:
         agent.state = agent.restart() if terminated or truncated else arrival
         yield state, action, reward, arrival, terminated, truncated, chosen, future, alpha, old
         state = agent.state
-        action = agent.choose(state) if terminated or truncated else chosen
+        action = choose(state) if terminated or truncated else chosen
 
 
 METHODS = {"q_learning": q_learning_steps, "sarsa": sarsa_steps}
@@ -108,7 +107,7 @@ class Learner(Experience):
         if action is not None and action not in allowed:
             raise ValueError(f"action is {checks.shown(action)}; give one of {allowed}")
         self._check()
-        state, action, *rest = next(self.take(1, action and int(action)))
+        state, action, *rest = next(self.take(1, None if action is None else int(action)))
         return Update._make((state, action, *rest, self.rows[state][action]))
 
     def run(self, steps: int) -> None:

@@ -1,6 +1,6 @@
 """Envs that are played: one made from a model, and any other, with or without a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -35,14 +35,13 @@ def as_env(source: Source, start: Any = None, *, gamma: float | None = None) -> 
     absorbing = mdp.absorbing()
     if start is None and mdp.starts is None:
         start = mdp.state_name(int(absorbing.argmin()))
-    starts = mdp.shares(start) if isinstance(start, Mapping) else start_chances(mdp, start)
     first_action = mdp.available.argmax(axis=1, keepdims=True)
     return ModelEnv(
         replace(
             mdp,
             terminated=mdp.terminated | absorbing[mdp.next_state],  # arrays can end in no other way
             gamma=mdp.gamma if gamma is None else checks.share(gamma, "gamma"),
-            starts=starts,
+            starts=start_chances(mdp, start),
             acts_as=np.where(mdp.available, np.arange(mdp.n_actions), first_action),
         )
     )

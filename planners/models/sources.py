@@ -73,11 +73,13 @@ def same_task(one: MDP, other: MDP) -> bool:
 
 
 def start_chances(mdp: MDP, start: object = None) -> Floats:
-    """The model's own starts, or else `start`: a state or, on a grid, a `(row, col)`."""
+    """The model's own starts, or else `start`: a state, a `(row, col)` or a dict of chances."""
     if start is None:
         if mdp.starts is None:
             raise InputError("this model has no start of its own; name a state with", ("start",))
         return mdp.starts
+    if isinstance(start, Mapping):
+        return mdp.shares(start)
     if (grid := grid_of(mdp)) and isinstance(start, tuple | list | np.ndarray) and np.ndim(start):
         try:
             state = int(np.ravel_multi_index(tuple(start), grid))
