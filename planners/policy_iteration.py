@@ -38,6 +38,8 @@ def policy_iteration(
         if problem.has_settled(q.max(axis=1), values) and (proof := problem.verdict(values)).holds:
             return problem.solution(proof, done, "policy iteration")
 
+    if (proof := problem.collapsed.verdict(values)).holds:  # a finer proof, for a gamma near 1
+        return problem.solution(proof, done, "policy iteration")
     raise problem.refusal(values, f"policy iteration stopped after {done} of {max_iterations=}")
 
 

@@ -7,22 +7,15 @@ from planners.checks import NotConverged
 from planners.numerics.improvement import optimised
 from planners.numerics.types import Floats
 from planners.problem import Attempt, Problem
+from planners.problem.collapsed import LEAST_GAIN
 from planners.solution import largest
 
-LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate
 FINEST = 1e-13  # the share of the largest value below which rounding rules out any proof
 
 
 def bracketed_policy_iteration(problem: Problem, values: Floats | None) -> Attempt:
     collapsed = problem.collapsed
-    model, rounds = collapsed.model, 0
-    policy, values, *_ = optimised(model, collapsed.first_rows(), np.inf)
-    scale = largest(model.reward[model.reward > 0]) or largest(values) or 1.0
-    for _pass in range(2):  # the first policy's values can be far larger than the last one's
-        policy, values, done, _fault = optimised(
-            model, policy, LEAST_GAIN * max(scale, largest(values))
-        )
-        scale, rounds = largest(values) or 1.0, rounds + done
+    model, (policy, values, rounds, _) = collapsed.model, collapsed.solved
     verdict = collapsed.verdict(collapsed.spread(values), policy)
     if not verdict.holds:
         # Gains too small to chase may add up after all. Measured from these values, they show.

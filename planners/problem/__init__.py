@@ -86,6 +86,7 @@ class Problem:
         least = np.full(len(policy), -np.finfo(float).max)
         if not self.waiting_costs:
             free = self.collapsed.loops
+            initial = policy if initial is None else initial
             policy = np.where(free.resting, free.free.argmax(axis=1), policy)
             least[free.resting] = 0
         if initial is None:

@@ -1,6 +1,7 @@
 """A model in which waiting is free, with each loop that loses nothing made into one state."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from planners.models.mdp import MDP
 from planners.models.routes import sure_routes
 from planners.numerics import jit
 from planners.numerics.choices import STOP, Choices
+from planners.numerics.improvement import Found, optimised
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.bracket import by_plateaus, by_steps, lower_bound
 from planners.problem.ties import heading, soonest
 from planners.solution import largest
 
+LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate
 TIES = (1e-9, 1e-11, 1e-14)  # shares of a state's value, from the most generous down
 
 
@@ -40,11 +43,23 @@ class Collapsed:
         nearness = np.where(action == onward[state], -self.routes.level[state], -np.inf)
         return self.model.best_rows(np.where(origin == STOP, 1, nearness))
 
+    @cached_property
+    def solved(self) -> Found:
+        """The best policy of `model`, by exact policy iteration."""
+        model, rounds = self.model, 0
+        found = optimised(model, self.first_rows(), np.inf)
+        scale = largest(model.reward[model.reward > 0])
+        for _ in range(2):  # the first policy's values can be far larger than the last one's
+            size = max(scale, largest(found.values)) or 1.0
+            found = optimised(model, found.policy, LEAST_GAIN * size)
+            scale, rounds = 0, rounds + found.rounds
+        return found._replace(rounds=rounds)
+
     def spread(self, values: Floats) -> Floats:
         return np.where(self.stranded, -np.inf, self.loops.spread(values))
 
     def verdict(self, values: Floats, rows: Ints | None = None) -> Verdict:
-        """`rows` is a policy for `model` that should earn the values; by default the greedy one."""
+        """`rows` is a policy for `model` that should earn the values, if one is known."""
         verdict = Verdict.unproven(self.mdp, values, self.gamma, self.tolerance)
         if not np.array_equal(values > -np.inf, live := ~self.stranded):
             return verdict
@@ -54,7 +69,7 @@ class Collapsed:
         model = replace(self.model, heights=tops, shared=self.model.graph)
         bound, sound = by_steps(model, tops, tol := verdict.tolerance)
         if is_plateau := not bound + uneven <= tol:
-            rows = self.model.best_rows(self.model.advantage(tops)[0]) if rows is None else rows
+            rows = self._witness(tops, tol) if rows is None else rows
             bound, sound = by_plateaus(model, rows, tops, tol)
         tied, resting = self._actions_of(sound)
         verdict = verdict._replace(bound=bound + uneven, tied=tied, resting=resting)
@@ -65,6 +80,12 @@ class Collapsed:
             if is_plateau and verdict.holds and model.size < jit.LARGE
             else verdict
         )
+
+    def _witness(self, values: Floats, tol: float) -> Ints:
+        """The greedy policy, unless it loiters for too long to prove what it earns."""
+        greedy = self.model.best_rows(self.model.advantage(values)[0])
+        earned = lower_bound(self.model.only(greedy), values, tol)
+        return greedy if (values - earned).max() <= tol else self.solved.policy
 
     def _actions_of(self, rows: Mask) -> tuple[Mask, Mask]:
         """The actions behind these rows, with the moves within loops; and where they loiter."""
