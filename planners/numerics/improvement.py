@@ -37,20 +37,21 @@ def settled(
 
     Sweeps find them, with a policy's evaluation in between if they crawl. That policy must
     end, so where the greedy one does not, the last that did is kept, or `policy` at first.
-    None if there is no such policy, or no finite answer.
+    None if there is no such policy, or if a value's size reaches `ceiling`.
     """
-    values, stable = np.zeros(model.size) if guess is None else guess, 0
+    values, repeats = np.zeros(model.size) if guess is None else guess, 0
+    tried: list[int] = []
     last = np.abs(model.reward[model.best_rows(model.reward)]).max()
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
-        if model.size >= jit.LARGE and not stable:
+        if model.size >= jit.LARGE and not repeats:
             values = model.graph.sweeper.swept(model.reward, enough, values)
-        if not (np.isfinite(values).all() and values.max() <= ceiling):
+        if not (size := np.abs(values).max()) < ceiling:
             return None
         q, before = model.reward + model.moves @ values, policy
         policy = model.best_rows(q)
         change = float(np.abs(q[policy] - values).max())
-        is_settled = change <= max(enough, 32 * ROUNDING * np.abs(values).max())
+        is_settled = change <= max(enough, 32 * ROUNDING * size)
         if before is not None:
             policy = np.where(q[policy] > q[before] + enough, policy, before)
         elif is_settled:
@@ -64,11 +65,12 @@ def settled(
             if before is None:
                 return None
             policy = np.where(endless, before, policy)
-        stable = stable + 1 if before is not None and np.array_equal(policy, before) else 0
-        if is_settled or stable > 2:  # then rounding is in the way
+        repeats = tried.count(key := hash(policy.tobytes()))
+        tried.append(key)
+        if is_settled or repeats > 2:  # then rounding is in the way
             break
         # With a discount, a policy is worth evaluating only as finely as it is good.
-        residual = max(enough / 2, change * ROUGH if model.ending.all() and not stable else 0)
+        residual = max(enough / 2, change * ROUGH if model.ending.all() and not repeats else 0)
         values = _system(model, policy, values).solve(model.reward[policy], values, residual)
     assert policy is not None
     return Found(policy, values, done)
