@@ -1,5 +1,7 @@
 """Choosing among actions that are equally good."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from planners.models.mdp import MDP
@@ -10,6 +12,7 @@ from planners.numerics.types import Ints, Mask
 
 LEAST_SAVING = 1e-3  # steps; a smaller one is not worth another round
 NEVER = 1e6  # steps that a state counts for if it cannot end, so that any ending is preferred
+LEAK = 1e-9  # a discount, without which rounding hides the steps of a policy that loiters
 
 
 def heading(mdp: MDP, tied: Mask, resting: Mask | None = None, known: Routes | None = None) -> Ints:
@@ -31,20 +34,18 @@ def soonest(choices: Choices, tied: Mask, policy: Ints | None = None) -> Ints:
 
     Unless every such policy ends, give one that does so wherever it can.
     """
-    actions, race, taken = tied.shape[1], choices, None
     rows = np.flatnonzero(tied.ravel()[choices.origin])
     rivals = rows[np.bincount(owners := choices.owner[rows])[owners] > 1]
     if not np.diff(choices.moves.indptr)[rivals].any():  # all of them end at once
         return np.asarray(tied.argmax(axis=1))
-    endless = np.zeros(len(tied), bool)
-    if policy is not None:
-        endless = choices.endless(choices.rows_of(policy, actions))
-        race = choices.only(~endless[choices.owner]) if endless.any() else choices
-        race = race.with_stops(np.flatnonzero(endless))
-        taken = race.first_rows(endless[race.owner] | (race.origin % actions == policy[race.owner]))
-    steps = np.where(race.origin == STOP, NEVER, np.where(tied.ravel()[race.origin], 1, np.inf))
-    found = settled(race.paying(-steps), LEAST_SAVING, policy=taken)
-    policy = tied.argmax(axis=1) if policy is None else policy
-    return (
-        policy if found is None else np.where(endless, policy, race.origin[found.policy] % actions)
-    )
+    actions, stuck = tied.shape[1], np.zeros(len(tied), bool)
+    if policy is None:
+        policy = tied.argmax(axis=1)
+    else:
+        stuck = choices.endless(choices.rows_of(policy, actions))
+    race = choices.only(rows[~stuck[owners]]).with_stops(np.flatnonzero(stuck))
+    steps = np.where(race.origin == STOP, NEVER, 1)
+    hurried = replace(race, moves=race.moves * (1 - LEAK), ending=race.ending + LEAK, reward=-steps)
+    if (found := settled(hurried, LEAST_SAVING)) is None:
+        return policy
+    return np.where(stuck | race.endless(found.policy), policy, race.origin[found.policy] % actions)
