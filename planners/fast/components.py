@@ -9,10 +9,7 @@ from planners.problem import Attempt, Problem
 from planners.problem.bracket import MANY_STEPS, by_steps
 from planners.solution import largest
 
-PENALTIES = (
-    1.0,
-    1e-6,
-)  # of the tolerance, for a step; the first finds the way, the last barely shows
+PENALTIES = (1.0, 1e-6)  # tolerances a step; the first finds the way, the last barely shows
 
 
 def sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | None:
@@ -20,9 +17,8 @@ def sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | No
     model, gamma = problem.choices, problem.gamma
     if not problem.mdp.terminated.any():
         # From the worth of the worst way to wait, a state stays level until news reaches it.
-        values = np.full(
-            model.size, model.reward[model.best_rows(model.reward)].min() / (1 - gamma)
-        )
+        worst = model.reward[model.best_rows(model.reward)].min()
+        values = np.full(model.size, worst / (1 - gamma))
     found = settled(model, problem.tolerance.absolute * (1 - gamma) / 4, values)
     return found and Attempt(problem.certificate.verdict(found.values), found.rounds)
 
@@ -56,7 +52,6 @@ def penalised_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
             return None
         policy, values, rounds = found.policy, found.values, rounds + found.rounds
     values = collapsed.spread(values)
-    verdict = (
-        problem.verdict(values) if problem.waiting_costs else collapsed.verdict(values, policy)
-    )
-    return Attempt(verdict, rounds)
+    if problem.waiting_costs:
+        return Attempt(problem.verdict(values), rounds)
+    return Attempt(collapsed.verdict(values, policy), rounds)

@@ -38,10 +38,8 @@ def _packed(problem: Problem) -> Operator | None:
     doomed = np.flatnonzero(problem.first_values() == -np.inf)
 
     def operator(values: Floats) -> Floats:
-        backed_up, finite = (
-            np.empty(len(values)),
-            np.maximum(values, UNUSABLE) if len(doomed) else values,
-        )
+        backed_up = np.empty(len(values))
+        finite = np.maximum(values, UNUSABLE) if len(doomed) else values
         jit.call(plain_sweep, True, packed, blocks.ravel(), shape, finite, backed_up)
         backed_up[doomed] = -np.inf
         return backed_up

@@ -81,9 +81,8 @@ def _classify(
             for k in range(U(0) if differs else length):
                 mine, its = begin + k, start + k
                 differs |= (U(next_state[mine]) - state) ^ (U(next_state[its]) - other)
-                differs |= (reward_bits[mine] ^ reward_bits[its]) | U(
-                    terminated[mine] != terminated[its]
-                )
+                differs |= reward_bits[mine] ^ reward_bits[its]
+                differs |= U(terminated[mine] != terminated[its])
                 differs |= U(0) if repeated else chance_bits[mine] ^ chance_bits[its]
             if not differs:
                 break

@@ -51,8 +51,8 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
     certificate = Certificate.of(mdp, gamma, problem.tolerance, distinct)
     if not certificate.waiting_costs or not (blocks := blocks_of(mdp, examples, gamma, fold=True)):
         return None
-    place, size, packed, risky = _laid_out(routes, gamma, kind, *blocks)
-    if risky:
+    place, size, packed, leaves_order = _laid_out(routes, gamma, kind, *blocks)
+    if leaves_order:
         routes = sure_routes(mdp)[0]
         place, size, packed, _ = _laid_out(routes, gamma, kind, *blocks)
     if not size:
@@ -115,9 +115,9 @@ def _laid_out(
     packed = np.empty((size, width + 1), np.uint32)
     readers = np.zeros(size // CHUNK + 1, np.uint32)
     links = np.empty(2 * size * width + 2, np.uint32)
-    risky = jit.call(renumber, True, order, place, kind, offsets, packed, readers, links)
+    leaves_order = jit.call(renumber, True, order, place, kind, offsets, packed, readers, links)
     depth = routes.level.take(order[::CHUNK])
-    return place, size, (packed.ravel(), blocks.ravel(), readers, links, depth), risky
+    return place, size, (packed.ravel(), blocks.ravel(), readers, links, depth), leaves_order
 
 
 def _guesses(distinct: MDP, gamma: float) -> tuple[float, float]:

@@ -95,9 +95,8 @@ class Choices:
     def best_rows(self, scores: Floats) -> Ints:
         """Each state's first row of those that score most."""
         best = np.empty(self.size, np.intp)
-        jit.call(
-            _first_best, self.size >= jit.LARGE, self.graph.starts, np.asarray(scores, float), best
-        )
+        large = self.size >= jit.LARGE
+        jit.call(_first_best, large, self.graph.starts, np.asarray(scores, float), best)
         return best
 
     def rows_of(self, policy: Ints, actions: int) -> Ints:

@@ -115,7 +115,7 @@ def optimised(
             return Found(policy, values, done, trial)
         # Solving for the change keeps its rounding in proportion to the change.
         rise = _system(model, trial, values).solve(gain[trial])
-        noise = 1e-3 * np.abs(rise).max() + 1e-9 * np.abs(values).max()
+        noise = 1e-3 * np.abs(rise).max() + 1e-9 * np.abs(values).max()  # no true rise is negative
         if not (rise.min() >= -noise and (values + rise).max() <= ceiling):
             return Found(policy, values, done, trial)
         policy, values = trial, values + rise

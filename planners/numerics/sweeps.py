@@ -10,6 +10,7 @@ from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 SMALL = 32  # times a window fits into the model, for it to be cheap to sweep for longer
+BACKWARD_EVERY = 6  # passes, so that a change of choice can spread against the order
 A_ROUND = 300  # entries that can be swept in the time that policy iteration takes for a state
 
 
@@ -41,13 +42,8 @@ class Sweeper:
         ordered = guess[self.order]
         paid = np.full(len(self.rows), -np.inf)  # for a row that never leaves
         np.multiply(rewards[self.rows], self.repeats, out=paid, where=self.repeats > 0)
-        arguments = (
-            self.copy,
-            paid,
-            ordered,
-            float(enough),
-            np.zeros(max(int(effort * self.passes), 6), np.intp),
-        )
+        fronts = np.zeros(max(int(effort * self.passes), BACKWARD_EVERY), np.intp)
+        arguments = self.copy, paid, ordered, float(enough), fronts
         jit.interruptibly(len(paid), jit.call, _sweep, True, *arguments)
         values = np.empty_like(ordered)
         values[self.order] = ordered
@@ -88,15 +84,14 @@ def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> 
     """Sweep a window, from the first state whose inputs have moved to the last that is read.
 
     Where nothing leads back, that is one backup a state. A state drops out of the window after
-    `len(fronts)` passes, settled or not, though small windows share some spare backups. Every sixth
-    pass runs backward, so that a change of choice can spread against the order.
+    `len(fronts)` passes, settled or not, though small windows share some spare backups.
     """
     starts, first, targets, reach, back, chances = copy
     size, low, front, passes = len(values), 0, 0, 0
     spare = size * len(fronts) // 4
     while low < size:
         front = max(front, int(np.intp(reach[front])), low + 1)
-        backward = passes % 6 == 5 and front > low + 1
+        backward = (passes + 1) % BACKWARD_EVERY == 0 and front > low + 1
         moved = low if backward else front
         for step in range(front - low):
             index, best = U(front - 1 - step if backward else low + step), -np.inf

@@ -21,7 +21,7 @@ from planners.numerics.choices import Choices
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.collapsed import Collapsed
 from planners.problem.ties import heading, soonest
-from planners.solution import Solution, best_of, largest, near_best
+from planners.solution import Solution, best_of, near_best
 
 
 class Attempt(NamedTuple):
@@ -76,21 +76,22 @@ class Problem:
         rest for free. So there even a given one is made to end, or to rest.
         """
         if initial is not None and initial.ndim == 2:
-            q = action_values(
-                self.mdp, evaluate(self.mdp, probs=initial, gamma=self.gamma), self.gamma
-            )
+            values = evaluate(self.mdp, probs=initial, gamma=self.gamma)
+            q = action_values(self.mdp, values, self.gamma)
             initial = heading(self.mdp, near_best(self.mdp, q, best_of(q), 0))
         if self.gamma < 1:
             return heading(self.mdp, self.mdp.available) if initial is None else initial
         policy = self.sure[0].followed(self.mdp, self.sure[1])[0]
+        if initial is None and self.waiting_costs:
+            return policy
+        initial = policy if initial is None else initial
         least = np.full(len(policy), -np.finfo(float).max)
         if not self.waiting_costs:
-            free = self.collapsed.loops
-            initial = policy if initial is None else initial
-            policy = np.where(free.resting, free.free.argmax(axis=1), policy)
-            least[free.resting] = 0
-        if initial is None:
-            return policy
+            loops = self.collapsed.loops
+            policy = np.where(loops.resting, loops.free.argmax(axis=1), policy)
+            least[loops.resting] = 0
+        endless = self.choices.endless(self.choices.rows_of(initial, self.mdp.n_actions))
+        initial = np.where(endless, policy, initial)
         return np.where(evaluate(self.mdp, initial, 1) >= least, initial, policy)
 
     def has_settled(self, values: Floats, before: Floats, sweep: int = 0) -> bool:
@@ -100,9 +101,8 @@ class Problem:
         if self.waiting_costs:
             return change * self.certificate.steps(lowest, change) <= self.tolerance.at(size)
         # This proof is dear, so it is tried some sixteen times as the count of sweeps doubles.
-        return (
-            change <= self.tolerance.at(size) and sweep % (1 << sweep.bit_length() >> 5 or 1) == 0
-        )
+        stride = max(2 ** sweep.bit_length() // 32, 1)
+        return change <= self.tolerance.at(size) and sweep % stride == 0
 
     def verdict(self, values: Floats) -> Verdict:
         return (self.certificate if self.waiting_costs else self.collapsed).verdict(values)
@@ -112,11 +112,7 @@ class Problem:
     ) -> Solution:
         """For a verdict that holds."""
         values, q, mdp = verdict.values, verdict.q, self.mdp
-        if (
-            values.min() == -np.inf
-            and not largest(values)
-            and (mdp.absorbing() | (values < 0)).all()
-        ):
+        if values.min() == -np.inf and (mdp.absorbing() | (values == -np.inf)).all():
             raise ModelError(
                 f"at gamma 1 every state, such as {mdp.place(int(values.argmin()))}, may pay for "
                 "ever, so no policy is better than another; give it an ending within reach, or use "
@@ -124,14 +120,13 @@ class Problem:
                 ("horizon",),
             )
         assert verdict.tied is not None
+        tied, resting = verdict.tied, verdict.resting
         if self.gamma < 1 or routes is not None:  # on a map, its routes are the soonest
-            policy = heading(mdp, verdict.tied, verdict.resting, routes)
-        elif verdict.resting is None and values.min() > -np.inf:  # every such policy ends
-            policy = soonest(self.choices, verdict.tied)
+            policy = heading(mdp, tied, resting, routes)
+        elif resting is None and values.min() > -np.inf:  # every such policy ends
+            policy = soonest(self.choices, tied)
         else:
-            policy = soonest(
-                self.choices, verdict.tied, heading(mdp, verdict.tied, verdict.resting)
-            )
+            policy = soonest(self.choices, tied, heading(mdp, tied, resting))
         return Solution(
             values, q, policy, verdict.bound, self.gamma, iterations, method, self.source
         )

@@ -30,9 +30,8 @@ def by_steps(model: Choices, values: Floats, tol: float) -> tuple[float, Mask]:
 
 def lower_bound(chain: Choices, values: Floats, tol: float) -> Floats:
     """What the policy of these rows, one a state, earns at least."""
-    return floor(
-        chain, values, _margin(chain.paying(-chain.reward), -values, np.arange(chain.size), tol)
-    )
+    margin = _margin(chain.paying(-chain.reward), -values, np.arange(chain.size), tol)
+    return floor(chain, values, margin)
 
 
 def by_plateaus(model: Choices, policy: Ints, values: Floats, tol: float) -> tuple[float, Mask]:

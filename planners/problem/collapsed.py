@@ -73,13 +73,10 @@ class Collapsed:
             bound, sound = by_plateaus(model, rows, tops, tol)
         tied, resting = self._actions_of(sound)
         verdict = verdict._replace(bound=bound + uneven, tied=tied, resting=resting)
-        if verdict.holds:
-            self.loops.refuse_cancelling(self.mdp, values, verdict.bound)
-        return (
-            self._widened(verdict)
-            if is_plateau and verdict.holds and model.size < jit.LARGE
-            else verdict
-        )
+        if not verdict.holds:
+            return verdict
+        self.loops.refuse_cancelling(self.mdp, values, verdict.bound)
+        return self._widened(verdict) if is_plateau and model.size < jit.LARGE else verdict
 
     def _witness(self, values: Floats, tol: float) -> Ints:
         """The greedy policy, unless it loiters for too long to prove what it earns."""
@@ -109,9 +106,8 @@ class Collapsed:
                 tied = np.equal.outer(policy, range(self.mdp.n_actions))
                 # The bound decides which actions count as optimal, and these must be among them.
                 gap = largest(verdict.best[~self.stranded] - verdict.q[tied][~self.stranded])
-                return verdict._replace(
-                    tied=tied, bound=min(max(verdict.bound, gap), verdict.tolerance)
-                )
+                bound = min(max(verdict.bound, gap), verdict.tolerance)
+                return verdict._replace(tied=tied, bound=bound)
         return verdict
 
     def earns(self, policy: Ints, values: Floats, margin: float) -> bool:
