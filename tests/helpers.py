@@ -18,6 +18,13 @@ def make(world="intro", **keywords):
     return gym.make("BellmanGrid-v0", world=world, **keywords)
 
 
+def pitted(size, share, seed):
+    """An open field in which steps are free, so that a policy can loiter for ages."""
+    rows = np.where(np.random.default_rng(seed).random((size, size)) < share, "P", ".")
+    rows[0, 0], rows[-1, -1] = "S", "G"
+    return make(rows, living_reward=0, gamma=1)
+
+
 def table(text):
     """Values written as rows with / between them; a wall is worth 0."""
     return np.array([float(word.replace("#", "0")) for word in text.replace("/", " ").split()])
@@ -69,6 +76,60 @@ def by_linear_programming(transitions, rewards, gamma):
     own = sparse.kron(sparse.eye(states), np.ones((actions, 1)))
     rows = gamma * sparse.csr_array(transitions.reshape(states * actions, states)) - own
     return optimize.linprog(np.ones(states), rows, -rewards.ravel(), bounds=(None, None)).x
+
+
+def ring(seed, actions, costs, doomed=False):
+    """A table of up to 40 states that can all reach an ending, with some actions missing.
+
+    If `doomed`, two more follow that some actions risk: one that pays for ever, and one that may
+    lead to it.
+    """
+    rng = np.random.default_rng(seed)
+    size, reach = int(rng.integers(3, 41)), 1 if actions <= 4 else 3
+    prizes = {0: 1.0, int(rng.integers(size)): float(rng.choice([-2, 0, 1, 3]))}
+
+    def outcome(state, step, chance, cost):
+        arrival = int(state + step) % size
+        return chance, arrival, prizes.get(arrival, -cost), arrival in prizes
+
+    def action(state, number):
+        chances = [[1.0], [0.5, 0.5], [0.7, 0.2, 0.1]][rng.integers(3)]
+        steps, cost = rng.integers(-reach, reach + 1, 3), float(rng.choice(costs))
+        steps[0] = steps[0] if number else 1
+        if doomed and number and rng.random() < 0.1:
+            return [(0.5, state, 9.0, True), (0.5, size + 1, -cost, False)]
+        return [outcome(state, *pair, cost) for pair in zip(steps, chances, strict=False)]
+
+    P = {
+        s: {a: action(s, a) for a in range(actions) if not (a and s and rng.random() < 0.2)}
+        for s in range(size)
+    }
+    if doomed:
+        P[size] = {0: [(1.0, size, -1.0, False)]}
+        P[size + 1] = {0: [(0.5, size, -1.0, False), (0.5, 0, 5.0, True)]}
+    return P
+
+
+def optimum_of_ring(P, gamma, doomed=False):
+    """By linear programming: the least values that no backup raises, nor loitering for free."""
+    size = len(P) - 2 * (doomed and gamma == 1)
+    owners, rewards, moves = [], [], []
+    for state, menu in list(P.items())[:size]:
+        for outcomes in menu.values():
+            chances, arrivals, paid, ended = map(np.array, zip(*outcomes, strict=True))
+            if arrivals.max() < size:
+                owners.append(state)
+                rewards.append(chances @ paid)
+                moves.append(np.bincount(arrivals, chances * ~ended, size))
+    owners, rewards, moves = np.array(owners), np.array(rewards), gamma * np.array(moves)
+    resting = np.ones(size, bool)
+    for _ in range(size):
+        resting = np.bincount(owners, (rewards == 0) & (moves @ resting > 1 - 1e-9), size) > 0
+    bounds = [(0 if rests else None, None) for rests in resting]
+    tight = {"primal_feasibility_tolerance": 1e-10}
+    rows = moves - np.eye(size)[owners]
+    values = optimize.linprog(np.ones(size), rows, -rewards, bounds=bounds, options=tight).x
+    return np.append(values, [-np.inf] * (len(P) - size))
 
 
 def by_sweeping(env, sweeps):

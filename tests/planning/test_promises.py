@@ -1,15 +1,18 @@
 """What a Solution promises, on models of the kinds that break other tools."""
 
+import html
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
+from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
-from helpers import by_linear_programming, by_sweeping, every_policy, make, total_reward
+from helpers import by_linear_programming, by_sweeping, every_policy, make, pitted, total_reward
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -18,6 +21,7 @@ from scipy import sparse
 import gridworld_env
 import planners
 from planners.numerics import jit
+from planners.numerics.linear import LinearSystem
 
 SOLVERS = [planners.solve, planners.value_iteration, planners.policy_iteration]
 every_solver = pytest.mark.parametrize("solver", SOLVERS)
@@ -214,6 +218,15 @@ def test_a_huge_penalty_does_not_hide_small_rewards(solver):
         solver(P, 1)
 
 
+def test_a_huge_value_elsewhere_does_not_make_a_worse_action_a_tie():
+    P = {
+        "here": {"hurry": [(1, "here", 0, True)], "walk": [(1, "there", 0, False)]},
+        "there": {"leave": [(1, "there", 3, True)]},
+        "mine": {"dig": [(1, "mine", 1, False)]},
+    }
+    assert planners.solve(P, 1 - 1e-11).named_policy["here"] == "walk"
+
+
 def test_gamma_within_rounding_of_one():
     gamma = 1 - 1e-9
     for source, gain in (
@@ -245,6 +258,7 @@ def assert_earned(env, solution):
     assert solution.error_bound <= max(
         1e-6, 1e-9 * np.abs(solution.values[solution.values > -np.inf]).max()
     )
+    assert solution.optimal_actions[np.arange(len(solution.values)), solution.policy].all()
     earned = planners.evaluate(env, solution.policy, solution.gamma)
     assert_allclose(earned, solution.values, rtol=2e-9, atol=2e-6)
 
@@ -262,6 +276,18 @@ def test_random_frozen_lakes(size, frozen, gamma):
 def test_many_pits_and_no_penalty(pits):
     env = make(gridworld_env.scatter(32, 1, pits=pits), living_reward=0, gamma=1)
     assert_earned(env, planners.solve(env))
+
+
+def test_the_soonest_policy_is_found_among_ties_that_loiter_for_ages():
+    env = pitted(50, 0.03, 7)
+    assert planners.occupancy(env, planners.solve(env).policy).sum() < 125
+
+
+def test_rounding_does_not_send_the_search_for_a_proof_round_in_circles():
+    env = gym.make("FrozenLake-v1", desc=generate_random_map(100, 0.95, seed=7))
+    with patch.object(LinearSystem, "solve", autospec=True, side_effect=LinearSystem.solve) as spy:
+        assert_earned(env, planners.solve(env, 1))
+    assert spy.call_count < 100
 
 
 @pytest.mark.parametrize("gamma", [0, 0.9, 0.999, 1])
@@ -351,3 +377,44 @@ def test_kernels_compile_where_no_cache_can_be_written():
         "print(jit.compiled(graphs._cascade).stats.cache_path)"
     )
     assert python(program).strip() == "None"
+
+
+def test_a_cache_that_was_cut_short_is_made_anew(tmp_path):
+    program = """
+import os, pathlib, numpy as np
+from planners.numerics import choices, jit
+for cut in (None, "*.nbc", "*.nbi"):
+    if cut:
+        [file] = pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).rglob(cut)
+        file.write_bytes(file.read_bytes()[: 40 * (cut == "*.nbc")])
+    jit.compiled.cache_clear()
+    best = np.zeros(1, int)
+    jit.call(choices._first_best, True, np.array([0, 3]), np.array([1.0, 3, 2]), best)
+    print(*best)
+"""
+    assert python(program, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["1"] * 3
+
+
+def test_the_large_paths_run_without_the_compiler():
+    program = (
+        "import gridworld_env, planners; from planners.numerics import jit; jit.LARGE = 1;"
+        "env = gridworld_env.BellmanGridEnv;"
+        "print(planners.solve(env('classic')).start_value,"
+        " planners.value_iteration(env('classic')).start_value,"
+        " planners.solve(env('frozenlake'), 1).start_value)"
+    )
+    printed = python(program, NUMBA_DISABLE_JIT="1", PYTHONWARNINGS="error::RuntimeWarning")
+    classic = planners.solve(make("classic")).start_value
+    assert_allclose(np.array(printed.split(), float), [classic, classic, 14 / 17], atol=2e-6)
+
+
+def test_a_notebook_shows_a_grid_as_a_picture_and_any_other_model_as_a_table():
+    grid, named = (
+        planners.solve(make("classic")),
+        planners.solve({"<a>": cycle(0, 0, 3)["a"]} | cycle(1, -2, 3), 1),
+    )
+    assert grid._repr_png_().startswith(b"\x89PNG")
+    assert grid._repr_html_() is named._repr_png_() is None
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", named._repr_html_())
+    assert [html.unescape(cell).strip("'") for cell in cells[:3]] == ["<a>", "3.000000", "leave"]
+    assert "<a>" not in named._repr_html_()

@@ -1,0 +1,77 @@
+"""Each method of `solve` on its own, with the compiled paths opened to small models."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from helpers import optimum_of_ring, ring, total_reward
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import planners
+from planners.fast.bracketed import bracketed_policy_iteration
+from planners.fast.components import penalised_sweeps, sweeps_by_component, undiscounted_sweeps
+from planners.fast.modified import modified_policy_iteration
+from planners.fast.operator import bellman_operator
+from planners.fast.wavefront import wavefront
+from planners.numerics import jit
+from planners.problem import Problem
+
+COSTLY, MIXED, FREE = (0.1, 0.5, 1), (0, 0, 0.5), (0,)
+seeds = st.integers(0, 10**6)
+actions = st.sampled_from([1, 2, 4, 9, 12])  # one group of lanes or three: few kernels to compile
+some = settings(max_examples=settings().max_examples // 5)
+
+
+def attempted(method, P, gamma, doomed):
+    """Whether the method reached a proof. What it proves must be so."""
+    with patch.object(jit, "LARGE", 1):
+        problem = Problem(P, gamma, None)
+        attempt = method(problem, None)
+        if not (attempt and attempt.verdict.holds):
+            return False
+        solution = problem.solution(attempt.verdict, 1, "", attempt.routes)
+    right = optimum_of_ring(P, gamma, doomed)
+    assert solution.error_bound <= 1e-6
+    assert_allclose(solution.values, right, rtol=0, atol=solution.error_bound + 1e-9)
+    assert_allclose(total_reward(P, solution.policy, gamma), right, rtol=0, atol=2e-6)
+    assert solution.optimal_actions[np.arange(len(P)), solution.policy].all()
+    return True
+
+
+@pytest.mark.parametrize("method", [wavefront, modified_policy_iteration, sweeps_by_component])
+@some
+@given(seeds, actions, st.sampled_from([0, 0.9, 0.999, 1, 1]), st.booleans())
+def test_where_waiting_costs(method, seed, actions, gamma, doomed):
+    P = ring(seed, actions, COSTLY if gamma == 1 else MIXED, doomed)
+    method = penalised_sweeps if (method, gamma) == (sweeps_by_component, 1) else method
+    assert attempted(method, P, gamma, doomed)
+
+
+@pytest.mark.parametrize("method", [penalised_sweeps, bracketed_policy_iteration])
+@some
+@given(seeds, actions, st.sampled_from([COSTLY, MIXED, FREE]), st.booleans())
+def test_where_waiting_is_free(method, seed, actions, costs, doomed):
+    assert attempted(method, ring(seed, actions, costs, doomed), 1, doomed)
+
+
+@pytest.mark.parametrize("costs", [COSTLY, (0, 0.5, 1)])
+def test_undiscounted_sweeps_prove_what_is_so_or_give_up(costs):
+    proven = [
+        attempted(undiscounted_sweeps, ring(seed, 2, costs, seed < 5), 1, seed < 5)
+        for seed in range(25)
+    ]
+    assert not any(proven[:5])
+    assert any(proven)
+
+
+@some
+@given(seeds, actions, st.sampled_from([0, 0.9, 1]), st.booleans())
+def test_the_packed_operator_is_one_backup(seed, actions, gamma, doomed):
+    P = ring(seed, actions, COSTLY, doomed)
+    values = np.random.default_rng(seed).normal(size=len(P))
+    values[np.isinf(optimum_of_ring(P, gamma, doomed))] = -np.inf
+    with patch.object(jit, "LARGE", 1):
+        backed_up = bellman_operator(Problem(P, gamma, None))(values)
+    assert_allclose(backed_up, planners.backup(P, values, gamma).max(axis=1), rtol=0, atol=1e-12)

@@ -1,0 +1,119 @@
+"""The kernels, against dense algebra and SciPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import spsolve
+
+import planners
+from planners.numerics.graphs import component_order, entries_of, leading_to, peeled
+from planners.numerics.linear import solve_linear
+from planners.numerics.reduction import Reduction
+from planners.numerics.sweeps import Sweeper
+
+seeded = pytest.mark.parametrize("rng", range(6), indirect=True)
+
+
+@pytest.fixture
+def rng(request):
+    return np.random.default_rng(getattr(request, "param", 0))
+
+
+def rows_to(targets, size, rng, going_on=0.95):
+    """A row for each row of `targets`, which may repeat."""
+    rows, width = targets.shape
+    chances = going_on * rng.dirichlet(np.ones(width), rows)
+    entries = chances.ravel(), targets.ravel().clip(0, size - 1), np.arange(rows + 1) * width
+    return sparse.csr_array(entries, shape=(rows, size))
+
+
+def chain(kind, size, rng, going_on=0.95):
+    here = np.arange(size)[:, None]
+    targets = {
+        "banded": here + rng.integers(-3, 4, (size, 3)),
+        "onward": here + rng.integers(0, size // 4, (size, 3)),
+        "drifting": here + rng.choice([0, 1, 1, 1, -1, 110, 110, 110, -110], (size, 3)),
+        "diffusing": here + np.array([1, -1, 110, -110]),
+        "mixing": rng.integers(size, size=(size, 3)),
+        "hub": np.c_[here + 1, here - 1, 0 * here],
+    }[kind]
+    return rows_to(targets, size, rng, going_on)
+
+
+def exactly(moves, rewards):
+    return spsolve(sparse.csc_array(sparse.eye_array(len(rewards)) - moves), rewards)
+
+
+@seeded
+def test_components_are_scipys_and_follow_those_that_they_lead_to(rng):
+    moves = rows_to(np.arange(80)[:, None] + rng.integers(-5, 4, (80, 2)), 80, rng)
+    order, labels = component_order(*entries_of(moves)[:2])
+    theirs = csgraph.connected_components(moves.tocoo().tocsr(), connection="strong")[1]
+    assert np.array_equal(np.equal.outer(labels, labels), np.equal.outer(theirs, theirs))
+    assert sorted(order) == list(range(80))
+    assert (np.diff(labels[order]) >= 0).all()
+    sources, targets = moves.nonzero()
+    assert (labels[targets] <= labels[sources]).all()
+
+
+@seeded
+def test_leading_to_is_a_finite_distance(rng):
+    moves, targets = chain("onward", 40, rng), rng.random(40) < 0.1
+    reaches = csgraph.shortest_path(moves.toarray() > 0) < np.inf
+    assert np.array_equal(leading_to(moves, targets), reaches[:, targets].any(axis=1))
+
+
+@seeded
+def test_dead_ends_fall_as_they_would_one_by_one(rng):
+    owner = np.repeat(np.arange(40), 2)
+    moves = rows_to(owner[:, None] + rng.integers(-2, 3, (80, 2)), 40, rng)
+    ending, rows, spared = rng.random(80) < 0.1, rng.random(80) < 0.8, rng.random(40) < 0.1
+    away = (moves.toarray() > 0) & (owner[:, None] != np.arange(40))
+    kept = rows.copy()
+    for _ in range(40):
+        ways = np.bincount(owner, kept & (ending | away.any(axis=1)), 40) + spared
+        kept &= ~away[:, ways == 0].any(axis=1)
+    assert np.array_equal(peeled(moves, owner, ending, rows, spared), kept)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("kind", "error"), [("onward", 1e-9), ("banded", 0.01), ("mixing", 0.1)])
+def test_a_reduction_nearly_solves_its_chain(kind, error, transposed, rng):
+    moves, rewards = chain(kind, 30, rng), rng.random(30)
+    right = exactly(moves.T if transposed else moves, rewards)
+    assert_allclose(Reduction(moves, 16, None).solve(rewards, transposed), right, rtol=error)
+
+
+def test_a_reduction_that_forgets_paths_loses_no_chance_of_ending(rng):
+    moves = chain("mixing", 1500, rng)
+    assert_allclose(Reduction(moves, 1, None).solve(np.full(1500, 0.05), False), 1, rtol=1e-9)
+
+
+@pytest.mark.parametrize("size", [100, 600, 2200])
+@pytest.mark.parametrize("kind", ["banded", "onward", "drifting", "diffusing", "mixing", "hub"])
+def test_values_and_visits_of_a_chain_are_those_of_a_direct_solver(kind, size, rng):
+    moves, rewards = chain(kind, size, rng, going_on=1), rng.normal(size=size)
+    mdp = planners.MDP.from_arrays(moves, rewards[:, None], layout="sas")
+    policy, start = np.zeros(size, int), 1.0 * (np.arange(size) == 7)
+    values, visits = exactly(0.999 * moves, rewards), exactly(0.999 * moves.T, start)
+    assert_allclose(planners.evaluate(mdp, policy, 0.999), values, rtol=0, atol=1e-8)
+    assert_allclose(planners.occupancy(mdp, policy, 0.999, start=7), visits, rtol=0, atol=1e-8)
+
+
+def test_a_singular_system_gives_no_number():
+    assert np.isnan(solve_linear(np.eye(2), np.ones(2))).all()
+
+
+@seeded
+@pytest.mark.parametrize("back", [0, 4])
+def test_sweeps_reach_the_fixed_point(back, rng):
+    owner = np.repeat(np.arange(60), 3)
+    moves = rows_to(owner[:, None] + rng.integers(-back, 5, (180, 2)), 60, rng, 0.8)
+    rewards, right = rng.normal(size=180), np.zeros(60)
+    for _ in range(200):
+        right = (rewards + moves @ right).reshape(60, 3).max(axis=1)
+    effort = 20 if back else 0  # with no way back, one pass is enough
+    swept = Sweeper(np.arange(61) * 3, moves).swept(rewards, 1e-12, np.zeros(60), effort)
+    assert_allclose(swept, right, rtol=0, atol=1e-10)
