@@ -46,6 +46,8 @@ class GridBase:
     gamma, slip, living_reward, bump_reward, reward_on, start, moves = (
         fixed(f"_world.{name}", name, f"{name}=") for name in SETTINGS
     )
+    goal = fixed("_shown_model.goal", "goal", "goal=")
+    legend = fixed("_world.legend", "legend", "legend=")
     _np_random: np.random.Generator | None
     _np_random_seed: int | None
 

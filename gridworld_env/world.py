@@ -239,3 +239,11 @@ class World:
     def __repr__(self) -> str:
         settings = ", ".join(f"{key}={value!r}" for key, value in self.settings().items())
         return f"World({self.name!r}, {self.shape[0]}x{self.shape[1]}, {settings})"
+
+
+def _refuse_edit(world: World, name: str, value: object) -> None:
+    keyword = f"{name}=" if name in (*SETTINGS, "legend") else "another map"
+    raise WorldError(f"a world's {name} is read-only; give {keyword} to the env or to load_world")
+
+
+World.__setattr__ = _refuse_edit  # type: ignore[assignment]  # a frozen class may not define it

@@ -148,6 +148,9 @@ def test_bad_actions(action):
         ("env.initial_state_distrib[:] = 0", "start="),
         ("env.world = None", "world="),
         ("env.gamma = 0.5", "gamma="),
+        ("env.world.gamma = 0.5", "gamma="),
+        ("env.goal = (1, 1)", "goal="),
+        ("env.legend = {}", "legend="),
         ("env.slip = 0", "slip="),
     ],
 )
