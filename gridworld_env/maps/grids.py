@@ -124,7 +124,7 @@ def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
 
 
 def _is_pasted(rows: Sequence[Sequence[str]], symbols: set[str], legend: Legend) -> bool:
-    """Whether a world file's map is 0s and 1s, or has a header or a separator ending each row.
+    """Whether a world file's map is all 0s and 1s, or has its columns' numbers on top.
 
     Any other is read as written, and must stay so, since people have stored such files.
     """
@@ -132,8 +132,7 @@ def _is_pasted(rows: Sequence[Sequence[str]], symbols: set[str], legend: Legend)
     if symbols <= {*bits, "S", "G"}:
         return sum(row.count(bit) for row in rows for bit in bits) > 2
     headed = "1" in bits and len(head) > 2 and all(head[1:]) and are_labels(head)
-    trailing = {".", ""} <= symbols and all(all(row[:-1]) and not row[-1] for row in rows)
-    return len(rows) > 1 and (trailing or (headed and head[-1] not in ("0", "1")))
+    return headed and len(rows) > 1 and head[-1] not in ("0", "1")
 
 
 def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend) -> None:

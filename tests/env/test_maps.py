@@ -100,7 +100,6 @@ def test_rows_that_could_be_mistaken(saved):
         ("a.csv", ",1,2\n,S,G", "labels"),
         ("a.txt", "3 . G\n2 # .\n1 S .", "labels"),
         ("a.csv", "S,.,G\n,,\n.,#,.", "line 2 is blank"),
-        ("a.toml", 'map = "S,.,/.,G,"', "stray"),
         ("a.csv", "S,,G\n.,#,.", "column 1.*stray"),
         *(
             ("a.txt", text, "line [13].*title or a mistyped row")
@@ -141,6 +140,7 @@ def test_a_bad_file_is_explained(saved, name, text, words):
         ('map = "5 7 9/3 S 2"', "+5 +7 +9 +3 S +2"),
         ('map = "1 2/S ."', "+1 +2 S ."),
         ('map = ",.,G/,S,."', ". . G . S ."),
+        ('map = "S ,. ,/. ,G ,"', "S . . . G ."),
         ('map = "S 1 1.0"\nlegend.1.wall = true', "S 1 +1"),
     ],
 )
