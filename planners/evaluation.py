@@ -18,6 +18,7 @@ from planners.models.sources import Source, start_chances
 from planners.numerics.graphs import entry_rows, leading_to
 from planners.numerics.linear import LinearSystem, solve_linear
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
+from planners.numerics.visits import visits_within
 from planners.solution import mean_over
 
 MOST_STEPS = 1e10  # past this, rounding would show in the sixth figure
@@ -86,6 +87,8 @@ def occupancy(
     gamma, rules = checks.share(gamma, "gamma"), reader.policy(policy, probs, q)
     visits = np.zeros(mdp.n_states)
     if (steps := _steps(rules, horizon)) is not None:
+        if not rules.timed:
+            return visits_within(gamma * moves_under(rules.rule(0), mdp), chances, steps)[0]
         for step, here in zip(range(steps), whereabouts(mdp, rules, chances), strict=False):
             progress.report("following the policy", step, steps)
             visits += gamma**step * here
@@ -97,7 +100,10 @@ def occupancy(
         closed = _closed_sets(moves, mean_under(rule, mdp.ending))[1]
         visits[reached & closed] = np.inf
         reached &= ~closed
-    visits[reached] = _solve_passing(mdp, gamma * moves.T, reached, chances)
+    if 1 - gamma > 1 / MOST_STEPS:  # the discount keeps the steps few enough
+        visits[reached] = solve_linear(gamma * moves[reached][:, reached].T, chances[reached])
+    else:
+        visits[reached] = _solve_passing(mdp, gamma * moves.T, reached, chances)
     return visits
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -70,7 +70,7 @@ def _summary(ratios: list[float]) -> None:
     print(f"\nLeast {ratio(min(ratios))}; geometric mean {ratio(geometric_mean(ratios))}.")
 
 
-def _generated(title: str, cases: dict[Callable[[], models.Arrays], tuple[float, ...]]) -> None:
+def _generated(title: str, cases: Mapping[Any, Sequence[float]]) -> None:
     _heading(title)
     ratios = []
     for build, gammas in cases.items():
@@ -88,7 +88,7 @@ def slow() -> None:
     endless = models.ring, models.coins, models.mud, models.tandem
     ending = models.shuffled, models.layered, models.bumps
     cases = dict.fromkeys(endless, (0.99, 0.999)) | dict.fromkeys(ending, (0.99, 1.0))
-    _generated("Models in which news travels slowly", dict(cases))
+    _generated("Models in which news travels slowly", cases)
 
 
 def fields() -> None:
@@ -128,7 +128,8 @@ def calls(side: int = 316) -> None:
     row(name, duration(seconds), "`solve`", duration(solving), f"{seconds / solving:.0f} solves")
 
     seconds = fastest(partial(planners.value_iteration, make(), 0.99), 3)[0]
-    theirs = dict(peers.quantecon(*solution.mdp.to_arrays(layout="sas"), 0.99))["vi"]
+    transitions, rewards = solution.mdp.to_arrays(layout="sas")
+    theirs = dict(peers.quantecon(transitions, rewards, 0.99))["vi"]
     versus("`value_iteration`, gamma 0.99", seconds, "QuantEcon's", fastest_of(theirs, 3)[0])
 
 
