@@ -46,8 +46,9 @@ def read_rows(rows: object, legend: Legend, *, plain: bool = True) -> dict[str, 
         return _read_cells(Grid(spelt[layout.reshape(rows.shape)].tolist()), legend, plain)
     rows = list(rows)
     if all(isinstance(row, str | bytes) for row in rows):
-        grid = split_lines(list(map(text_of, rows)), partial(is_cell, legend), range(len(rows)))
-        return _read_cells(grid._replace(lines=()), legend, plain)
+        lines = list(map(text_of, rows))
+        grid = split_lines(lines, partial(is_cell, legend), range(len(rows)))._replace(lines=())
+        return _read_cells(grid, legend, plain or _ends_in_strays(lines, grid.separator))
     for index, row in enumerate(rows):
         if not isinstance(row, str | list | tuple | np.ndarray) or not len(row):
             raise WorldError(f"row {index} is {shown(row)}; give a string or a list of cells")
@@ -133,6 +134,13 @@ def _is_pasted(rows: Sequence[Sequence[str]], symbols: set[str], legend: Legend)
         return sum(row.count(bit) for row in rows for bit in bits) > 2
     headed = "1" in bits and len(head) > 2 and all(head[1:]) and are_labels(head)
     return headed and len(rows) > 1 and head[-1] not in ("0", "1")
+
+
+def _ends_in_strays(lines: list[str], separator: str) -> bool:
+    """Whether each row's one empty field is its last, in a map whose floor is a bare dot."""
+    rows = [line.strip().split(separator) for line in lines if separator and line.strip()]
+    strays = len(rows) > 1 and all(row.count("") == 1 and not row[-1] for row in rows)
+    return strays and any("." in row for row in rows)
 
 
 def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend) -> None:

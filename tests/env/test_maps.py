@@ -149,6 +149,11 @@ def test_a_world_file_is_read_as_written(saved, text, symbols):
     assert [world.cell(state).symbol for state in range(world.size)] == symbols.split()
 
 
+def test_a_separator_after_every_row_of_a_world_file_is_no_column_of_floor(saved):
+    with pytest.raises(WorldError, match="stray separator"):
+        load_world(saved('map = """\n.,.,G,\nS,.,.,\n"""', "a.toml"))
+
+
 def test_a_data_frames_head_is_no_row_of_codes(saved):
     with pytest.raises(WorldError, match=r"line 1.*labels"):
         load_world(saved("0,1,2,3\n0,0,1,3\n2,0,0,0"), legend="0=.,1=#,2=S,3=G")
