@@ -24,7 +24,6 @@ Entries = Numbers | Actions
 @dataclass(frozen=True, eq=False, repr=False)
 class Marks(Diagnosis):
     share_right: float = 1.0  # of the entries that were needed
-    wrong_states: tuple[int, ...] = ()
 
 
 class Cause(NamedTuple):
@@ -97,7 +96,6 @@ def _marks(entries: Entries, wrong: Mask) -> Marks:
         ),
         table=(("where", "given", "right"), *rows),
         share_right=1 - len(faults) / int(asked),
-        wrong_states=tuple(dict.fromkeys(at[0] for at in faults)),
     )
 
 

@@ -71,8 +71,8 @@ def test_the_lessons_048_is_the_discount_forgotten_once():
     assert mark(task, "values", table).ok
     table[4] = 0.48
     found = mark(task, "values", table)
-    assert (found.mistake, found.wrong_states) == ("discount-forgotten-once", (4,))
-    assert found.table[1][1:] == ("0.48", "0.43")
+    assert found.mistake == "discount-forgotten-once"
+    assert found.table[1:] == (("row 1, column 1", "0.48", "0.43"),)
     assert found.share_right == 5 / 6
 
 
@@ -121,7 +121,8 @@ def test_any_of_tied_actions_is_right_unless_they_go_round_for_ever():
     task = Task.of(make("S./.G", slip=0))
     for actions in ([1, 1, 2, 0], [2, 1, 2, 3]):
         assert mark(task, "policy", np.eye(4, dtype=bool)[actions]).ok
-    assert mark(task, "policy", np.eye(4, dtype=bool)[[0, 1, 2, 0]]).wrong_states == (0,)
+    found = mark(task, "policy", np.eye(4, dtype=bool)[[0, 1, 2, 0]])
+    assert [row[0] for row in found.table[1:]] == ["row 0, column 0"]
     lake = Task.of(gym.make("FrozenLake-v1", desc=["SFG"], is_slippery=False), 1)
     assert mark(lake, "policy", np.eye(4, dtype=bool)[[2, 0, 0]]).mistake == "never-ends"
     assert mark(lake, "policy", np.eye(4, dtype=bool)[[2, 2, 0]]).ok
