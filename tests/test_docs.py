@@ -5,6 +5,7 @@ import runpy
 import shlex
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 from gridworld_env import builtin_names, load_world
@@ -16,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_run_and_its_links_lead_somewhere(page, run):
+    matplotlib.use("agg")  # importing gymnasium.utils.play, as other tests do, picks a window
     text, names = page.read_text("utf-8"), {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python":
