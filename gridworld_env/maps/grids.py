@@ -140,7 +140,7 @@ def _ends_in_strays(lines: list[str], separator: str) -> bool:
     """Whether each row's one empty field is its last, in a map whose floor is a bare dot."""
     rows = [line.strip().split(separator) for line in lines if separator and line.strip()]
     strays = len(rows) > 1 and all(row.count("") == 1 and not row[-1] for row in rows)
-    return strays and any("." in row for row in rows)
+    return strays and any("." in map(str.lstrip, row) for row in rows)
 
 
 def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend) -> None:
