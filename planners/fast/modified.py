@@ -9,6 +9,7 @@ from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.policies import mean_under, moves_under
 from planners.numerics.graphs import Spread
+from planners.numerics.improvement import ROUGH_ROUNDS
 from planners.numerics.linear import MOST_DENSE, is_banded, solve_linear
 from planners.numerics.types import Floats, Ints
 from planners.problem import Attempt, Problem
@@ -16,6 +17,7 @@ from planners.solution import best_of, improved
 
 MOST_ROUNDS = 1000  # far more than a small model can need
 PATIENCE, CRAWL = 7, 0.005  # after these rounds, so small a share of changes will take many more
+ROUGH = 0.01  # the share of the change in a backup that an evaluation may leave
 LONG_ROWS = 80  # outcomes a state, at which a few sweeps cost as much as an evaluation
 POLISHED = 1e-10  # a small model is finished to this, so that every digit printed is right
 
@@ -55,7 +57,8 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
         crawls = problem.is_large and done > PATIENCE and changed < CRAWL * len(policy)
         if change >= last / 2 and (not changed or (crawls and is_banded(*_graph(mdp)))):
             break
-        residual = max(certificate.enough(lowest), change / 100 if changed else 0)
+        is_rough = changed and done < ROUGH_ROUNDS
+        residual = max(certificate.enough(lowest), change * ROUGH if is_rough else 0)
         values, last = _evaluated(problem, policy, verdict.best, residual), change
     return Attempt(verdict, done)
 

@@ -14,6 +14,7 @@ from planners.numerics.types import ROUNDING, Floats, Ints
 
 MOST_ROUNDS = 2000  # of policy iteration; far more than any model has needed
 ROUGH = 0.02  # the share of the change in a backup that an evaluation may leave
+ROUGH_ROUNDS = 20  # then exact, since with a gamma near 1 rough rounds may never settle
 BRISK = 0.1  # sweeps that leave less of the change than this get there sooner than evaluations
 
 
@@ -70,7 +71,8 @@ def settled(
         if is_settled or repeats > 2:  # then rounding is in the way
             break
         # With a discount, a policy is worth evaluating only as finely as it is good.
-        residual = max(enough / 2, change * ROUGH if model.ending.all() and not repeats else 0)
+        is_rough = model.ending.all() and not repeats and done < ROUGH_ROUNDS
+        residual = max(enough / 2, change * ROUGH if is_rough else 0)
         values = _system(model, policy, values).solve(model.reward[policy], values, residual)
     assert policy is not None
     return Found(policy, values, done)

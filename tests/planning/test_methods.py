@@ -14,6 +14,7 @@ from planners.fast.bracketed import bracketed_policy_iteration
 from planners.fast.components import penalised_sweeps, sweeps_by_component, undiscounted_sweeps
 from planners.fast.modified import modified_policy_iteration
 from planners.fast.operator import bellman_operator
+from planners.fast.pack import kinds
 from planners.fast.wavefront import wavefront
 from planners.numerics import jit
 from planners.problem import Problem
@@ -64,6 +65,27 @@ def test_undiscounted_sweeps_prove_what_is_so_or_give_up(costs):
     ]
     assert not any(proven[:5])
     assert any(proven)
+
+
+@pytest.mark.parametrize("differing", ["chance", "step", "reward", "ending"])
+def test_states_share_a_kind_only_if_nothing_tells_them_apart(differing):
+    """So many kinds that some meet in the hash table, where only a comparison can part them."""
+
+    def action(state, number):
+        chance, reward = (
+            number / 64 if differing == "chance" else 0.5,
+            number * (differing == "reward"),
+        )
+        step = number if differing == "step" else 1
+        ends = [differing == "ending" and bool(number >> bit & 1) for bit in range(6)]
+        return [(1 - chance, state, reward, False)] + [
+            (chance / 6, state + step, 0, end) for end in ends
+        ]
+
+    P = [[action(state, state % 60 + 1)] for state in range(120)] + [[[(1, 0, 0, True)]]] * 60
+    with patch.object(jit, "LARGE", 1):
+        kind = kinds(planners.as_mdp(P))[0]
+    assert kind[:120].tolist() == [*range(60)] * 2
 
 
 @some

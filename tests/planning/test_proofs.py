@@ -148,7 +148,7 @@ def test_a_row_ties_only_if_its_losses_cannot_add_up_to_the_tolerance():
 
 
 def test_a_state_that_pays_for_ever_cannot_be_given_a_finite_value():
-    problem = Problem([[[(1, 0, 0, False)]], [[(1, 1, -1, False)]]], 1, None)
+    problem = Problem([[[(1, 0, 0, False)], [(1, 1, 0, False)]], [[(1, 1, -1, False)]]], 1, None)
     assert problem.verdict(np.array([0, -np.inf])).holds
     assert not problem.verdict(np.zeros(2)).holds
     assert not problem.verdict(np.full(2, -np.inf)).holds
