@@ -4,14 +4,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from planners.checks import ModelError
+from planners.checks import ModelError, NotConverged
 from planners.models.mdp import MDP
+from planners.numerics import jit
 from planners.numerics.choices import Choices
-from planners.numerics.improvement import optimised
+from planners.numerics.improvement import optimised, settled
 from planners.numerics.types import Floats, Ints, Mask
 from planners.solution import best_of
 
 CANCELS = 1e-13  # a step's gain counts as none below this share of the sums that it is part of
+TOLL = 1e-9  # of the top reward, on each step, so that a free loop never ties with moving on
 MEND = "use a gamma under 1, or"
 
 
@@ -41,19 +43,7 @@ class Loops(NamedTuple):
         if not (cycles.reward > 0).any():
             return plain
 
-        # The most that can be gathered by circling, if one may stop anywhere.
-        stopping = cycles.with_stops(np.arange(mdp.n_states))
-        _, potential, _, endless = optimised(
-            stopping, stopping.first_rows(), 0, least_share=CANCELS
-        )
-        if endless is not None:
-            fault = stopping.only(endless)
-            circling = fault.end_components(np.ones(mdp.n_states, bool))[1] & (fault.reward > 0)
-            raise ModelError(
-                f"at gamma 1, {mdp.place(int(circling.argmax()))} is on a cycle that earns "
-                f"without end, so no value is finite; {MEND}",
-                ("horizon",),
-            )
+        potential = _potential(mdp, cycles)
         lossless = cycles.advantage(potential)[0] >= -4 * CANCELS * cycles.magnitude(potential)
         labels, inside = cycles.end_components(lossless)
         if not cycles.reward[inside].any():
@@ -98,3 +88,27 @@ class Loops(NamedTuple):
                 f"rewards cancel, so their total has no limit; {MEND}",
                 ("horizon",),
             )
+
+
+def _potential(mdp: MDP, cycles: Choices) -> Floats:
+    """The most that can be gathered by circling, if one may stop anywhere."""
+    model = cycles.with_stops(np.arange(mdp.n_states))
+    policy = model.first_rows()
+    if model.size >= jit.LARGE:  # exact rounds alone would carry a reward one step each
+        toll = TOLL * model.reward.max()
+        swept = settled(model.paying(model.reward - toll * (model.ending == 0)), toll / 4)
+        policy = swept.policy if swept else policy
+    _, potential, _, fault = optimised(model, policy, 0, least_share=CANCELS)
+    if fault is None:
+        return potential
+    chain = model.only(fault)
+    earning = chain.end_components(np.ones(mdp.n_states, bool))[1] & (chain.reward > 0)
+    if not earning.any():
+        raise NotConverged(
+            f"at gamma 1, rounding hides whether a cycle earns without end; {MEND}", ("horizon",)
+        )
+    raise ModelError(
+        f"at gamma 1, {mdp.place(int(earning.argmax()))} is on a cycle that earns without end, "
+        f"so no value is finite; {MEND}",
+        ("horizon",),
+    )

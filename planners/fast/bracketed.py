@@ -10,6 +10,7 @@ from planners.problem import Attempt, Problem
 from planners.problem.collapsed import LEAST_GAIN
 from planners.solution import largest
 
+REFINEMENTS = 4  # each gains two digits or more, unless a policy takes over 1e14 steps
 FINEST = 1e-13  # the share of the largest value below which rounding rules out any proof
 
 
@@ -17,12 +18,14 @@ def bracketed_policy_iteration(problem: Problem, values: Floats | None) -> Attem
     collapsed = problem.collapsed
     model, (policy, values, rounds, _) = collapsed.model, collapsed.solved
     verdict = collapsed.verdict(collapsed.spread(values), policy)
-    if not verdict.holds:
+    for _ in range(REFINEMENTS):
+        if verdict.holds:
+            break
         # Gains too small to chase may add up after all. Measured from these values, they show.
         rest = model.paying(model.advantage(values)[0])
         found = optimised(rest, policy, LEAST_GAIN * verdict.tolerance)
-        verdict = collapsed.verdict(collapsed.spread(values + found.values), found.policy)
-        rounds += found.rounds
+        policy, values, rounds = found.policy, values + found.values, rounds + found.rounds
+        verdict = collapsed.verdict(collapsed.spread(values), policy)
     return Attempt(verdict, rounds)
 
 
@@ -36,8 +39,8 @@ def refusal(problem: Problem, verdict: Verdict) -> NotConverged:
     live = np.flatnonzero(verdict.values > -np.inf)
     state = live[np.abs(verdict.best[live] - verdict.values[live]).argmax()]
     return NotConverged(
-        f"the value of {problem.mdp.place(state)} is about {verdict.values[state]:.9g}, but "
-        f"rounding keeps its proven error at {verdict.bound:.3g}, since a policy can loiter almost "
-        f"for ever; use a smaller gamma, such as {min(problem.gamma, 1) - 1e-4:.4g}, or",
+        f"rounding keeps the proven error at {verdict.bound:.3g}, since a policy can loiter almost "
+        f"for ever around {problem.mdp.place(state)}; use a smaller gamma, such as "
+        f"{problem.gamma - 1e-4:.4g}, or",
         ("tol", "horizon"),
     )

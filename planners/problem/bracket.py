@@ -74,6 +74,6 @@ def _over_plateaus(
 def _margin(model: Choices, values: Floats, policy: Ints, tol: float) -> Floats:
     """The most that the gains of all backups can add up to, along any policy."""
     gain = np.add(*model.advantage(values))
-    bonus = 256 * ROUNDING * tol  # for each step, so that the check has room for its own rounding
+    bonus = 64 * ROUNDING * tol  # for each step, so that the check has room for its own rounding
     shaped = model.paying(gain + np.abs(gain) * 64 * ROUNDING + bonus)
     return optimised(shaped, policy, bonus / 4, 2 * tol).values
