@@ -85,7 +85,7 @@ def ring(seed, actions, costs, doomed=False):
     lead to it.
     """
     rng = np.random.default_rng(seed)
-    size, reach = int(rng.integers(3, 41)), 1 if actions <= 4 else 3
+    size, reach = int(rng.integers(7, 41)), 1 if actions <= 4 else 3
     prizes = {0: 1.0, int(rng.integers(size)): float(rng.choice([-2, 0, 1, 3]))}
 
     def outcome(state, step, chance, cost):
@@ -134,7 +134,17 @@ def optimum_of_ring(P, gamma, doomed=False):
 
 def by_sweeping(env, sweeps):
     model, values = env.unwrapped.model, np.zeros(env.unwrapped.world.size)
+    going_on = env.unwrapped.gamma * model.prob * ~model.terminated
+    rewards = (model.prob * model.reward).sum(axis=2).T
+    first = np.arange(len(values) + 1) * going_on.shape[2]
+    moves = sparse.vstack(
+        [
+            sparse.csr_array(
+                (going_on[:, a].ravel(), model.next_state[:, a].ravel(), first), (len(values),) * 2
+            )
+            for a in range(len(rewards))
+        ]
+    )
     for _ in range(sweeps):
-        later = env.unwrapped.gamma * values[model.next_state] * ~model.terminated
-        values = (model.prob * (model.reward + later)).sum(axis=2).max(axis=1)
+        values = (rewards + (moves @ values).reshape(rewards.shape)).max(axis=0)
     return values

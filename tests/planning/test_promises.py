@@ -250,6 +250,30 @@ def test_long_chains_at_gamma_one():
     assert planners.solve(walk, 1).values[499] == pytest.approx(500 * 501)
 
 
+def test_a_far_bonus_on_a_losing_cycle_is_not_taken_for_endless_earnings():
+    size = 2500
+    P = [
+        [[(1, max(s + step, 0), -1e-4 * abs(step), False)] for step in (-1, 0, 1)]
+        for s in range(size)
+    ]
+    P.append([[(1, size + 1, 1, False)]])
+    P.append([[(1, size - 1, -2, False)], [(1, size + 1, 0, False)]])
+    assert planners.solve(P, 1).values[0] == pytest.approx(0.75)
+
+
+def test_a_wait_that_rounding_hides_is_refused_and_a_shorter_one_is_solved():
+    def uphill(size):
+        top = size - 1
+        return [
+            [[(0.01, min(s + 1, top), int(s == top), s == top), (0.99, max(s - 1, 0), 0, False)]]
+            for s in range(size)
+        ]
+
+    assert_allclose(planners.solve(uphill(7), 1).values, 1, rtol=0, atol=1e-6)
+    with pytest.raises(planners.NotConverged, match=r"loiter almost for ever around state \d"):
+        planners.solve(uphill(12), 1)
+
+
 def test_a_mix_of_actions_whose_rewards_cancel_is_worth_nothing():
     assert planners.evaluate([[[(1, 0, 3, False)], [(1, 0, -2, False)]]], [[0.4, 0.6]], 1) == [0]
 
