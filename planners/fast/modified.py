@@ -17,6 +17,7 @@ from planners.solution import best_of, improved
 
 MOST_ROUNDS = 1000  # far more than a small model can need
 PATIENCE, CRAWL = 7, 0.005  # after these rounds, so small a share of changes will take many more
+MIXES_IN = 8  # steps; a slower chain is better swept than evaluated by iteration
 ROUGH = 0.01  # the share of the change in a backup that an evaluation may leave
 LONG_ROWS = 80  # outcomes a state, at which a few sweeps cost as much as an evaluation
 POLISHED = 1e-10  # a small model is finished to this, so that every digit printed is right
@@ -32,7 +33,7 @@ def has_cheap_rounds(problem: Problem) -> bool:
         return True
     # A race to an ending, with little left to chance, does not mix however far its actions lead.
     races = outcomes <= 2 * mdp.n_states * mdp.n_actions and mdp.terminated.any()
-    return not races and Spread.of(*graph, steps=8).mixing
+    return not races and Spread.of(*graph, steps=MIXES_IN).mixing
 
 
 def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attempt | None:

@@ -10,6 +10,7 @@ from planners.numerics.types import Floats, Ints, Mask, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 NEAR, MOST_ON_A_MAP = 16, 1200  # steps, and more states than king's moves reach in them
+FLUKE = 10  # edges against an order, which a sample may show by chance
 
 
 def entry_rows(matrix: Matrix) -> Ints:
@@ -77,7 +78,7 @@ def flow_order(first: Ints, targets: Ints, labels: Ints, ranks: Ints) -> Ints:
     sources, ends = np.searchsorted(first, sample, side="right") - 1, targets[sample]
     sources, ends = (side[labels[sources] == labels[ends]] for side in (sources, ends))
     up, down = np.count_nonzero(ends > sources), np.count_nonzero(ends < sources)
-    if 3 * min(up, down) + 10 < np.count_nonzero(ranks[ends] > ranks[sources]):
+    if 3 * min(up, down) + FLUKE < np.count_nonzero(ranks[ends] > ranks[sources]):
         ranks = np.arange(len(labels))[:: -1 if down < up else 1]
     return np.argsort(labels * (len(labels) + 2) + ranks)
 

@@ -17,6 +17,7 @@ MOST_BANDS = 100  # for which a banded solve beats sparse elimination
 FEW = 480  # states that are quick to eliminate even if every entry fills in
 FILLS = (4, 16)  # more is tried only if the first does not converge
 KRYLOV = 40  # steps of BiCGSTAB that take about as long as a reduction
+SWEEP_PACE, REDUCED_PACE = 0.8, 0.2  # if a step leaves more of the error, BiCGSTAB is quicker
 LEAST_DRIFT = 0.25  # with less, iteration takes longer than a full elimination
 
 Solver = Callable[[Floats], Floats]
@@ -60,7 +61,7 @@ def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Fl
         Spread.of(moves.indptr, moves.indices) if size > FEW and not dense else (True, False)
     )
     if size > FEW and (dense or mixing):
-        yield partial(_iterate, moves, _evenly(moves), 0.8, KRYLOV)
+        yield partial(_iterate, moves, _evenly(moves), SWEEP_PACE, KRYLOV)
     if size <= MOST_DENSE or dense:
         system = np.eye(size) - (moves if dense else moves.toarray())
         yield lambda rewards, *_: np.asarray(np.linalg.solve(system, rewards), float)
@@ -70,7 +71,8 @@ def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Fl
         if np.isfinite(reduced.repeats).all():  # or else it ran out of room
             # On a flat map, this many steps take as long as a full elimination.
             most = int(size**0.5 / 4) if flat else KRYLOV * fill
-            yield partial(_iterate, moves, partial(reduced.solve, transposed=transposed), 0.2, most)
+            nearly = partial(reduced.solve, transposed=transposed)
+            yield partial(_iterate, moves, nearly, REDUCED_PACE, most)
     factors = _factors(moves)
     yield lambda rewards, *_: np.asarray(factors.solve(rewards, "T"), float)
 

@@ -14,7 +14,7 @@ from planners.numerics.graphs import component_order, entries_of, flow_order
 from planners.numerics.types import Floats, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
-LEAST, MOST = 1e-14, 0.1  # the range of the share below which a path is forgotten
+LEAST, FIRST, MOST = 1e-14, 1e-4, 0.1  # the share below which a path is forgotten, as it adapts
 
 
 class Reduction:
@@ -79,7 +79,7 @@ def _eliminate(entries: Any, factors: Any, repeats: Any, work: Any, fill: int) -
     old_first, old_targets, old_chances = entries
     first, targets, chances = factors
     mass, ends, earlier, later = work  # `earlier` is a heap
-    size, share, room = U(len(repeats)), 1e-4, first[1, 0]
+    size, share, room = U(len(repeats)), FIRST, first[1, 0]
     one, two, low, high = U(1), U(2), U(0), room
     for state in range(size):
         begin, end, given = U(old_first[state]), U(old_first[state + one]), True

@@ -362,7 +362,7 @@ def test_a_large_model_that_is_no_grid():
 
 def test_a_policy_too_large_to_keep_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"9\.3 GiB"):
-        planners.solve(make("rooms:1000"), horizon=10_000)
+        planners.solve(make("rooms:100"), horizon=1_000_000)
 
 
 def start_of(spec):
@@ -394,19 +394,10 @@ def test_a_small_world_loads_neither_numba_nor_pygame():
     assert python(program).strip() == "set()"
 
 
-def test_kernels_compile_where_no_cache_can_be_written():
-    program = (
-        "import numba.core.caching as caching; caching.CacheImpl._locator_classes = [];"
-        "from planners.numerics import graphs, jit;"
-        "print(jit.compiled(graphs._cascade).stats.cache_path)"
-    )
-    assert python(program).strip() == "None"
-
-
-def test_a_cache_that_was_cut_short_is_made_anew(tmp_path):
+def test_kernels_compile_past_a_cache_that_is_cut_short_or_cannot_be_written(tmp_path):
     program = """
 import os, pathlib, numpy as np
-from planners.numerics import choices, jit
+from planners.numerics import choices, graphs, jit
 for cut in (None, "*.nbc", "*.nbi"):
     if cut:
         [file] = pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).rglob(cut)
@@ -415,8 +406,11 @@ for cut in (None, "*.nbc", "*.nbi"):
     best = np.zeros(1, int)
     jit.call(choices._first_best, True, np.array([0, 3]), np.array([1.0, 3, 2]), best)
     print(*best)
+import numba.core.caching as caching
+caching.CacheImpl._locator_classes = []
+print(jit.compiled(graphs._cascade).stats.cache_path)
 """
-    assert python(program, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["1"] * 3
+    assert python(program, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["1", "1", "1", "None"]
 
 
 def test_the_large_paths_run_without_the_compiler():

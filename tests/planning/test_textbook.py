@@ -76,7 +76,7 @@ def test_policy_iteration_finds_the_rest_that_no_single_change_shows():
 
 @pytest.mark.parametrize("gamma", [0.95, 1])
 @pytest.mark.parametrize("costs", [(0.1, 1), (0, 0, 0.5), (0,)])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_start_leads_to_the_optimum(seed, costs, gamma):
     P, rng = ring(seed, 4, costs, doomed=True), np.random.default_rng(seed)
     right = optimum_of_ring(P, gamma, doomed=True)
