@@ -31,10 +31,10 @@ def sound_rows(model: Choices, values: Floats, margin: Floats, tol: float) -> tu
     Gives the bound on the error, and the rows of which any policy ends, and earns the values to
     within `tol`. That there is such a margin proves that every cycle loses.
     """
-    gain, rounding = model.advantage(values)
-    rise, more_rounding = model.paying(np.zeros(len(gain))).advantage(margin)
-    fall, bound = -(rise + more_rounding), float(margin.max())
-    exact = np.abs(gain) + rounding < fall
-    if not ((gain + rounding < fall).all() and len(model.first_rows(exact)) == model.size):
+    (gain, rounding), (rise, more_rounding) = model.rise(values), model.rise(margin)
+    gain += model.reward
+    fall, bound = -(rise + more_rounding + rounding), float(margin.max())
+    exact = np.abs(gain) < fall
+    if not ((gain < fall).all() and np.bincount(model.owner[exact], minlength=model.size).all()):
         return np.inf, exact
-    return bound, exact | ((rounding - gain) < np.minimum(fall * tol / bound, bound))
+    return bound, exact | (-gain < np.minimum(fall * tol / bound, bound))

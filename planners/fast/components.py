@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from planners.certify.backup import quick_backup
+from planners.certify.residual import extremes
 from planners.certify.verdict import Verdict
 from planners.numerics.improvement import optimised, settled
 from planners.numerics.types import Floats
 from planners.problem import Attempt, Problem
 from planners.problem.bracket import MANY_STEPS, by_steps
-from planners.solution import largest
+from planners.solution import best_of, largest
 
-PENALTIES = (1.0, 1e-6)  # tolerances a step; the first finds the way, the last barely shows
+PENALTY = 1e-6  # tolerances a step: too little to show, but enough to bound the steps
 
 
 def sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | None:
@@ -41,17 +43,22 @@ def undiscounted_sweeps(problem: Problem, values: Floats | None) -> Attempt | No
 def penalised_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
     """With free loops collapsed, and a slight cost on each step so that no policy loiters."""
     collapsed = problem.collapsed
-    model, rounds = collapsed.model, 0
+    model = collapsed.model
+    if values is not None and not problem.waiting_costs:
+        change = extremes(values, best_of(quick_backup(problem.mdp, values, 1.0)))[0]
+        # Sweeps that settled may have lacked nothing but a proof that allows for the loops.
+        if (
+            change * MANY_STEPS < problem.tolerance.absolute
+            and (verdict := collapsed.verdict(values)).holds
+        ):
+            return Attempt(verdict, 1)
     policy, values, *_ = optimised(model, collapsed.first_rows(), np.inf)
-    for penalty in PENALTIES[-1:] if problem.waiting_costs else PENALTIES:
-        size = largest(values) or 1.0
-        most = penalty * problem.tolerance.at(size)
-        costs = most * np.abs(values / size)[model.owner] * (1 - model.ending)  # 0 stays exactly 0
-        found = settled(model.paying(model.reward - costs), most / 4, values, policy)
-        if found is None:
-            return None
-        policy, values, rounds = found.policy, found.values, rounds + found.rounds
-    values = collapsed.spread(values)
+    size = largest(values) or 1.0
+    most = PENALTY * problem.tolerance.at(size)
+    costs = most * np.abs(values / size)[model.owner] * (1 - model.ending)  # 0 stays exactly 0
+    if (found := settled(model.paying(model.reward - costs), most / 4, values, policy)) is None:
+        return None
+    policy, values, rounds = found.policy, collapsed.spread(found.values), found.rounds
     if problem.waiting_costs:
         return Attempt(problem.verdict(values), rounds)
     return Attempt(collapsed.verdict(values, policy), rounds)

@@ -28,6 +28,10 @@ class _Graph:
         return np.append(0, np.cumsum(np.bincount(self.owner, minlength=self.moves.shape[1])))
 
     @cached_property
+    def longest(self) -> int:
+        return int(np.diff(self.moves.indptr).max(initial=0))
+
+    @cached_property
     def edges(self) -> tuple[Ints, Ints]:
         """The owner and the target of each entry of `moves`."""
         return np.repeat(self.owner, np.diff(self.moves.indptr)), self.moves.indices.astype(np.intp)
@@ -113,6 +117,13 @@ class Choices:
         gain = self.reward - lost + means @ steps
         size = np.abs(self.reward) + np.abs(lost) + means @ np.abs(steps, out=steps)
         return gain, (2 * np.diff(self.moves.indptr) + 8) * ROUNDING * size
+
+    def rise(self, values: Floats) -> tuple[Floats, float]:
+        """The mean change of the values along each row, and a bound on its rounding that also
+        covers adding a reward of their size. It is quicker than `advantage`, and coarser."""
+        rise = self.moves @ values
+        rise -= values[self.owner]
+        return rise, (2 * self.graph.longest + 8) * ROUNDING * float(np.abs(values).max())
 
     def magnitude(self, values: Floats) -> Floats:
         """The size of the numbers that go into each row's advantage."""

@@ -59,7 +59,10 @@ def components(size: int, owners: Ints, targets: Ints) -> Ints:
 
 def entries_of(moves: Matrix) -> tuple[Ints, Ints, Floats]:
     """A compressed matrix in the one set of types that the kernels are compiled for."""
-    return moves.indptr.astype(np.uint32), moves.indices.astype(np.uint32), np.array(moves.data)
+    first, targets = (
+        a.astype(np.int32, copy=False).view(np.uint32) for a in (moves.indptr, moves.indices)
+    )
+    return first, targets, np.require(moves.data, float, "CW")
 
 
 def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:

@@ -73,13 +73,17 @@ def settled(
         # With a discount, a policy is worth evaluating only as finely as it is good.
         is_rough = model.ending.all() and not repeats and done < ROUGH_ROUNDS
         residual = max(enough / 2, change * ROUGH if is_rough else 0)
-        values = _system(model, policy, values).solve(model.reward[policy], values, residual)
+        # Below the ceiling this discount does not show, and it keeps a loitering policy solvable.
+        system = _system(model, policy, values, 1 - enough / 4 / ceiling)
+        values = system.solve(model.reward[policy], values, residual)
     assert policy is not None
     return Found(policy, values, done)
 
 
-def _system(model: Choices, policy: Ints, values: Floats | None) -> LinearSystem:
-    return LinearSystem(model.moves[policy], values if model.heights is None else model.heights)
+def _system(model: Choices, policy: Ints, values: Floats | None, gamma: float = 1) -> LinearSystem:
+    moves = model.moves[policy]
+    moves *= gamma
+    return LinearSystem(moves, values if model.heights is None else model.heights)
 
 
 def _toward_news(model: Choices, q: Floats, values: Floats, policy: Ints, enough: float) -> Ints:

@@ -35,13 +35,15 @@ class Sweeper:
         self.copy = *indices, np.full(size, size, np.uint32), np.empty(moves.nnz)
         given = starts, *entries
         jit.call(_arrange, True, given, order, place, self.copy, self.rows, self.repeats)
+        self.stuck = np.flatnonzero(self.repeats == 0)  # the rows that never leave
+        self.repeats[self.stuck] = 1
         self.passes = A_ROUND * size / (moves.nnz + rows + 4 * size)
 
     def swept(self, rewards: Floats, enough: float, guess: Floats, effort: float = 1.0) -> Floats:
         """Values that no backup moves by more than `enough`, unless they crawl."""
-        ordered = guess[self.order]
-        paid = np.full(len(self.rows), -np.inf)  # for a row that never leaves
-        np.multiply(rewards[self.rows], self.repeats, out=paid, where=self.repeats > 0)
+        ordered = guess.take(self.order)
+        paid = rewards.take(self.rows) * self.repeats
+        paid[self.stuck] = -np.inf
         fronts = np.zeros(max(int(effort * self.passes), BACKWARD_EVERY), np.intp)
         arguments = self.copy, paid, ordered, float(enough), fronts
         jit.interruptibly(len(paid), jit.call, _sweep, True, *arguments)
@@ -87,7 +89,7 @@ def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> 
     `len(fronts)` passes, settled or not, though small windows share some spare backups.
     """
     starts, first, targets, reach, back, chances = copy
-    size, low, front, passes = len(values), 0, 0, 0
+    size, low, front, passes, turn = len(values), 0, 0, 0, 0
     spare = size * len(fronts) // 4
     while low < size:
         front = max(front, int(np.intp(reach[front])), low + 1)
@@ -104,8 +106,8 @@ def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> 
                 values[index], moved = best, min(moved, int(np.intp(back[index])))
                 if 8 * ROUNDING * abs(best) > enough:  # rounding would never let it rest
                     enough = 8 * ROUNDING * abs(best)
-        fronts[passes % len(fronts)] = front
-        passes += 1
-        low = max(moved, fronts[passes % len(fronts)])
+        fronts[turn] = front
+        passes, turn = passes + 1, turn + 1 if turn + 1 < len(fronts) else 0
+        low = max(moved, fronts[turn])
         if moved < low and SMALL * (front - moved) < size and spare > 0:
             low, spare = moved, spare - (front - moved)

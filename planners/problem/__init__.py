@@ -20,8 +20,8 @@ from planners.numerics import jit
 from planners.numerics.choices import Choices
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.collapsed import Collapsed
-from planners.problem.ties import heading, soonest
-from planners.solution import Solution, best_of, near_best
+from planners.problem.ties import heading, hurried, soonest
+from planners.solution import Solution, best_of, largest, near_best
 
 
 class Attempt(NamedTuple):
@@ -112,7 +112,11 @@ class Problem:
     ) -> Solution:
         """For a verdict that holds."""
         values, q, mdp = verdict.values, verdict.q, self.mdp
-        if values.min() == -np.inf and (mdp.absorbing() | (values == -np.inf)).all():
+        if (
+            values.min() == -np.inf
+            and not largest(values)
+            and (mdp.absorbing() | (values < 0)).all()
+        ):
             raise ModelError(
                 f"at gamma 1 every state, such as {mdp.place(int(values.argmin()))}, may pay for "
                 "ever, so no policy is better than another; give it an ending within reach, or use "
@@ -126,7 +130,7 @@ class Problem:
         elif resting is None and values.min() > -np.inf:  # every such policy ends
             policy = soonest(self.choices, tied)
         else:
-            policy = soonest(self.choices, tied, heading(mdp, tied, resting))
+            policy = hurried(self.choices, tied, heading(mdp, tied, resting))
         return Solution(
             values, q, policy, verdict.bound, self.gamma, iterations, method, self.source
         )

@@ -20,8 +20,9 @@ def by_steps(model: Choices, values: Floats, tol: float) -> tuple[float, Mask]:
 
     The margin is the most that a bonus of a few residuals a step can add up to.
     """
-    gain = model.reward + model.moves @ values - values[model.owner]
-    residual = largest(gain[model.best_rows(gain)]) + 16 * ROUNDING * largest(values)
+    gain, rounding = model.rise(values)
+    gain += model.reward
+    residual = largest(gain[model.best_rows(gain)]) + rounding
     bonus = max(8 * residual, tol / MANY_STEPS**2)
     if (found := settled(model.paying(gain + bonus), bonus / 2, ceiling=tol)) is None:
         return np.inf, gain > np.inf

@@ -29,23 +29,26 @@ def heading(mdp: MDP, tied: Mask, resting: Mask | None = None, known: Routes | N
     return Routes.of(mdp, tied, resting).followed(mdp, tied)[0]
 
 
-def soonest(choices: Choices, tied: Mask, policy: Ints | None = None) -> Ints:
-    """The policy of tied actions that ends in the fewest steps on average.
+def soonest(choices: Choices, tied: Mask) -> Ints:
+    """The policy of tied actions that ends in the fewest steps on average, if each of them ends."""
+    if np.count_nonzero(tied) > len(tied):
+        race = choices.paying(np.where(tied.ravel()[choices.origin], -1, -np.inf))
+        if found := settled(race, LEAST_SAVING):
+            return choices.origin[found.policy] % tied.shape[1]
+    return np.asarray(tied.argmax(axis=1))
 
-    Unless every such policy ends, give one that does so wherever it can.
-    """
+
+def hurried(choices: Choices, tied: Mask, policy: Ints) -> Ints:
+    """`soonest` where tied actions may loiter, given a policy that ends wherever one can."""
     rows = np.flatnonzero(tied.ravel()[choices.origin])
     rivals = rows[np.bincount(owners := choices.owner[rows])[owners] > 1]
     if not np.diff(choices.moves.indptr)[rivals].any():  # all of them end at once
-        return np.asarray(tied.argmax(axis=1))
-    actions, stuck = tied.shape[1], np.zeros(len(tied), bool)
-    if policy is None:
-        policy = tied.argmax(axis=1)
-    else:
-        stuck = choices.endless(choices.rows_of(policy, actions))
+        return policy
+    actions = tied.shape[1]
+    stuck = choices.endless(choices.rows_of(policy, actions))
     race = choices.only(rows[~stuck[owners]]).with_stops(np.flatnonzero(stuck))
     steps = np.where(race.origin == STOP, NEVER, 1)
-    hurried = replace(race, moves=race.moves * (1 - LEAK), ending=race.ending + LEAK, reward=-steps)
-    if (found := settled(hurried, LEAST_SAVING)) is None:
+    leaking = replace(race, moves=race.moves * (1 - LEAK), ending=race.ending + LEAK, reward=-steps)
+    if (found := settled(leaking, LEAST_SAVING)) is None:
         return policy
     return np.where(stuck | race.endless(found.policy), policy, race.origin[found.policy] % actions)
