@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gridworld_env.moves import STAY, steps_to, turned
 from gridworld_env.world import World
 
+SMALL = 1000  # cells; up to this, spreading a mask takes less than importing SciPy's graphs
 LARGE = 100_000  # cells; below this, a search of the model takes less than importing ndimage
 
 
@@ -92,8 +93,12 @@ def goal_in_reach(world: World) -> bool:
     model = build_model(world)
     here = np.arange(world.size, dtype=np.int32)[:, None, None]
     landing = np.where(model.prob > 0, model.next_state, here).reshape(world.size, -1)
-    steps = steps_to(np.flatnonzero(model.goal), landing)
-    return bool(np.isfinite(steps[origins]).any())
+    if world.size > SMALL:
+        return bool(np.isfinite(steps_to(np.flatnonzero(model.goal), landing)[origins]).any())
+    reaching = model.goal
+    while ((more := reaching[landing].any(axis=1)) & ~reaching).any():
+        reaching = reaching | more
+    return bool(reaching[origins].any())
 
 
 def _floor_joins_goal(world: World, origins: NDArray[Any]) -> bool:
