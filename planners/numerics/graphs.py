@@ -62,7 +62,7 @@ def entries_of(moves: Matrix) -> tuple[Ints, Ints, Floats]:
     first, targets = (
         a.astype(np.int32, copy=False).view(np.uint32) for a in (moves.indptr, moves.indices)
     )
-    return first, targets, np.require(moves.data, float, "CW")
+    return first, targets, np.require(moves.data, float, ("C", "W"))
 
 
 def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:

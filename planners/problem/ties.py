@@ -34,7 +34,7 @@ def soonest(choices: Choices, tied: Mask) -> Ints:
     if np.count_nonzero(tied) > len(tied):
         race = choices.paying(np.where(tied.ravel()[choices.origin], -1, -np.inf))
         if found := settled(race, LEAST_SAVING):
-            return choices.origin[found.policy] % tied.shape[1]
+            return np.asarray(choices.origin[found.policy] % tied.shape[1])
     return np.asarray(tied.argmax(axis=1))
 
 

@@ -25,6 +25,7 @@ GAMMAS = (0.9, 0.99, 0.999, 1.0)
 
 
 def _compare(name: str, make: Callable[[], Any], gamma: float) -> float:
+    planners.solve(make(), gamma)  # compile, as QuantEcon does
     seconds, solution = fastest_of(lambda: partial(planners.solve, make(), gamma, peers.TOL), 7)
     model: Any = (*solution.mdp.to_arrays(layout="sas"), gamma)
     cells, best = [], float(LIMIT)
