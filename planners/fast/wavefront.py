@@ -15,6 +15,7 @@ from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.routes import Routes, sure_routes
 from planners.numerics import jit
+from planners.numerics.graphs import sampled
 from planners.numerics.types import ROUNDING, Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.solution import best_of
@@ -29,11 +30,11 @@ def is_map_with_endings(problem: Problem) -> bool:
     mdp = problem.mdp
     if not is_narrow(mdp):
         return False
-    sample = np.arange(0, len(mdp.reward), len(mdp.reward) // 200 | 1, dtype=np.uint32)
-    sample = sample[~mdp.terminated[sample]]
+    rows, sample = sampled(mdp.first, 200)
+    going_on = ~mdp.terminated[sample]
+    owners, sample = rows[going_on] // mdp.n_actions, sample[going_on]
     if problem.gamma == 1 and mdp.reward[sample].max(initial=-1) >= 0:
         return False
-    owners = (np.searchsorted(mdp.first, sample, side="right") - 1) // mdp.n_actions
     onward = only_states(mdp, mdp.next_state[sample])
     undone = onward.next_state == np.repeat(owners, np.diff(onward.first[:: mdp.n_actions]))
     ways_back = np.add.reduceat(undone, onward.first[: -1 : mdp.n_actions].astype(np.intp))

@@ -18,6 +18,13 @@ def entry_rows(matrix: Matrix) -> Ints:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
+def sampled(first: Ints, count: int) -> tuple[Ints, Ints]:
+    """About `count` evenly spaced entries of a compressed matrix: their rows, and their indices."""
+    entries = int(first[-1])
+    sample = np.arange(0, entries, entries // count | 1, dtype=first.dtype)
+    return np.searchsorted(first, sample, side="right") - 1, sample
+
+
 def leading_to(moves: Matrix, targets: Mask) -> Mask:
     """The states from which a chain can reach one of `targets`, themselves included."""
     from scipy.sparse import csgraph
@@ -77,8 +84,8 @@ def flow_order(first: Ints, targets: Ints, labels: Ints, ranks: Ints) -> Ints:
 
     Their own numbers serve as ranks where those do much better, as when they count the time.
     """
-    sample = np.arange(0, len(targets), len(targets) // 2999 | 1, dtype=first.dtype)
-    sources, ends = np.searchsorted(first, sample, side="right") - 1, targets[sample]
+    sources, sample = sampled(first, 2999)
+    ends = targets[sample]
     sources, ends = (side[labels[sources] == labels[ends]] for side in (sources, ends))
     up, down = np.count_nonzero(ends > sources), np.count_nonzero(ends < sources)
     if 3 * min(up, down) + FLUKE < np.count_nonzero(ranks[ends] > ranks[sources]):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from planners.numerics import jit
-from planners.numerics.graphs import Spread, entry_rows
+from planners.numerics.graphs import Spread, entry_rows, sampled
 from planners.numerics.reduction import Reduction
 from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
@@ -79,15 +79,15 @@ def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Fl
 
 def is_banded(first: Ints, targets: Ints) -> bool:
     """Whether the entries of a compressed matrix lie on few diagonals, to judge from a sample."""
-    sample = np.arange(0, len(targets), len(targets) // 999 | 1, dtype=first.dtype)
-    below = np.searchsorted(first, sample, side="right") - 1 - targets[sample]
+    rows, sample = sampled(first, 999)
+    below = rows - targets[sample]
     return bool(np.ptp(np.append(below, 0)) <= MOST_BANDS)
 
 
 def _diffuses(moves: Matrix) -> bool:
     """Whether moves are about as likely as their way back, so that no path is unlikely."""
-    sample = np.arange(0, moves.nnz, moves.nnz // 200 | 1, dtype=moves.indptr.dtype)
-    rows, others = np.searchsorted(moves.indptr, sample, side="right") - 1, moves.indices[sample]
+    rows, sample = sampled(moves.indptr, 200)
+    others = moves.indices[sample]
     if not (apart := rows != others).any():
         return False
     there, back = moves[rows[apart], others[apart]], moves[others[apart], rows[apart]]
@@ -150,7 +150,7 @@ def _iterate(
         if worst < due:
             x, due = x + nearly(error), pace * min(due, 2 * worst)
             continue
-        if not (most and worst < np.inf):
+        if not worst < np.inf:
             break
         from scipy.sparse.linalg import LinearOperator, bicgstab
 
