@@ -57,13 +57,13 @@ def build_model(world: World) -> Model:
     stuck = wall | ending
     landing[stuck], blocked[stuck] = here[stuck, None], False
     if world.reward_on == "entry":
-        reward = pays[landing]
+        reward = pays.take(landing)
         reward[stuck] = 0.0
         if world.teleports:
             jumps = portal[landing] >= 0
             arrival = landing[jumps] = portal[landing[jumps]]
             reward[jumps] += pays[arrival] * ending[arrival]
-        terminated = stuck[landing]
+        terminated = stuck.take(landing)
     else:
         jumps = portal >= 0
         landing[jumps], blocked[jumps] = portal[jumps, None], False

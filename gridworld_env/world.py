@@ -81,10 +81,7 @@ class World:
 
     def per_state(self, trait: Callable[[Cell], object], dtype: DTypeLike = bool) -> NDArray[Any]:
         """One trait of every cell, in state order."""
-        traits: NDArray[Any] = np.array([trait(cell) for cell in self.legend], dtype)[
-            self.layout.ravel()
-        ]
-        return traits
+        return np.array([trait(cell) for cell in self.legend], dtype).take(self.layout.ravel(), 0)
 
     def reward_of(self, cell: Cell) -> float:
         return self.living_reward if cell.reward is None else cell.reward

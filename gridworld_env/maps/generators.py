@@ -13,7 +13,6 @@ from gridworld_env.world import World
 
 Size = int | tuple[int, int]
 FLOOR, WALL, START, GOAL, PIT = range(5)  # as in STANDARD
-MOST_LINKS = checks.MAX_SIDE**2 // 2  # in the largest maze; 2**30 times this is exact as a float
 
 
 def maze(size: Size, seed: int = 0) -> World:
@@ -102,17 +101,31 @@ def _finish(kind: str, layout: NDArray[np.uint8], seed: int, steps: float) -> Wo
 def _spanning_tree(
     shape: Any, rng: np.random.Generator
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which links down and across make a random spanning tree of a grid."""
-    from scipy.sparse import coo_array, csgraph
+    """Which links down and across make a random spanning tree of a grid.
+
+    Borůvka's method: in each round every group takes its cheapest link, all at once. SciPy's
+    `minimum_spanning_tree` finds the same tree, but takes three times as long.
+    """
+    from scipy.sparse import csgraph, csr_array
 
     rows, cols = shape
     node = np.arange(rows * cols, dtype=np.int32).reshape(rows, cols)
     one = np.concatenate([node[:-1].ravel(), node[:, :-1].ravel()])
     other = np.concatenate([node[1:].ravel(), node[:, 1:].ravel()])
-    # The low bits of a cost are the link's number: no two tie, and a cost names its link.
-    cost = rng.integers(1 << 30, size=len(one)) * MOST_LINKS + np.arange(len(one))
-    links = coo_array((cost + 1.0, (one, other)), shape=(node.size, node.size))  # 0 is no link
-    chosen = np.zeros(len(one), bool)
-    chosen[(csgraph.minimum_spanning_tree(links).data.astype(np.int64) - 1) % MOST_LINKS] = True
+    link, cost = np.arange(len(one), dtype=np.int32), rng.integers(1 << 30, size=len(one)) << 32
+    chosen, groups = np.zeros(len(one), bool), node.size
+    while groups > 1:
+        # The low bits of a key are the link's place: no two tie, and a key names its link.
+        key, cheapest = cost | np.arange(len(link)), np.full(groups, np.iinfo(np.int64).max)
+        np.minimum.at(cheapest, one, key)
+        np.minimum.at(cheapest, other, key)
+        taken, each = cheapest & 0xFFFFFFFF, np.arange(groups + 1, dtype=np.int32)
+        chosen[link[taken]] = True
+        far_end = one[taken] + other[taken] - each[:-1]
+        joins = csr_array((np.ones(groups), far_end, each), shape=(groups, groups))
+        groups, group = csgraph.connected_components(joins, directed=False)
+        one, other = group.take(one), group.take(other)
+        apart = np.flatnonzero(one != other)
+        one, other, link, cost = one[apart], other[apart], link[apart], cost[apart]
     down = (rows - 1) * cols
     return chosen[:down].reshape(rows - 1, cols), chosen[down:].reshape(rows, cols - 1)

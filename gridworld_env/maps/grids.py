@@ -72,7 +72,7 @@ def index_cells(grid: Grid) -> tuple[list[str], NDArray[Any]]:
         codes = np.frombuffer(text, np.uint32)
         present = np.bincount(codes) > 0
         symbols = [chr(code) for code in np.flatnonzero(present)]
-        layout = (np.cumsum(present, dtype=np.int32) - 1)[codes]
+        layout = (np.cumsum(present, dtype=np.int32) - 1).take(codes)
     else:
         symbols = list(dict.fromkeys(chain.from_iterable(rows)))
         index_of = {symbol: index for index, symbol in enumerate(symbols)}

@@ -124,7 +124,7 @@ def laid_out(cells: Iterable[Cell], layout: NDArray[Any], legend: Legend) -> dic
     defined = (cell for cell in legend.values() if cell != STANDARD.get(cell.symbol))
     kinds = {cell: index for index, cell in enumerate(dict.fromkeys([*cells, *defined]))}
     renumber = np.array([kinds[cell] for cell in cells], np.min_scalar_type(len(kinds)))
-    return {"layout": renumber[layout], "legend": tuple(kinds)}
+    return {"layout": renumber.take(layout), "legend": tuple(kinds)}
 
 
 def implied(symbol: str, legend: Legend = STANDARD) -> Cell | None:
