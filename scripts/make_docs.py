@@ -13,7 +13,7 @@ from planners.app.cli.console import save_png
 from planners.app.explorer.state import controls
 from planners.app.explorer.window.controller import SIZE, Explorer
 from planners.app.lesson.pages import as_markdown
-from planners.app.study.captions import shown_arrows
+from planners.app.study.answers import shown_arrows
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -108,7 +108,7 @@ def test_an_error_is_put_in_the_commands_words(run, monkeypatch, command, error,
 
 
 def test_it_says_once_that_it_is_compiling(capsys):
-    with working("learning", total=15):
+    with working("runs", alone=True):
         for _ in range(2):
             progress.report("compiling a test's kernel", 0)
             progress.report("iterating", 0)

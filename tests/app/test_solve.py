@@ -124,7 +124,7 @@ def test_an_animation_has_a_frame_for_each_sweep(run, words, frames):
 
 def test_the_frames_of_a_policy_are_its_own_sweeps():
     request = Request(policy="uniform", sweeps=(3,))
-    (tables,) = request.stages(request.task(load_world("corners")))
+    (tables,) = request.stages(load_world("corners"))
     assert [frame.values[1] for frame in sweeps_toward(tables)] == [0, -1, -1.75, -2.4375]
 
 

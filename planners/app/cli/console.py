@@ -20,6 +20,7 @@ from planners.checks import InputError
 
 PATIENCE = 1.0  # seconds before a job shows its progress
 MOST_ROWS = 100  # that a terminal gets: a few screens
+PIPE_WIDTH = 140  # columns, so that no table of ours is folded in a file
 
 
 def say(message: str) -> None:
@@ -39,8 +40,8 @@ def explained(error: BaseException, command: click.Command) -> str:
     return str(error) or ("out of memory" if isinstance(error, MemoryError) else repr(error))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], total: int = 0) -> None:
-    """Given the `total` of rows, it prints only as many as can be read."""
+def tabulated(columns: Sequence[str], rows: Iterable[Sequence[object]], total: int = 0) -> str:
+    """Given the `total` of rows, it holds only as many as can be read."""
     from rich.console import Console
     from rich.table import Table
 
@@ -51,10 +52,11 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], total:
         table.add_column(title, justify="right" if numeric else "left", overflow="fold")
     for row in kept:
         table.add_row(*(f"{c:z.6f}" if isinstance(c, float) else printable(str(c)) for c in row))
-    width = None if sys.stdout.isatty() else 140
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
-    if total > MOST_ROWS:
-        print(f"... and {total - MOST_ROWS:,} more")
+    width = None if sys.stdout.isatty() else PIPE_WIDTH
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    with console.capture() as text:
+        console.print(table)
+    return text.get()[:-1] + (f"\n... and {total - MOST_ROWS:,} more" if total > MOST_ROWS else "")
 
 
 def save_png(path: Path, world: World, size: int | None = None, **layers: Any) -> None:
@@ -69,22 +71,19 @@ def _announce(job: str) -> None:
 
 
 @contextmanager
-def working(label: str, total: int | None = None) -> Iterator[progress.Listener]:
-    """A progress bar on a terminal, if the block takes long. The planners report into it.
+def working(label: str, alone: bool = False) -> Iterator[None]:
+    """A bar on a terminal, if the block takes long, of the job that reported its progress last.
 
-    With a `total` they do not, and the block reports for itself through what is yielded.
+    With `alone`, it follows only the job called `label`, and not the smaller ones within that.
     """
-    latest: dict[str, Any] = {"description": label, "completed": 0, "total": total}
+    latest: dict[str, Any] = {"description": label, "completed": 0, "total": None}
     finished = threading.Event()
 
-    def report(job: str, done: float, of: float | None) -> None:
-        latest.update(description=job, completed=done, total=of)
-
-    def overhear(job: str, done: float, of: float | None) -> None:
+    def overhear(job: str, done: float, total: float | None) -> None:
         if job.startswith("compiling"):
             _announce(job)
-        elif not total:
-            report(job, done, of)
+        elif job == label or not alone:
+            latest.update(description=job, completed=done, total=total)
 
     def show() -> None:
         if finished.wait(PATIENCE):
@@ -105,7 +104,7 @@ def working(label: str, total: int | None = None) -> Iterator[progress.Listener]
     display.start()
     try:
         with progress.listening(overhear):
-            yield report
+            yield
     finally:
         finished.set()
         display.join()

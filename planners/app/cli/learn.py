@@ -9,9 +9,10 @@ import numpy as np
 
 import planners
 from gridworld_env import World, describe
+from planners import progress
 from planners.agents.learners import STEPS
 from planners.app.cli import options
-from planners.app.cli.console import print_table, working
+from planners.app.cli.console import tabulated, working
 from planners.app.study.charts import Chart, Curves, medians, save_charts, sparkline
 from planners.app.study.learning import Trial, pooled, trial_of
 from planners.app.study.outputs import guard
@@ -50,11 +51,11 @@ def command(
     world = options.load_subject(spec, **settings)
     names = dict.fromkeys([name for names in lists for name in names] or LEARNERS)
     trials: dict[str, list[Trial]] = {name: [] for name in names}
-    with working("learning", total=len(names) * seeds) as report:
+    with working("runs", alone=True):
         env = env_of(world)
         planners.grade(env, np.zeros(world.size, int))  # a task with no optimum is refused at once
         for done, (name, seed) in enumerate(product(names, range(seeds))):
-            report(f"{name}, seed {seed}", done, len(names) * seeds)
+            progress.report("runs", done, len(names) * seeds)
             learned = LEARNERS[name](env, steps, seed=seed, epsilon=epsilon)
             trials[name].append(trial_of(env, learned))
         regrets = {name: pooled([t.regret for t in runs]) for name, runs in trials.items()}
@@ -89,7 +90,7 @@ def _print_policies(subject: Subject, policies: dict[str, Ints]) -> None:
         )
         for state in acting.tolist()
     )
-    print_table(("state", *policies), rows, total=len(acting))
+    print(tabulated(("state", *policies), rows, total=len(acting)))
 
 
 def _print_regrets(curves: Curves, across: str) -> None:
@@ -105,7 +106,7 @@ def _print_regrets(curves: Curves, across: str) -> None:
         # By the square root, a small regret still shows beside a large one.
         bars, last = sparkline(np.sqrt(middles[name] / (top or 1))), points[max(points)]
         rows.append((name, bars, f"{middles[name][-1]:.4f}", f"{max(last):.4f}"))
-    print_table(("learner", across, "final", "worst"), rows)
+    print(tabulated(("learner", across, "final", "worst"), rows))
 
 
 def _print_rewards(curves: Curves, across: str, steps: int) -> None:
@@ -121,4 +122,4 @@ def _print_rewards(curves: Curves, across: str, steps: int) -> None:
         bars = sparkline(1 - np.sqrt((top - ys) / (top - low or 1)))
         late = [y for x, ys in curves[name].items() if x > 0.8 * steps for y in ys]
         rows.append((name, bars, f"{np.mean(late):z.4f}" if late else ""))
-    print_table(("learner", across, "last fifth"), rows)
+    print(tabulated(("learner", across, "last fifth"), rows))

@@ -17,8 +17,7 @@ from planners.agents.task import Task
 from planners.app.cli import options, playback
 from planners.app.cli.console import working
 from planners.app.cli.playback import Recording
-from planners.app.study.answers import Tables
-from planners.app.study.captions import shown_arrows
+from planners.app.study.answers import Tables, shown_arrows
 from planners.app.study.outputs import guard
 from planners.app.study.subjects import env_of, heading
 from planners.evaluation import start_value

@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from gridworld_env.checks import shown
+from planners import progress
 from planners.agents.learners import STEPS
 from planners.app.cli import options
 from planners.app.cli.console import MOST_ROWS, explained, say, working
@@ -123,12 +124,11 @@ def command(
     try:
         with (
             cluster(worlds, scheduler) if scheduler else local(worlds, count) as submit,
-            nullcontext(None) if in_view else working("runs", len(planned)) as report,
+            nullcontext() if in_view else working("runs"),
         ):
             for row in runs.write_rows(out, _worded(runs.sweep(submit, planned))):
                 rows.append(row)
-                if report:
-                    report("runs", len(rows), len(planned))
+                progress.report("runs", len(rows), len(planned))
     except runs.AllFailed as error:
         say(str(error))
         return 1

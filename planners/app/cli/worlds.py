@@ -6,16 +6,16 @@ from typing import Any
 import click
 import numpy as np
 
-from gridworld_env import BellmanGridEnv, World, builtin_names, describe, load_world, save_world
+from gridworld_env import World, builtin_names, describe, load_world, save_world
 from gridworld_env.checks import printable
 from gridworld_env.maps.generators import KINDS
 from gridworld_env.maps.legend import traits_of
 from planners import MDP, save_model
 from planners.app.cli import options
-from planners.app.cli.console import print_table, save_png, working
+from planners.app.cli.console import save_png, tabulated, working
 from planners.app.study import named
 from planners.app.study.outputs import guard
-from planners.app.study.subjects import heading
+from planners.app.study.subjects import heading, source_of
 from planners.models.files import EXAMPLES
 
 MOST_KINDS = 20  # of cell in the printed legend; a map of numbers may have thousands
@@ -46,7 +46,7 @@ def command(
             raise ValueError("name the world to save, as in: worlds classic --save mine.toml")
         worlds = map(load_world, builtin_names())
         rows = [(w.name, "{}x{}".format(*w.shape), w.description) for w in worlds]
-        print_table(("name", "size", "what it is"), rows)
+        print(tabulated(("name", "size", "what it is"), rows))
         print(f"\nGenerators: {', '.join(KINDS)}; as maze:64, or rooms:40x60:7 with a seed.")
         print(f"Models, which have no grid: {', '.join(EXAMPLES)}.")
         return
@@ -62,7 +62,7 @@ def command(
         elif png or (save and not as_model):
             raise ValueError(f"{spec} is a model, with no grid; use --save FILE.csv or solve --dot")
         if save and as_model:
-            save_model(BellmanGridEnv(subject) if isinstance(subject, World) else subject.mdp, save)
+            save_model(source_of(subject), save)
     print(heading(subject))
     if isinstance(subject, World):
         _print_world(subject)
@@ -93,6 +93,5 @@ def _print_model(mdp: MDP) -> None:
         for state, action in np.argwhere(offered)
         for chance, arrival, reward, ended in mdp.outcomes(state, action)
     )
-    print()
     columns = "state", "action", "next state", "probability", "reward", "ends"
-    print_table(columns, rows, total=int(mdp.lengths[offered.ravel()].sum()))
+    print("", tabulated(columns, rows, total=int(mdp.lengths[offered.ravel()].sum())), sep="\n")

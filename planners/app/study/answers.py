@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 import planners
 from gridworld_env import World, describe
 from planners.agents.task import Answer, Task
-from planners.app.study.captions import shown_arrows
 from planners.app.study.sweeps import best_actions
 from planners.bellman import action_values
 from planners.evaluation import start_value
@@ -19,6 +18,15 @@ from planners.numerics.types import Floats, Ints, Mask
 from planners.solution import largest
 
 NUMBERS, ARROWS = ("values", "q", "visits"), ("policy", "greedy")  # the names of the tables
+TIES_UP_TO = 64  # cells a side; beyond, a picture has room only for the action taken
+
+
+def shown_arrows(solution: planners.Solution) -> Ints | Mask:
+    """Every tied action, unless the model is a grid too large to show them on."""
+    columns = solution.mdp.columns
+    if not columns or max(columns, solution.mdp.n_states // columns) <= TIES_UP_TO:
+        return solution.optimal_actions
+    return solution.policy if solution.horizon is None else solution.policy[0]
 
 
 @dataclass(frozen=True, eq=False)

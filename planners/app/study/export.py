@@ -17,7 +17,10 @@ from gridworld_env.files import writing
 from gridworld_env.maps.text import NUMBER
 from gridworld_env.moves import HEADINGS
 from planners import progress
+from planners.app.study import named
+from planners.app.study.answers import ARROWS
 from planners.app.study.outputs import as_text
+from planners.app.study.subjects import NamedModel, Subject
 
 # What `as_csv` writes. Floats that are all whole and unsigned may be a map's codes instead.
 OWN_NUMBERS = (
@@ -27,31 +30,40 @@ OWN_NUMBERS = (
 OWN_POLICY = rf"\A(?=[^ ]*+\Z)[^ ]*[{''.join(each.arrow for each in HEADINGS)}]|\Astate,action\n"
 
 
-def as_json(world: World, facts: dict[str, Any], tables: dict[str, NDArray[Any]]) -> Iterator[str]:
-    """Strict JSON: null stands for a wall, and for a number that is not finite."""
-    facts = {
-        k: None if isinstance(v, float) and not np.isfinite(v) else v for k, v in facts.items()
-    }
-    head = {"world": world.name, "shape": world.shape, "settings": world.settings(), **facts}
-    head["actions"] = [action.name for action in world.actions]
-    yield json.dumps(head, allow_nan=False)[:-1]
+def as_json(
+    subject: Subject, facts: dict[str, Any], tables: dict[str, NDArray[Any]]
+) -> Iterator[str]:
+    """Strict JSON: null stands for a wall, an ending's action, and a number that is not finite."""
+    facts = {"settings": subject.settings(), **facts}
+    facts |= {k: None for k, v in facts.items() if isinstance(v, float) and not np.isfinite(v)}
+    if isinstance(subject, NamedModel):
+        facts |= {name: named.as_dict(subject.mdp, name, _nulled(t)) for name, t in tables.items()}
+        yield json.dumps({"model": subject.name, **facts}, allow_nan=False) + "\n"
+        return
+    facts["actions"] = [action.name for action in subject.actions]
+    yield json.dumps({"world": subject.name, "shape": subject.shape, **facts}, allow_nan=False)[:-1]
     for name, table in tables.items():
-        if not (finite := np.isfinite(table)).all():
-            table = np.where(finite, table, np.array(None))
-        for index, row in enumerate(_rows(world, name, table, None)):
+        for index, row in enumerate(_rows(subject, name, _nulled(table), None)):
             yield (",\n" if index else f',\n"{name}": [\n') + json.dumps(row)
         yield "]"
     yield "}\n"
 
 
-def as_csv(world: World, name: str, table: NDArray[Any]) -> Iterator[list[Any]]:
-    """The rows of a grid that `--check` reads back; for Q, a row for each open cell."""
-    if name != "q":
-        yield from _rows(world, name, table if table.dtype == float else _arrows(world, table), "#")
-        return
-    yield ["row", "col", *(action.name for action in world.actions)]
-    for row, cells in enumerate(_rows(world, name, table, None)):
-        yield from ([row, col, *q] for col, q in enumerate(cells) if q)
+def _nulled(table: NDArray[Any]) -> NDArray[Any]:
+    finite = np.isfinite(table)
+    return table if finite.all() else np.where(finite, table, np.array(None))
+
+
+def as_csv(subject: Subject, name: str, table: NDArray[Any]) -> Iterator[Iterable[object]]:
+    """The rows that `--check` reads back. A world's are a grid; for Q, one for each open cell."""
+    if isinstance(subject, NamedModel):
+        yield from named.as_csv(subject.mdp, name, table)
+    elif name == "q":
+        yield ["row", "col", *(action.name for action in subject.actions)]
+        for row, cells in enumerate(_rows(subject, name, table, None)):
+            yield from ([row, col, *q] for col, q in enumerate(cells) if q)
+    else:
+        yield from _rows(subject, name, _arrows(subject, table) if name in ARROWS else table, "#")
 
 
 def write_csv(path: Path | None, rows: Iterable[Iterable[object]]) -> None:

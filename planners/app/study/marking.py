@@ -1,6 +1,6 @@
 """Marking the answer sheets of a class, and its gradebook."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,14 +9,17 @@ from typing import Any
 from numpy.typing import NDArray
 
 from gridworld_env.files import read_text
+from planners import progress
 from planners.agents.marking import Marks, mark
 from planners.agents.task import Answer, Task
+from planners.app.study import named
 from planners.app.study.answers import ARROWS, Tables
 from planners.app.study.outputs import as_text
+from planners.app.study.sheets import read_table
+from planners.app.study.subjects import NamedModel, Subject
 from planners.numerics.types import Ints
 
 GRADEBOOK = "sheet,result,share_right,mistake,verdict"
-Reader = Callable[[str, str], tuple[NDArray[Any], Ints | None]]  # as `sheets.read_table`
 Result = Marks | ValueError  # the second, for a sheet that cannot be read
 
 
@@ -41,16 +44,26 @@ def _is_gradebook(path: Path) -> bool:
     return False
 
 
+def read_sheet(subject: Subject, path: Path, form: str) -> tuple[NDArray[Any], Ints | None]:
+    """A "policy" or another form of table, and the decimals of its numbers if they are known."""
+    if isinstance(subject, NamedModel):
+        return named.read_table(subject.mdp, read_text(path), form), None
+    return read_table(subject, read_text(path), form)
+
+
 def mark_sheets(
-    sheets: Iterable[Path], read: Reader, tables: Tables, name: str, decimals: int | None
-) -> Iterator[Result]:
+    subject: Subject, sheets: list[Path], tables: Tables, name: str, decimals: int | None
+) -> dict[Path, Result]:
     """Hold each sheet against the table of that name."""
     task, form = _task_for(tables, name), "policy" if name in ARROWS else name
-    for sheet in sheets:
+    results: dict[Path, Result] = {}
+    for done, sheet in enumerate(sheets):
+        progress.report("marking", done, len(sheets))
         try:
-            yield mark(task, form, *read(read_text(sheet), form), decimals)
+            results[sheet] = mark(task, form, *read_sheet(subject, sheet, form), decimals)
         except ValueError as error:
-            yield error
+            results[sheet] = error
+    return results
 
 
 def _task_for(tables: Tables, name: str) -> Task:

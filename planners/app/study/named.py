@@ -2,8 +2,6 @@
 
 import csv
 import io
-import json
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +14,6 @@ from gridworld_env.checks import shown
 from gridworld_env.files import writing
 from planners import MDP, to_dot
 from planners.app.study.answers import ARROWS, Tables
-from planners.app.study.subjects import NamedModel
 from planners.models.files import cells
 from planners.numerics.types import Mask
 
@@ -57,25 +54,16 @@ def as_csv(mdp: MDP, name: str, table: NDArray[Any]) -> Iterator[tuple[Any, ...]
         yield (*map(cells.write_name, row[:keys]), *row[keys:])
 
 
-def as_json(model: NamedModel, tables: Tables, names: tuple[str, ...]) -> str:
-    """Strict JSON: null stands for a number that is not finite, and for an ending's action."""
-    mdp = model.mdp
+def as_dict(mdp: MDP, name: str, table: NDArray[Any]) -> dict[str, Any]:
+    """For JSON: by state, and Q then by action. A policy must have no ties."""
     states = list(map(mdp.state_name, range(mdp.n_states)))
     # JSON's keys are text, so if there is both a 1 and a "1", they are spelt as in a model file.
     key = str if len(set(map(str, states))) == len(states) else cells.write_name
-    answer: dict[str, Any] = {"model": model.name, "settings": model.settings()}
-    answer |= {fact: _finite(value) for fact, value in tables.facts.items()}
-    for name in names:
-        table: dict[str, Any] = {key(state): {} if name == "q" else None for state in states}
-        for state, *action, entry in rows(mdp, name, tables.untied(name)):
-            within, at = (table[key(state)], str(*action)) if action else (table, key(state))
-            within[at] = _finite(entry)
-        answer[name] = table
-    return json.dumps(answer, allow_nan=False)
-
-
-def _finite(entry: object) -> object:
-    return None if isinstance(entry, float) and not math.isfinite(entry) else entry
+    entries: dict[str, Any] = {key(state): {} if name == "q" else None for state in states}
+    for state, *action, entry in rows(mdp, name, table):
+        within, at = (entries[key(state)], str(*action)) if action else (entries, key(state))
+        within[at] = entry
+    return entries
 
 
 def save_dot(path: Path, tables: Tables) -> None:
@@ -86,7 +74,7 @@ def save_dot(path: Path, tables: Tables) -> None:
         file.write(to_dot(mdp, policy, tables.values).encode())
 
 
-def read_table(mdp: MDP, text: str, form: str) -> tuple[NDArray[Any], None]:
+def read_table(mdp: MDP, text: str, form: str) -> NDArray[Any]:
     """What `as_csv` writes, in any order: numbers with NaN for a blank, or a mask of actions."""
     columns = COLUMNS[form]
     states = {mdp.state_name(state): state for state in range(mdp.n_states)}
@@ -103,7 +91,7 @@ def read_table(mdp: MDP, text: str, form: str) -> tuple[NDArray[Any], None]:
             table[at] = 1 if form in ARROWS else cells.read_number(row[-1], decimal)
         except ValueError as error:
             raise ValueError(f"line {line}, {shown(separator.join(row))}: {error}") from None
-    return table == 1 if form in ARROWS else table, None
+    return table == 1 if form in ARROWS else table
 
 
 def _lines(text: str, columns: tuple[str, ...]) -> tuple[str, dict[int, list[str]]]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 import planners
-from gridworld_env import World, load_world
+from gridworld_env import BellmanGridEnv, World, load_world
 from gridworld_env.checks import printable, shown
-from planners.app.study import captions
+from gridworld_env.moves import STRAIGHT
 from planners.models.files import EXAMPLES
 from planners.models.files.cells import read_name
 from planners.models.files.sheet import is_model
@@ -68,6 +68,11 @@ def with_settings(subject: Subject, gamma: float | None = None, **settings: Any)
     return subject._replace(mdp=replace(subject.mdp, gamma=gamma), gamma=gamma)
 
 
+def source_of(subject: Subject) -> BellmanGridEnv | planners.MDP:
+    """What the planners read. Unlike `env_of`, it needs no start."""
+    return BellmanGridEnv(subject) if isinstance(subject, World) else subject.mdp
+
+
 def env_of(subject: Subject, limit: int | None = None) -> Any:
     limit = limit or subject.time_limit
     if isinstance(subject, World):
@@ -77,7 +82,17 @@ def env_of(subject: Subject, limit: int | None = None) -> Any:
 
 
 def heading(subject: Subject) -> str:
-    if isinstance(subject, World):
-        return captions.heading(subject)
-    name, _, gamma, start = subject
-    return printable(f"{name[:60]} ({subject.size:,} states): gamma {gamma:.12g}, start {start}")
+    """The settings, which stand above every table."""
+    name, parts = subject.name[:60] or "map", [f"gamma {subject.gamma:.12g}"]
+    if isinstance(subject, NamedModel):
+        return printable(f"{name} ({subject.size:,} states): {parts[0]}, start {subject.start}")
+    slip = subject.settings()["slip"]
+    ways = slip.items() if isinstance(slip, dict) else [("", slip)]
+    parts += [
+        "slip " + " ".join(f"{way} {chance:.6g}".strip() for way, chance in ways),
+        f"living reward {subject.living_reward:g}",
+        *([f"bump reward {subject.bump_reward:g}"] if subject.bump_reward else []),
+        *([f"{subject.moves} moves"] if subject.actions != STRAIGHT else []),
+        f"rewards on {subject.reward_on}",
+    ]
+    return printable(f"{name} ({subject.shape[0]}x{subject.shape[1]}): {', '.join(parts)}")

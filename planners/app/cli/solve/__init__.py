@@ -10,13 +10,13 @@ from gridworld_env import World
 from gridworld_env.checks import shown
 from gridworld_env.render.figures import ANIMATION_TYPES
 from planners.app.cli import options
-from planners.app.cli.solve import backup, breakpoints, check, model, tables
+from planners.app.cli.solve import backup, breakpoints, check, tables
 from planners.app.cli.solve.request import Request
 from planners.app.study.answers import ARROWS, NUMBERS
 from planners.app.study.export import OWN_NUMBERS, OWN_POLICY
 from planners.app.study.outputs import guard
 
-Job = Callable[[World, Request], int]
+Job = Callable[[Any, Request], int]  # of a world or, unless GRID_ONLY, a model
 TASK, PICTURES = ("policy", "sweeps", "horizon", "tol"), ("png", "figure", "animation", "size")
 WRITTEN = "show", "json", "csv", "force"
 # The option that asks for each job, and the others that go with it.
@@ -28,6 +28,7 @@ JOBS: dict[str, tuple[Job, tuple[str, ...]]] = {
     "": (tables.run, (*TASK, *PICTURES, "dot", *WRITTEN)),
 }
 RIVALS = [("sweeps", "horizon"), ("json", "csv")]
+GRID_ONLY = (*PICTURES, "backup", "breakpoints")
 OF_ONE_SWEEP = ("json", "csv", "png", "dot", "check")
 TABLES = click.Choice([*NUMBERS, *ARROWS])
 SETTINGS = click.Choice(["living-reward", "gamma", "slip"])
@@ -84,7 +85,9 @@ def command(context: click.Context, /, **settings: Any) -> int:
             raise ValueError("--average has no discount; drop --gamma")
         settings["gamma"] = 1.0
     subject = options.load_subject(spec, **settings)
-    return job(subject, request) if isinstance(subject, World) else model.run(subject, request)
+    if not isinstance(subject, World) and (unfit := [n for n in GRID_ONLY if n in given]):
+        raise ValueError(f"--{unfit[0]} is for grid worlds; to draw a model, use --dot FILE.dot")
+    return job(subject, request)
 
 
 def _job(given: dict[str, Any]) -> Job:

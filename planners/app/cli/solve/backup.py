@@ -3,8 +3,8 @@
 from gridworld_env import World
 from planners.app.cli.console import working
 from planners.app.cli.solve.request import Request
-from planners.app.study.captions import heading
 from planners.app.study.equation import worked_backup
+from planners.app.study.subjects import heading
 
 
 def run(world: World, request: Request) -> int:
@@ -12,7 +12,7 @@ def run(world: World, request: Request) -> int:
     if 0 in request.sweeps:
         raise ValueError("sweep 0 has no backup, since its values are set to zero; start at 1")
     parts = [] if request.latex else [heading(world)]
-    for tables in request.stages(request.task(world)):
+    for tables in request.stages(world):
         task = tables.task
         with working("solving"):
             basis = task.before_last_backup

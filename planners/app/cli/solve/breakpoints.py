@@ -7,10 +7,10 @@ import numpy as np
 
 import planners
 from gridworld_env import World
-from planners.app.cli.console import print_table, working
+from planners.app.cli.console import tabulated, working
 from planners.app.cli.solve.request import Request
 from planners.app.study import export, parameters
-from planners.app.study.captions import heading
+from planners.app.study.subjects import heading
 from planners.numerics.types import Ints
 
 MOST_LISTED, MOST_CELLS = 40, 3  # rows that fit a screen, and cells that fit a row
@@ -31,7 +31,7 @@ def run(world: World, request: Request) -> int:
     print(f"As {label} rises from {low:g} to {high:g}, the policy changes {count} times.")
     steps = zip(found.values[:MOST_LISTED], pairwise(found.policies), strict=False)
     if rows := [(f"{value:z.6f}", _changes(world, *policies)) for value, policies in steps]:
-        print_table((label, "(row, col) and its action"), rows)
+        print(tabulated((label, "(row, col) and its action"), rows))
     if count > MOST_LISTED:
         print(f"... and {count - MOST_LISTED} more, which --json lists.")
     if name != "living_reward":

@@ -1,36 +1,24 @@
 """`solve --check`: marking an answer sheet, or those of a class."""
 
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
-from gridworld_env import World
 from gridworld_env.checks import printable
 from planners.app.cli.console import say, working
 from planners.app.cli.solve.request import Request
 from planners.app.study import export, marking
-from planners.app.study.answers import Tables
-from planners.app.study.captions import heading
 from planners.app.study.outputs import guard
-from planners.app.study.sheets import read_table
+from planners.app.study.subjects import Subject, heading
 
 
-def run(world: World, request: Request) -> int:
-    (tables,) = request.stages(request.task(world))
-    return print_marks(heading(world), tables, partial(read_table, world), request)
-
-
-def print_marks(title: str, tables: Tables, read: marking.Reader, request: Request) -> int:
+def run(subject: Subject, request: Request) -> int:
     """The status is 0 only if every sheet is right."""
+    (tables,) = request.stages(subject)
     others = [Path(name).resolve() for name in (request.spec, request.policy) if name]
     sheets = [sheet for path in request.check for sheet in marking.sheets_in(path, others)]
     guard([*others, *sheets], [request.gradebook], request.force, rf"\A{marking.GRADEBOOK}")
-    results = {}
-    with working("marking", len(sheets) if len(sheets) > 1 else None) as report:
-        marked = marking.mark_sheets(sheets, read, tables, request.shown[0], request.decimals)
-        for sheet, result in zip(sheets, marked, strict=True):
-            results[sheet] = result
-            report("marking", len(results), len(sheets))
+    with working("marking", alone=len(sheets) > 1):
+        results = marking.mark_sheets(subject, sheets, tables, request.shown[0], request.decimals)
     failed = all(isinstance(result, ValueError) for result in results.values())
     if request.gradebook and failed and request.gradebook.exists():
         say(f"no sheet can be read, so {request.gradebook} is kept")
@@ -38,11 +26,11 @@ def print_marks(title: str, tables: Tables, read: marking.Reader, request: Reque
         export.write_csv(request.gradebook, marking.gradebook(results))
     if len(sheets) > 1 or request.check[0].is_dir():
         text = _overview(results)
-    elif isinstance(result, ValueError):
-        raise ValueError(f"{sheet}: {result}")
+    elif isinstance(result := results[sheets[0]], ValueError):
+        raise ValueError(f"{sheets[0]}: {result}")
     else:
         text = result.report(rows=None)
-    print(title, text, sep="\n\n")
+    print(heading(subject), text, sep="\n\n")
     return 0 if all(marking.outcome(result) == "right" for result in results.values()) else 1
 
 

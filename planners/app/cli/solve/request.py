@@ -1,19 +1,17 @@
 """The options of `solve`, as one object that each of its jobs reads."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from gridworld_env import BellmanGridEnv, World
-from gridworld_env.files import read_text
+from gridworld_env import World
 from planners import MDP
 from planners.agents.task import Task
 from planners.app.study.answers import Tables
 from planners.app.study.average import AverageTables
-from planners.app.study.marking import Reader
-from planners.app.study.sheets import read_table
-from planners.numerics.types import Floats, Mask
+from planners.app.study.marking import read_sheet
+from planners.app.study.subjects import Subject, source_of
+from planners.numerics.types import Floats
 
 
 class Request(NamedTuple):
@@ -50,26 +48,26 @@ class Request(NamedTuple):
         arrows = "greedy" if self.policy and self.sweeps != (None,) else "policy"
         return tuple(dict.fromkeys(self.show)) or ("values", arrows)
 
-    def task(self, world: World) -> Task:
-        task, read = Task.of(BellmanGridEnv(world)), partial(read_table, world)
-        return replace(task, policy=self.chances(task.mdp, read, world.per_state(world.holds)))
-
-    def stages(self, task: Task) -> list[Tables]:
+    def stages(self, subject: Subject) -> list[Tables]:
         """The tables after each number of sweeps that was asked for."""
-        kind = AverageTables if self.average else Tables
+        task, kind = Task.of(source_of(subject)), AverageTables if self.average else Tables
+        task = replace(task, policy=self._chances(subject, task.mdp))
         return [
             kind(replace(task, sweeps=self.horizon or count), self.horizon, self.tol)
             for count in self.sweeps
         ]
 
-    def chances(self, mdp: MDP, read: Reader, acting: Mask) -> Floats | None:
-        """The policy, which must cover the states of `acting`. Tied actions share equally."""
+    def _chances(self, subject: Subject, mdp: MDP) -> Floats | None:
+        """The policy, which must cover the states where an agent acts. Ties share equally."""
         if self.policy is None:
             return None
         chosen = mdp.available.copy()
         if self.policy != "uniform":
+            acts = (
+                subject.per_state(subject.holds) if isinstance(subject, World) else ~mdp.is_ending
+            )
             try:
-                chosen[acting] = read(read_text(Path(self.policy)), "policy")[0][acting]
+                chosen[acts] = read_sheet(subject, Path(self.policy), "policy")[0][acts]
             except ValueError as error:
                 raise ValueError(f"{self.policy}: {error}") from None
         if (blank := ~chosen.any(axis=1)).any():

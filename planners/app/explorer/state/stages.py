@@ -13,7 +13,7 @@ from gridworld_env.render import board
 from gridworld_env.render.scene import Mark
 from gridworld_env.render.view import View
 from planners.agents.statistics import episode_statistics
-from planners.app.study.captions import shown_arrows
+from planners.app.study.answers import shown_arrows
 from planners.app.study.equation import Backup, worked_backup
 from planners.app.study.sweeps import replay
 from planners.evaluation import start_value

@@ -16,7 +16,7 @@ from planners.app.explorer.state import controls
 from planners.app.explorer.state.session import Session
 from planners.app.explorer.state.shown import Shown
 from planners.app.explorer.web import frames
-from planners.app.study.captions import heading
+from planners.app.study.subjects import heading
 
 MOST_CELLS = 400  # each has an equation at each step; this keeps a page under about 10 MB
 EVERY_STEP, THINNING = 50, 1.25  # later steps look alike, so ever more of them are left out
