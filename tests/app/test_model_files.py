@@ -91,6 +91,11 @@ def test_json_goes_by_name(run, words, cool, warm):
     assert (answer["q"]["warm"]["fast"], answer["policy"]["overheated"]) == (-10, None)
 
 
+def test_at_sweep_zero_each_state_takes_an_action_that_it_has(run):
+    out = run("solve", "student", "--sweeps", 0, "--show", "visits", "--json")[1]
+    assert json.loads(out)["policy"]["phone"] in ("browse", "quit")
+
+
 @pytest.mark.parametrize("table", ["values", "q", "policy", "visits"])
 def test_check_reads_what_csv_writes_and_names_stay_text(run, table):
     Path("odd.csv").write_text(COIN.replace("up", '"=1+1, a"').replace("flip", "7"))

@@ -1,24 +1,37 @@
 """The tables that answer a task, and the words that go with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, pairwise
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 import planners
 from gridworld_env import World, describe
 from planners.agents.task import Answer, Task
-from planners.app.study.sweeps import best_actions
 from planners.bellman import action_values
 from planners.evaluation import start_value
 from planners.numerics.types import Floats, Ints, Mask
-from planners.solution import largest
+from planners.solution import best_of, largest, near_best
 
 NUMBERS, ARROWS = ("values", "q", "visits"), ("policy", "greedy")  # the names of the tables
 TIES_UP_TO = 64  # cells a side; beyond, a picture has room only for the action taken
+TIE = 1e-12  # of the largest value; sums of the same terms in another order differ by less
+
+
+def best_actions(mdp: planners.MDP, q: Floats) -> Mask:
+    """Of those that each state has, since at sweep 0 even the others have a Q of zero."""
+    best = best_of(q)
+    return near_best(mdp, q, best, TIE * largest(best)) & mdp.available
+
+
+def replay(mdp: planners.MDP, policy: Floats | None = None) -> Iterator[tuple[Floats, Floats]]:
+    """The values before and after each sweep from zero, without end."""
+    return pairwise(chain([np.zeros(mdp.n_states)], planners.value_sweeps(mdp, policy=policy)))
 
 
 def shown_arrows(solution: planners.Solution) -> Ints | Mask:
@@ -141,3 +154,38 @@ class Tables:
         with suppress(ValueError):  # a policy can have a value where the optimum has none
             at_best = f"; at best it is worth {self.optimum.start_value:z.6f}"
         return f"Under this policy the start is worth {worth}{left}{at_best}."
+
+
+class AverageTables(Tables):
+    """Those of the best average reward, in which the bias stands for the values."""
+
+    @cached_property
+    def found(self) -> planners.AverageSolution:
+        return planners.solve_average(self.task.mdp, self.tol)
+
+    @cached_property
+    def answer(self) -> Answer:
+        return Answer(self.found.bias, self.found.q)
+
+    @property
+    def policy(self) -> Ints:
+        return self.found.policy
+
+    def untied(self, name: str) -> NDArray[Any]:
+        return self[name]
+
+    @cached_property
+    def visits(self) -> NDArray[Any]:
+        raise ValueError("visits are counted in an episode, and --average has none; drop one")
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {"gain": self.found.gain, "error_bound": self.found.error_bound}
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"The best average reward is {self.found.gain:z.6f} a step, proven to within "
+            f"{self.found.error_bound:.1e}.\nThe values are the bias: how much more is earned in "
+            "all from one state than from another."
+        )

@@ -9,10 +9,9 @@ import numpy as np
 from gridworld_env import World
 from gridworld_env.render.figures import MOST_FRAMES
 from gridworld_env.render.page import Panel
-from planners import progress
+from planners import backup, progress
 from planners.agents.task import Answer
-from planners.app.study.answers import ARROWS, NUMBERS, Tables
-from planners.app.study.sweeps import replay
+from planners.app.study.answers import ARROWS, NUMBERS, Tables, replay
 from planners.solution import largest
 
 SETTLED = 1e-4  # of the largest value; a picture shows no smaller change
@@ -37,15 +36,18 @@ def sweeps_toward(tables: Tables) -> Iterator[Tables]:
     """The sweeps from zero, to the task's own if they are few, else thinned until they settle."""
     task = tables.task
     is_short = task.sweeps is not None and task.sweeps < MOST_FRAMES
-    for last in replay(task.mdp, task.policy):
-        progress.report("sweeping", last.number, task.sweeps)
-        settled = last.number > 0 and last.change <= SETTLED * largest(last.values)
-        if last.number in (task.sweeps, MOST_SWEEPS) or (settled and not is_short):
+    yield Tables(replace(task, sweeps=0))
+    if task.sweeps == 0:
+        return
+    for last, (before, values) in enumerate(replay(task.mdp, task.policy), 1):
+        progress.report("sweeping", last, task.sweeps)
+        settled = largest(values - before) <= SETTLED * largest(values)
+        if last in (task.sweeps, MOST_SWEEPS) or (settled and not is_short):
             break
-    frames = min(last.number + 1, MOST_FRAMES, max(MOST_CELLS // task.mdp.n_states, 2))
-    kept = set(np.linspace(0, last.number, frames).round().tolist())
-    for sweep in islice(replay(task.mdp, task.policy), last.number + 1):
-        progress.report("making frames", sweep.number, last.number)
-        if sweep.number in kept:
-            swept = replace(task, sweeps=sweep.number).answered(Answer(sweep.values, sweep.q))
-            yield Tables(swept)
+    frames = min(last + 1, MOST_FRAMES, max(MOST_CELLS // task.mdp.n_states, 2))
+    kept = set(np.linspace(0, last, frames).round().tolist())
+    for number, (before, values) in enumerate(islice(replay(task.mdp, task.policy), last), 1):
+        progress.report("making frames", number, last)
+        if number in kept:
+            answer = Answer(values, backup(task.mdp, before))
+            yield Tables(replace(task, sweeps=number).answered(answer))

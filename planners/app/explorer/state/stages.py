@@ -13,12 +13,12 @@ from gridworld_env.render import board
 from gridworld_env.render.scene import Mark
 from gridworld_env.render.view import View
 from planners.agents.statistics import episode_statistics
-from planners.app.study.answers import shown_arrows
+from planners.app.study.answers import best_actions, replay, shown_arrows
 from planners.app.study.equation import Backup, worked_backup
-from planners.app.study.sweeps import replay
 from planners.evaluation import start_value
 from planners.numerics.types import Floats, Ints, Mask
 from planners.policy_iteration import policy_rounds
+from planners.solution import largest
 
 KEPT_BYTES = 300_000_000  # of past steps; going back further works them out again
 SETTLED = 1e-6  # a change that no printed figure shows
@@ -130,27 +130,21 @@ class Stages:
         return Stage(caption, values, q, policy, policy, explain)
 
     def sweeps(self) -> Iterator[Stage]:
-        for sweep in replay(self.mdp):
-            ties, settled = sweep.ties, sweep.change <= SETTLED
-            stage = Stage(
-                f"Value iteration, sweep {sweep.number}: the largest change was {sweep.change:.2g}."
-                + (" It has settled." if settled else ""),
-                sweep.values,
-                sweep.q,
-                ties.argmax(axis=1),
-                ties,
-                self._working(sweep.basis, swept=True),
-            )
-            if sweep.number:
-                yield stage
-                if settled:
-                    return
-            else:
-                yield stage._replace(
-                    caption="Value iteration, sweep 0: every value starts at zero.",
-                    arrows=np.zeros_like(ties),
-                    explain=remark("Step forward to see each cell's first backup."),
-                )
+        q, explain = (
+            np.zeros(self.mdp.shape),
+            remark("Step forward to see each cell's first backup."),
+        )
+        caption = "Value iteration, sweep 0: every value starts at zero."
+        yield Stage(caption, q.max(axis=1), q, q.argmax(axis=1), q > 0, explain)
+        for number, (before, values) in enumerate(replay(self.mdp), 1):
+            q, change = planners.backup(self.mdp, before), largest(values - before)
+            caption = f"Value iteration, sweep {number}: the largest change was {change:.2g}."
+            ties, explain = best_actions(self.mdp, q), self._working(before, swept=True)
+            stage = Stage(caption, values, q, ties.argmax(axis=1), ties, explain)
+            if change <= SETTLED:
+                yield stage._replace(caption=f"{caption} It has settled.")
+                return
+            yield stage
 
     def rounds(self) -> Iterator[Stage]:
         """A poor policy, and then an evaluation and an improvement in turn."""
