@@ -60,7 +60,7 @@ def in_threads(monkeypatch):
     @contextmanager
     def threads(worlds, count):
         with ThreadPoolExecutor(1) as pool:
-            yield lambda run: pool.submit(perform, worlds[run.world], run)
+            yield lambda run: pool.submit(perform, worlds[run["world"]], run)
 
     monkeypatch.setattr("planners.app.cli.sweep.local", threads)
 
@@ -153,7 +153,7 @@ def test_a_chart_goes_against_what_was_swept():
         worlds = {spec: load_world(spec, slip={"left": 0.1}) for spec in worlds}
         with ThreadPoolExecutor(1) as pool:
             planned = combinations(worlds, lists, ["solve"], [], [])
-            rows = list(sweep(lambda run: pool.submit(perform, worlds[run.world], run), planned))
+            rows = list(sweep(lambda run: pool.submit(perform, worlds[run["world"]], run), planned))
         return sweep_chart(rows, ["world", *lists, "learner", "steps"])
 
     unswept = chart(["intro", "classic"])  # whose gammas differ

@@ -5,40 +5,25 @@ from typing import Any
 
 import click
 
-from gridworld_env import World
 from gridworld_env.files import writing
 from planners.app.cli import options
 from planners.app.cli.console import working
+from planners.app.explorer.web.page import page
 from planners.app.study.outputs import guard
 
 
 @click.command("explore", epilog=options.WORLD_HELP)
 @options.world_options
-@click.option(
-    "--html",
-    type=options.output_as(".html"),
-    metavar="FILE",
-    help="Write a page that needs no Python, in place of opening a window.",
-)
+@options.output("--html", types=[".html"], help="Write a page to hand out, in place of a window.")
 def command(spec: str | None, html: Path | None, **settings: Any) -> None:
     """Step through the algorithms, watch an agent learn, edit the world and see each equation."""
     guard([spec], [html])
     world = options.load(spec, **settings)
     if html:
-        _write_page(world, html)
-    else:
-        _open_window(world)
-
-
-def _write_page(world: World, path: Path) -> None:
-    from planners.app.explorer.web.page import page
-
-    with working("writing the page"), writing(path) as file:
-        file.write(page(world).encode())
-    print(f"Saved {path}; open it in any browser.")
-
-
-def _open_window(world: World) -> None:
+        with working("writing the page"), writing(html) as file:
+            file.write(page(world).encode())
+        print(f"Saved {html}; open it in any browser.")
+        return
     from gridworld_env.render.window import has_display, require_pygame_ce
 
     require_pygame_ce()

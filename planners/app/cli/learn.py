@@ -23,23 +23,16 @@ from planners.numerics.types import Ints
 
 @click.command("learn", epilog=options.SUBJECT_HELP)
 @options.world_options
-@click.option(
-    "--learner",
-    "lists",
-    multiple=True,
-    type=options.names("learner", *LEARNERS),
-    metavar="LIST",
-    help=f"Of {', '.join(LEARNERS)}; all by default.",
-)
+@options.listed("--learner", read=options.names("learner", *LEARNERS), default=[",".join(LEARNERS)])
 @click.option("--steps", type=click.IntRange(1), default=STEPS, help="Of experience, in each run.")
 @click.option("--seeds", type=click.IntRange(1), default=5, help="Runs of each learner.")
 @click.option(
     "--epsilon", type=options.number, default="0.1", help="The final share of random moves."
 )
-@click.option("--plot", "--png", type=options.plot_file, metavar="FILE", help="Save the plot.")
+@options.plot_option("--plot", "--png", help="Save the plot.")
 def command(
     spec: str | None,
-    lists: tuple[list[str], ...],
+    learner: list[str],
     steps: int,
     seeds: int,
     epsilon: float,
@@ -49,13 +42,12 @@ def command(
     """Learn from experience alone, and chart the exact regret and the reward earned."""
     guard([spec], [plot])
     world = options.load_subject(spec, **settings)
-    names = dict.fromkeys([name for names in lists for name in names] or LEARNERS)
-    trials: dict[str, list[Trial]] = {name: [] for name in names}
+    trials: dict[str, list[Trial]] = {name: [] for name in learner}
     with working("runs", alone=True):
         env = env_of(world)
         planners.grade(env, np.zeros(world.size, int))  # a task with no optimum is refused at once
-        for done, (name, seed) in enumerate(product(names, range(seeds))):
-            progress.report("runs", done, len(names) * seeds)
+        for done, (name, seed) in enumerate(product(trials, range(seeds))):
+            progress.report("runs", done, len(trials) * seeds)
             learned = LEARNERS[name](env, steps, seed=seed, epsilon=epsilon)
             trials[name].append(trial_of(env, learned))
         regrets = {name: pooled([t.regret for t in runs]) for name, runs in trials.items()}

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +14,7 @@ import click
 from gridworld_env import World, load_world
 from gridworld_env.checks import one_of, shown
 from gridworld_env.dynamics import goal_in_reach
+from gridworld_env.render.figures import FIGURE_TYPES
 from planners.app.cli.console import say, working
 from planners.app.study.parameters import number as number
 from planners.app.study.subjects import Subject, names_model, read_model, with_settings
@@ -41,26 +44,33 @@ def slip(text: str) -> Any:
     return {way.strip(): number(chance) for way, _, chance in ways}
 
 
-def output_as(*suffixes: str) -> Callable[[str], Path]:
-    """The type of an option that names a file to write, which `guard` checks further."""
-
-    def checked(text: str) -> Path:
-        if Path(text).suffix.lower() not in suffixes:
-            raise ValueError(f"cannot write {text}; end the name in {' or '.join(suffixes)}")
-        return Path(text)
-
-    return checked
-
-
-def plot_file(text: str) -> Path:
-    if not find_spec("matplotlib"):
-        raise ValueError("a plot needs matplotlib; install the extra, bellman-grid[plot]")
-    return output_as(".png", ".svg", ".pdf")(text)
-
-
 def names(place: str, *known: str) -> Callable[[str], list[str]]:
     """A list of these names, with commas between them."""
     return lambda text: [one_of(name.strip(), place, known) for name in text.split(",")]
+
+
+def listed(*names: str, read: Callable[[str], list[Any]], **keywords: Any) -> Callable[[F], F]:
+    """An option that takes a list, and that may be repeated to lengthen it."""
+
+    def joined(context: object, option: object, lists: tuple[list[Any], ...]) -> list[Any]:
+        return list(chain.from_iterable(lists))
+
+    return click.option(
+        *names, type=read, multiple=True, callback=joined, metavar="LIST", **keywords
+    )
+
+
+def output(*names: str, types: Sequence[str] = (), help: str) -> Callable[[F], F]:
+    """An option that names a file to write, which `guard` checks further."""
+
+    def checked(text: str) -> Path:
+        if types == FIGURE_TYPES and not find_spec("matplotlib"):
+            raise ValueError("a plot needs matplotlib; install the extra, bellman-grid[plot]")
+        if types and Path(text).suffix.lower() not in types:
+            raise ValueError(f"cannot write {text}; end the name in {' or '.join(types)}")
+        return Path(text)
+
+    return click.option(*names, type=checked, metavar="FILE", help=help)
 
 
 def load(spec: str | None, start: str | None = None, **settings: Any) -> World:
@@ -115,7 +125,8 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 setting_options = stacked(*SETTINGS, *MAP_OPTIONS)
 world_options = stacked(click.argument("spec", metavar="[WORLD]", required=False), setting_options)
 size_option = click.option("--size", type=int, help="Pixels along the picture's longer side.")
-png_option = click.option("--png", type=output_as(".png"), metavar="FILE", help="Save a picture.")
+png_option = output("--png", types=[".png"], help="Save a picture.")
+plot_option = partial(output, types=FIGURE_TYPES)
 force_option = click.option("--force", is_flag=True, help="Replace a file that may be your work.")
 WORLD_HELP = (
     "WORLD is a built-in name (see `bellman-grid worlds`), a generator such as maze:64, "

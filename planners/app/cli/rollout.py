@@ -1,6 +1,7 @@
 """`bellman-grid rollout`, and `bellman-grid` alone."""
 
 import math
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -32,9 +33,7 @@ from planners.evaluation import start_value
     "--max-episode-steps", type=click.IntRange(1), help="The time limit; ample by default."
 )
 @click.option("--terminal", is_flag=True, help="Open no window.")
-@click.option(
-    "--gif", type=options.output_as(".gif"), metavar="FILE", help="Record, in place of a window."
-)
+@options.output("--gif", types=[".gif"], help="Record, in place of a window.")
 @options.size_option
 def command(
     spec: str | None,
@@ -87,7 +86,7 @@ def demonstrate(world: World) -> None:
         tables = Tables(Task.of(env))
         solution = tables.optimum
     print(heading(world), tables.as_text(world, ("values", "policy")), sep="\n\n")
-    recordings = _recordings(env, solution, 10**9, None)
+    recordings = _recordings(env, solution, sys.maxsize, None)
     if _has_display():
         print("\nPlaying the policy. Close the window or press Esc to stop.", flush=True)
         playback.show(_picture(world, solution, None), recordings)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from decimal import Decimal
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from planners import progress
 from planners.agents.learners import STEPS
 from planners.app.cli import options
 from planners.app.cli.console import MOST_ROWS, explained, say, working
-from planners.app.cli.options import F
+from planners.app.cli.options import listed
 from planners.app.study import charts, runs
 from planners.app.study.outputs import guard
 from planners.app.study.runs import LEARNERS, MOST_RUNS, Row
@@ -48,17 +47,6 @@ def counts(least: int) -> Callable[[str], list[int]]:
     return read
 
 
-def listed(*names: str, read: Callable[[str], list[Any]], **keywords: Any) -> Callable[[F], F]:
-    """An option that takes a list, and that may be repeated to lengthen it."""
-
-    def joined(context: object, option: object, lists: tuple[list[Any], ...]) -> list[Any]:
-        return list(chain.from_iterable(lists))
-
-    return click.option(
-        *names, type=read, multiple=True, callback=joined, metavar="LIST", **keywords
-    )
-
-
 @click.command("sweep", epilog=f"A LIST is like 0.9,0.99 or LOW:HIGH:STEP. {options.SUBJECT_HELP}")
 @click.argument("specs", metavar="[WORLD]...", nargs=-1)
 @listed("--gamma", read=numbers)
@@ -76,20 +64,8 @@ def listed(*names: str, read: Callable[[str], list[Any]], **keywords: Any) -> Ca
 )
 @listed("--steps", read=counts(1), default=[str(STEPS)], help="For the learners.")
 @listed("--seed", "--seeds", read=counts(0), default=["0"], help="For them too; 0:9 is ten seeds.")
-@click.option(
-    "--csv",
-    "--out",
-    "out",
-    type=Path,
-    metavar="FILE",
-    help="Write the rows here, not to the terminal.",
-)
-@click.option(
-    "--plot",
-    type=options.plot_file,
-    metavar="FILE",
-    help="Plot against the setting with the most values.",
-)
+@options.output("--csv", "--out", help="Write the rows here, not to the terminal.")
+@options.plot_option("--plot", help="Plot against the setting with the most values.")
 @click.option("--workers", type=click.IntRange(1), help="Local processes; one a core by default.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster instead.")
 @options.force_option
@@ -101,7 +77,7 @@ def command(
     learner: list[str],
     steps: list[int],
     seed: list[int],
-    out: Path | None,
+    csv: Path | None,
     plot: Path | None,
     workers: int | None,
     scheduler: str | None,
@@ -109,12 +85,12 @@ def command(
     **lists: list[Any],
 ) -> int:
     """Solve or learn every combination of worlds and settings, with a CSV row for each."""
-    guard(specs, [out, plot], force, results=r"\Arun,world,")
+    guard(specs, [csv, plot], force, results=r"\Arun,world,")
     load = partial(options.load_subject, start=start, goal=goal, legend=legend)
     worlds = {spec: load(spec) for spec in specs or ["intro"]}
     swept = {name: values for name, values in lists.items() if values}
     planned = runs.combinations(worlds, swept, learner, steps, seed)
-    in_view = not out and sys.stdout.isatty()
+    in_view = not csv and sys.stdout.isatty()
     if in_view and len(planned) > MOST_ROWS:
         raise ValueError(f"{len(planned):,} rows would flood the terminal; add --csv FILE")
 
@@ -126,7 +102,7 @@ def command(
             cluster(worlds, scheduler) if scheduler else local(worlds, count) as submit,
             nullcontext() if in_view else working("runs"),
         ):
-            for row in runs.write_rows(out, _worded(runs.sweep(submit, planned))):
+            for row in runs.write_rows(csv, _worded(runs.sweep(submit, planned))):
                 rows.append(row)
                 progress.report("runs", len(rows), len(planned))
     except runs.AllFailed as error:
@@ -136,7 +112,7 @@ def command(
         signal.signal(signal.SIGTERM, usual)
         failed = sum("error" in row for row in rows)
         if rows:
-            where = f" The rows are in {out}." if out else ""
+            where = f" The rows are in {csv}." if csv else ""
             click.echo(f"{len(rows)} of {len(planned)} runs, {failed} failed.{where}", err=True)
     if plot:
         chart = charts.sweep_chart(rows, ["world", *swept, "learner", "steps"])

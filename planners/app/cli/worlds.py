@@ -19,16 +19,12 @@ from planners.app.study.subjects import heading, source_of
 from planners.models.files import EXAMPLES
 
 MOST_KINDS = 20  # of cell in the printed legend; a map of numbers may have thousands
+LONGEST_NOTE = 1000  # characters, so that a description leaves the map on the screen
 
 
 @click.command("worlds", epilog=options.SUBJECT_HELP)
 @options.world_options
-@click.option(
-    "--save",
-    type=options.output_as(".toml", ".csv"),
-    metavar="FILE",
-    help="Save the world as .toml, or its model as .csv.",
-)
+@options.output("--save", types=[".toml", ".csv"], help="Save it as .toml, or its model as .csv.")
 @options.png_option
 @options.size_option
 @options.force_option
@@ -74,7 +70,7 @@ def command(
 
 def _print_world(world: World) -> None:
     for note in filter(None, (world.description, world.source and f"Source: {world.source}")):
-        print(printable(note[:1000]))
+        print(printable(note[:LONGEST_NOTE]))
     print("", describe(world), "", sep="\n")
     for cell in world.legend[:MOST_KINDS]:
         traits = [

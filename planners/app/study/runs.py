@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import nullcontext
 from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import planners
 from planners.app.study.outputs import as_text
@@ -27,22 +27,13 @@ COLUMNS = ("run", *KEYS, "start_value", "error_bound", *GRADED, "error")
 MOST_RUNS = 1_000_000  # whose rows a plot must hold in memory
 IN_FLIGHT = 1000  # runs handed over at once: enough for a large cluster, and little to cancel
 
-Row = dict[str, Any]
-
-
-class Run(NamedTuple):
-    world: str  # as the user named it
-    settings: dict[str, Any]
-    learner: str  # or "solve"
-    steps: int | None
-    seed: int | None
+Row = dict[str, Any]  # by column
+Run = Row  # before it is performed: its number and KEYS. The world is as the user named it
+Submit = Callable[[Run], Future[Row]]
 
 
 class AllFailed(Exception):
     """No run succeeded, so the rows of an earlier sweep were kept."""
-
-
-Submit = Callable[[Run], Future[Row]]
 
 
 def combinations(
@@ -56,34 +47,33 @@ def combinations(
     tries = sum(len(steps) * len(seeds) if name in LEARNERS else 1 for name in learners)
     if (total := math.prod(map(len, [worlds, *lists.values()])) * tries) > MOST_RUNS:
         raise ValueError(f"that is {total:,} runs and the limit is {MOST_RUNS:,}; split the sweep")
-    return [
-        Run(spec, dict(zip(SWEPT, values, strict=True)), name, *training)
+    cells = (
+        (spec, *values, name, *training)
         for spec, world in worlds.items()
         for values in product(*(lists.get(key, [world.settings().get(key)]) for key in SWEPT))
         for name in learners
         for training in (product(steps, seeds) if name in LEARNERS else [(None, None)])
-    ]
+    )
+    return [dict(zip(KEYS, each, strict=True), run=number) for number, each in enumerate(cells)]
 
 
 def perform(world: Subject, run: Run) -> Row:
-    world = with_settings(world, **run.settings)
-    env = env_of(world, None if run.steps else 1)  # solving needs no limit worked out
+    world, steps = with_settings(world, **{key: run[key] for key in SWEPT}), run["steps"]
+    env = env_of(world, None if steps else 1)  # solving needs no limit worked out
     solution = planners.solve(env)
     results = {"start_value": solution.start_value, "error_bound": solution.error_bound}
-    if run.steps:
-        grade = planners.grade(env, LEARNERS[run.learner](env, run.steps, seed=run.seed).policy)
+    if steps:
+        grade = planners.grade(env, LEARNERS[run["learner"]](env, steps, seed=run["seed"]).policy)
         results |= {name: getattr(grade, name) for name in GRADED}
     return results
 
 
 def sweep(submit: Submit, runs: Iterable[Run]) -> Iterator[Row]:
     """Each run's row, as it finishes. That of a run that fails has the exception as `error`."""
-    waiting = enumerate(runs)
-    pending: dict[Future[Row], Row] = {}
+    waiting = iter(runs)
+    pending: dict[Future[Row], Run] = {}
     while True:
-        for number, run in islice(waiting, IN_FLIGHT - len(pending)):
-            row = {"run": number, **run._asdict()}
-            pending[submit(run)] = row.pop("settings") | row
+        pending |= {submit(run): run for run in islice(waiting, IN_FLIGHT - len(pending))}
         if not pending:
             return
         finished = wait(pending, return_when=FIRST_COMPLETED).done

@@ -40,7 +40,7 @@ def local(worlds: Mapping[str, Subject], count: int) -> Iterator[Submit]:
             if not getattr(own, "process", None):
                 own.process = ProcessPoolExecutor(1, spawn, _serve, (lifeline,))
             with suppress(BrokenExecutor):
-                row: Row = own.process.submit(perform, worlds[run.world], run).result()
+                row: Row = own.process.submit(perform, worlds[run["world"]], run).result()
                 return row
             own.process = None
         raise RuntimeError(f"{ATTEMPTS} workers died under this run; it may need more memory")
@@ -82,7 +82,7 @@ def cluster(worlds: Mapping[str, Subject], address: str) -> Iterator[Submit]:
         }
 
         def submit(run: Run) -> Future[Row]:
-            task = client.submit(perform, sent[run.world], run, pure=False)
+            task = client.submit(perform, sent[run["world"]], run, pure=False)
             return asyncio.run_coroutine_threadsafe(_result(task), client.loop.asyncio_loop)
 
         try:

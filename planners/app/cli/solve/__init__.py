@@ -32,8 +32,6 @@ GRID_ONLY = (*PICTURES, "backup", "breakpoints")
 OF_ONE_SWEEP = ("json", "csv", "png", "dot", "check")
 TABLES = click.Choice([*NUMBERS, *ARROWS])
 SETTINGS = click.Choice(["living-reward", "gamma", "slip"])
-FRAMES = options.output_as(*ANIMATION_TYPES)
-GRAPH = options.output_as(".dot", ".gv")
 option = click.option
 
 
@@ -55,14 +53,14 @@ def _counts(text: str) -> tuple[int | None, ...]:
 @option("--json", is_flag=True, help="Print one JSON object.")
 @option("--csv", is_flag=False, flag_value="-", metavar="[FILE]", help="The first table as CSV.")
 @options.png_option
-@option("--figure", type=options.plot_file, metavar="FILE", help="Save panels: SVG, PDF or PNG.")
-@option("--animation", type=FRAMES, metavar="FILE", help="Save the sweeps: GIF or PDF.")
-@option("--dot", type=GRAPH, metavar="FILE", help="Save the graph, for Graphviz.")
+@options.plot_option("--figure", help="Save panels: SVG, PDF or PNG.")
+@options.output("--animation", types=ANIMATION_TYPES, help="Save the sweeps: GIF or PDF.")
+@options.output("--dot", types=[".dot", ".gv"], help="Save the graph, for Graphviz.")
 @options.size_option
 @options.force_option
 @option("--check", type=Path, multiple=True, metavar="PATH", help="Mark sheets, or a folder.")
 @option("--decimals", type=click.IntRange(0, 12), metavar="N", help="Mark to N decimal places.")
-@option("--gradebook", type=Path, metavar="FILE", help="Save the marks as CSV.")
+@options.output("--gradebook", help="Save the marks as CSV.")
 @option("--backup", type=options.position, metavar="ROW,COL", help="Work out a cell's equation.")
 @option("--latex", is_flag=True, help="Print that equation as LaTeX.")
 @option("--breakpoints", type=SETTINGS, help="List where the optimal policy changes.")
