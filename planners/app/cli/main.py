@@ -1,5 +1,7 @@
 """The entry point: the list of subcommands, and the one place where errors become messages."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -64,6 +66,9 @@ def cli(context: click.Context, /, world: str | None, **settings: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Searching what the libraries have loaded for garbage would take a sixth of a short run.
+    gc.freeze()
+    atexit.register(gc.freeze)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # it was closed; files can still be written
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
