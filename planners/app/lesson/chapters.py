@@ -38,7 +38,7 @@ def _working(state: int, values: Any, *actions: Action, **settings: Any) -> Work
     backup = worked_backup(env.world, planners.as_mdp(env), state, values, digits=3)
     notes = ["as meant", "a slip", "a slip"]
     lines = [backup.lines[action]._replace(arrivals=notes) for action in actions]
-    return Working(backup._replace(lines=lines).rows())
+    return Working(list(backup._replace(lines=lines).rows()))
 
 
 def _pit(policy: Any, **settings: Any) -> float:

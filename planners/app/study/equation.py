@@ -1,7 +1,7 @@
 """Bellman's equation for one cell with the numbers filled in, as words, text or LaTeX."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,49 +23,40 @@ class Line(NamedTuple):
     total: str
     best: bool
 
-    def as_text(self, margin: int, width: int) -> list[str]:
-        heads = [f"{self.action} =", *["+"] * (len(self.terms) - 1)]
-        rows = zip(heads, self.terms, self.arrivals, strict=True)
-        return [
-            *(f"{head:>{margin + 2}} {term:<{width}}  {arrival}" for head, term, arrival in rows),
-            f"{'=':>{margin + 2}} {self.total}",
-        ]
-
-    def as_latex(self) -> list[str]:
-        heads = [rf"Q(\text{{{self.action}}}) &=", *[r"&\quad +"] * (len(self.terms) - 1)]
-        rows = zip(heads, map(_math, self.terms), self.arrivals, strict=True)
-        total = _math(self.total)
-        return [
-            *(rf"{head} {term} && \text{{{arrival}}}" for head, term, arrival in rows),
-            rf"&= \mathbf{{{total}}}" if self.best else f"&= {total}",
-        ]
-
 
 class Backup(NamedTuple):
     title: str
-    lines: list[Line]  # none where no agent acts
-    verdict: str
+    lines: Sequence[Line] = ()  # none where no agent acts
+    verdict: str = ""
 
-    def rows(self) -> list[str]:
-        margin = max(len(line.action) for line in self.lines)
+    def rows(self) -> Iterator[str]:
+        margin = max(len(line.action) for line in self.lines) + 2
         width = max(len(term) for line in self.lines for term in line.terms)
-        return [row for line in self.lines for row in line.as_text(margin, width)]
+        for line in self.lines:
+            head = f"{line.action} ="
+            for term, arrival in zip(line.terms, line.arrivals, strict=True):
+                yield f"{head:>{margin}} {term:<{width}}  {arrival}"
+                head = "+"
+            yield f"{'=':>{margin}} {line.total}"
 
     def as_text(self) -> str:
-        return "\n".join(
-            [self.title, "", *self.rows(), "", self.verdict] if self.lines else [self.title]
-        )
+        if not self.lines:
+            return self.title
+        return "\n".join([self.title, "", *self.rows(), "", self.verdict])
 
     def as_latex(self) -> str:
         """A paragraph and a display, for a document that uses amsmath."""
-        title = self.title.replace("×", r"$\times$")
+        title, rows = self.title.replace("×", r"$\times$"), []
         if not self.lines:
             return title
-        rows = " \\\\\n".join(row for line in self.lines for row in line.as_latex())
-        verdict = _math(self.verdict)
-        return "\n".join(
-            [title, r"{\allowdisplaybreaks\begin{align*}", rows, r"\end{align*}}", f"${verdict}$"]
-        )
+        for line in self.lines:
+            head, total = rf"Q(\text{{{line.action}}}) &=", _math(line.total)
+            for term, arrival in zip(line.terms, line.arrivals, strict=True):
+                rows.append(rf"{head} {_math(term)} && \text{{{arrival}}}")
+                head = r"&\quad +"
+            rows.append(rf"&= \mathbf{{{total}}}" if line.best else f"&= {total}")
+        display = r"{\allowdisplaybreaks\begin{align*}", " \\\\\n".join(rows), r"\end{align*}}"
+        return "\n".join([title, *display, f"${_math(self.verdict)}$"])
 
 
 def worked_backup(
@@ -82,11 +73,11 @@ def worked_backup(
     The cell's value is the best of them, or that of the action `taken`, or their mean under the
     chances `taken`.
     """
-    cell, name = world.cell(state), _place("Cell ({}, {})", world, state)
+    cell, name = world.cell(state), f"Cell {divmod(int(state), world.shape[1])}"
     if cell.wall:
-        return Backup(f"{name} is a wall: nothing enters it.", [], "")
+        return Backup(f"{name} is a wall: nothing enters it.")
     if cell.ending and world.reward_on == "entry":
-        return Backup(f"{name} is a {cell.ending}: it pays on entry, and is then worth 0.", [], "")
+        return Backup(f"{name} is a {cell.ending}: it pays on entry, and is then worth 0.")
 
     gamma = world.gamma
     outcomes = [mdp.outcomes(state, action) for action in range(len(world.actions))]
@@ -102,15 +93,15 @@ def worked_backup(
         for chance, arrival, reward, ended in each:
             later = "" if ended else f" + {gamma:.6g} × {write(basis[arrival])}"
             terms.append(f"{chance:.4g} × ({reward:z.6g}{later})")
-            arrivals.append("ends" if cell.ending else _place("to {},{}", world, arrival))
+            arrivals.append("ends" if cell.ending else f"to {place(world, arrival)}")
         lines.append(Line(heading.name, terms, arrivals, write(total), bool(best)))
     when = ", from the sweep before" if swept else ""
     title = f"{name}:  Q = sum of  chance × (reward + gamma × value of where it leads{when})"
     return Backup(title, lines, _verdict(lines, q, taken, write))
 
 
-def _place(pattern: str, world: World, state: int) -> str:
-    return pattern.format(*divmod(int(state), world.shape[1]))
+def place(world: World, state: int) -> str:
+    return "{},{}".format(*divmod(state, world.shape[1]))
 
 
 def _verdict(

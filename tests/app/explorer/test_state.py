@@ -22,7 +22,7 @@ class User(Session):
             controls.press(self, key)
 
     def wait(self):
-        while self.playing or (self.learning and self.runs[self.mode].skipping):
+        while self.playing or self.skipping:
             self.pass_time(2, idle=False)
 
     @property

@@ -103,7 +103,7 @@ def test_learning_draws_its_chart():
     user.press("l")
     assert bytes(COLOURS["sarsa"]) not in user.pixels(250, 500, 550, 100)
     user.click(user.app.panel.buttons["t"].rect.center)
-    while user.session.agent.skipping:
+    while user.session.skipping:
         user.send()
     assert bytes(COLOURS["sarsa"]) in user.pixels(250, 500, 550, 100)
 

@@ -13,7 +13,7 @@ from gridworld_env.render.layers import is_best
 from gridworld_env.render.numerals import number_format
 from planners.agents.learners import Learner, Update
 from planners.app.explorer.state.stages import Stage, Stages
-from planners.app.study.equation import Backup, Line
+from planners.app.study.equation import Backup, Line, place
 from planners.numerics.types import Floats
 
 LEARNERS = {"q_learning": "Q-learning", "sarsa": "SARSA"}
@@ -35,7 +35,6 @@ class Learning:
         self.method, self._seeds = method, seeds
         self.rewards: list[float] = []  # earned in each episode, exploration included
         self.regrets: list[float] = []  # of the greedy policy at the end of each
-        self.skipping_to = 0  # the episodes that are to be done before play goes on
         self._visits = np.zeros(stages.world.size)
         self._enter(stages, None)
 
@@ -66,13 +65,6 @@ class Learning:
         if self.ended:
             self.regrets.append(self._regret())
             self.rewards.append(learner.returns[-1])
-
-    @property
-    def skipping(self) -> bool:
-        return len(self.rewards) < self.skipping_to
-
-    def skip(self, episodes: int) -> None:
-        self.skipping_to = max(self.skipping_to, len(self.rewards)) + episodes
 
     def _regret(self) -> float:
         policy = self._learner.policy
@@ -105,14 +97,12 @@ class Learning:
         future = "Q(next, next action)" if self.method == "sarsa" else "max Q(next)"
         rule = f"new Q = Q + alpha × (target - Q),  where target = reward + gamma × {future}"
         if not (update := self._update):
-            return Backup(rule, [], "")
+            return Backup(rule)
         world, names = self._stages.world, [action.name for action in self._stages.world.actions]
         target = update.reward + world.gamma * update.future
         numbers = np.array([update.future, target, update.old, update.new])
         later, aim, old, new = (format(number, number_format(numbers, 4)) for number in numbers)
-        here, there = (
-            "{},{}".format(*divmod(at, world.shape[1])) for at in (update.state, update.next_state)
-        )
+        here, there = place(world, update.state), place(world, update.next_state)
         if update.terminated:
             source = "(nothing follows an ending)"
         elif update.next_action is None:
@@ -125,7 +115,7 @@ class Learning:
             Line("target", [aiming], [source], aim, False),
             Line("new Q", [moving], [f"({names[update.action]} in {here})"], new, True),
         ]
-        return Backup(rule, lines, "")
+        return Backup(rule, lines)
 
     def _beside(self, q: Floats, state: int) -> str:
         """A cell's best Q so far beside the true optimum."""

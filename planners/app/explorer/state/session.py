@@ -25,8 +25,9 @@ MODES = {
     "policy": "Policy iteration",
     **LEARNERS,
 }
-SPEEDS = (1, 10, 100)
+SPEEDS = (1, 10, 100)  # to follow each step, to follow an episode, and to see the trend
 BEAT = 0.4  # seconds for a step of an algorithm or of the agent, which the eye can follow
+SHORT_WAY = 24  # rows plus columns; on a larger map, the beat quickens in proportion
 ROUND_BEATS = 4  # for a step of policy iteration, which has few and a caption to read
 GLIDE = 0.7  # the share of a beat for which the agent is on the move
 SLICE = 0.012  # seconds of work between two frames, so that a front end never waits
@@ -46,6 +47,7 @@ class Session:
         self._clock, self._since_move = 0.0, 0.0
         self._shown: tuple[object, Shown] | None = None
         self._seeds = count()  # so that a lecture goes as it was rehearsed
+        self._skipping_to = 0  # the episodes that are to be done before play goes on
         self._turn = 0  # counts the changes to what has been learned
 
     @property
@@ -66,9 +68,7 @@ class Session:
             self.ticks.restart(self.world, keep=slid)
 
     def _stop(self) -> None:
-        self.playing = self.watching = False
-        for run in self.runs.values():
-            run.skipping_to = 0
+        self.playing, self.watching, self._skipping_to = False, False, 0
 
     # What is shown
 
@@ -105,7 +105,7 @@ class Session:
     def working(self) -> Backup:
         """The selected cell's equation, or a learner's last update."""
         stage = self.shown().stage
-        return stage.explain(self.selected) if stage else Backup("", [], "")
+        return stage.explain(self.selected) if stage else Backup("")
 
     def agent_marks(self, view: View, gliding: bool = False) -> list[Stamps]:
         if not self.agent:
@@ -151,7 +151,7 @@ class Session:
         self.speed = SPEEDS[(SPEEDS.index(self.speed) + 1) % len(SPEEDS)]
 
     def skip(self, episodes: int) -> None:
-        self._run().skip(episodes)
+        self._skipping_to = max(self._skipping_to, len(self._run().rewards)) + episodes
 
     def forget(self) -> None:
         self._stop()
@@ -199,16 +199,16 @@ class Session:
         """The seconds for one step. On a large map there are many more to get through."""
         if self.mode == "policy" and self.playing:
             return BEAT * ROUND_BEATS / self.speed
-        return BEAT * min(24 / sum(self.world.shape), 1) / self.speed
+        return BEAT * min(SHORT_WAY / sum(self.world.shape), 1) / self.speed
 
     @property
-    def _skipping(self) -> bool:
-        return self.mode in self.runs and self.runs[self.mode].skipping
+    def skipping(self) -> bool:
+        return self.mode in self.runs and len(self.runs[self.mode].rewards) < self._skipping_to
 
     @property
     def rest(self) -> float | None:
         """The seconds until `pass_time` has something to do, or None if it has nothing."""
-        if self._skipping:
+        if self.skipping:
             return 0.0
         if self.playing or self.watching:
             return max(self.beat - self._clock, 0.0)
@@ -216,9 +216,9 @@ class Session:
 
     def pass_time(self, seconds: float, idle: bool = True) -> None:
         """Take the steps that are due, as far as one slice of time allows."""
-        deadline = time.perf_counter() + (SKIPPING_SLICE if self._skipping else SLICE)
+        deadline = time.perf_counter() + (SKIPPING_SLICE if self.skipping else SLICE)
         self._clock, self._since_move = self._clock + seconds, self._since_move + seconds
-        while self._skipping or ((self.playing or self.watching) and self._clock >= self.beat):
+        while self.skipping or ((self.playing or self.watching) and self._clock >= self.beat):
             self._clock = max(self._clock - self.beat, 0.0)
             with self.acting():
                 self._take_step()

@@ -46,7 +46,7 @@ class Stage(NamedTuple):
 
 def remark(words: str) -> Callable[[int], Backup]:
     """In place of a working, whatever the cell."""
-    return lambda _: Backup(words, [], "")
+    return lambda _: Backup(words)
 
 
 class Replay:

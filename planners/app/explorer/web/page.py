@@ -67,22 +67,16 @@ def _steps(session: Session, mode: str) -> Iterator[str]:
     for done, views in enumerate(steps):
         progress.report("writing the page", done, len(steps))
         stage = next(iter(views.values())).stage
-        step = {
-            "workings": [frames.working(stage.explain(s)) for s in range(session.world.size)]
-            if stage
-            else [],
-            "views": {
-                key: {
-                    "caption": shown.caption,
-                    "failed": not shown.stage,
-                    "board": frames.board(
-                        session, shown._replace(scale=shown.scale and scales[key])
-                    ),
-                }
-                for key, shown in views.items()
-            },
-        }
-        yield _packed(step)
+        workings = map(stage.explain, range(session.world.size)) if stage else ()
+        step: dict[str, Any] = {"workings": list(map(frames.working, workings)), "views": {}}
+        for key, shown in views.items():
+            board = frames.board(session, shown._replace(scale=shown.scale and scales[key]))
+            step["views"][key] = {
+                "caption": shown.caption,
+                "failed": not shown.stage,
+                "board": board,
+            }
+        yield base64.b64encode(gzip.compress(json.dumps(step).encode(), 6, mtime=0)).decode()
 
 
 def _views(session: Session, mode: str) -> Iterator[dict[str, Shown]]:
@@ -98,7 +92,3 @@ def _views(session: Session, mode: str) -> Iterator[dict[str, Shown]]:
         session.advance(1 if step < EVERY_STEP else round(step * (THINNING - 1)))
         if not session.shown().stage or session.step == step:
             return
-
-
-def _packed(step: dict[str, Any]) -> str:
-    return base64.b64encode(gzip.compress(json.dumps(step).encode(), 6, mtime=0)).decode()

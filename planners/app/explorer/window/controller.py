@@ -13,11 +13,10 @@ from planners.app.explorer.state.session import Session
 from planners.app.explorer.window.canvas import Canvas
 from planners.app.explorer.window.panel import Panel
 from planners.app.explorer.window.saving import Saver
+from planners.app.explorer.window.theme import LINES, font_for
 
 SIZE = (1240, 800)  # for pictures of the explorer
 SHARE = 0.9  # of the screen's height, which leaves room for a title bar and a task bar
-LINES = (56, 41)  # of text across and down: 14 pixels each at 800x600
-LEAST_FONT = 9  # in a window too small for that, the far edges are cut off
 ZOOM_KEYS = {"+": 1, "=": 1, "[+]": 1, "-": -1, "[-]": -1}
 
 
@@ -29,7 +28,7 @@ class Explorer:
         size = size or (min(width - 20, round(1.65 * height)), round(SHARE * height))
         self.window = Window(size, "Bellman Grid explorer", pygame.RESIZABLE)
         self.session = Session(world)
-        self.canvas, self.saver = Canvas(self.session), Saver(self.session, lambda: self.panel.font)
+        self.canvas, self.saver = Canvas(self.session), Saver(self.session)
         self.running, self._size = True, (0, 0)
         self._stroking = False  # whether the button went down on the grid, and is still down
         self.frame([], 0.0)
@@ -52,7 +51,7 @@ class Explorer:
 
     def frame(self, events: list[Event], seconds: float) -> None:
         surface = self.window.surface
-        font = max(int(min(surface.width / LINES[0], surface.height / LINES[1])), LEAST_FONT)
+        font = font_for(surface.size)
         if surface.size != self._size:
             self._size, save = surface.size, controls.Button("Save", "ctrl+s", self.saver.ask_name)
             self.panel = Panel(self.session, surface.size, font, save)

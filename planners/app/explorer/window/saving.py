@@ -16,7 +16,7 @@ from gridworld_env.render import raster
 from planners.app.explorer.state.session import Session
 from planners.app.explorer.window import typeset
 from planners.app.explorer.window.panel import select_all
-from planners.app.explorer.window.theme import theme
+from planners.app.explorer.window.theme import font_for, theme
 
 Answer = Callable[[], object]
 
@@ -24,15 +24,15 @@ Answer = Callable[[], object]
 class Question:
     """A box that waits for one of its answers. The first is Enter's, and Esc cancels."""
 
-    def __init__(
-        self, words: str, answers: dict[str, Answer], entry: str | None, font: int
-    ) -> None:
-        self.words, self._font, answers = words, font, answers | {"Cancel": lambda: None}
+    def __init__(self, words: str, answers: Mapping[str, Answer], entry: str | None = None) -> None:
+        size = pygame.display.get_window_size()
+        font, answers = font_for(size), {**answers, "Cancel": lambda: None}
+        self.words, self._font = words, font
         self._keys = {
             pygame.K_RETURN: next(iter(answers.values())),
             pygame.K_ESCAPE: answers["Cancel"],
         }
-        self.manager = manager = UIManager(pygame.display.get_window_size(), theme(font))
+        self.manager = manager = UIManager(size, theme(font))
         place = Rect(0, 0, 42 * font, 10 * font)
         self._box = box = UIPanel(place, 10, manager, anchors={"center": "center"})
         place = Rect(font, 3.4 * font, 40 * font, 2.2 * font)
@@ -58,8 +58,8 @@ class Question:
 
 
 class Saver:
-    def __init__(self, session: Session, font: Callable[[], int]) -> None:
-        self.session, self._font = session, font
+    def __init__(self, session: Session) -> None:
+        self.session = session
         self.question: Question | None = None
         self._path: Path | None = None  # where this session last saved
         self._typed = ""
@@ -73,13 +73,10 @@ class Saver:
             except (ValueError, OSError, RuntimeError) as error:  # a bad name must not lose edits
                 self.ask_name(self._then, str(error))
 
-    def _ask(self, words: str, answers: Mapping[str, Answer], entry: str | None = None) -> None:
-        self.question = Question(words, dict(answers), entry, self._font())
-
     def before_closing(self, close: Answer) -> None:
         if self.session.editor.unsaved:
             answers = {"Save": lambda: self.ask_name(then=close), "Discard": close}
-            self._ask("The world has edits that are not saved.", answers)
+            self.question = Question("The world has edits that are not saved.", answers)
         else:
             close()
 
@@ -88,7 +85,7 @@ class Saver:
             path = Path(self._typed.removesuffix(".toml") + ".toml").expanduser()
             if path != self._path and path.is_file():
                 answers = {"Rename": lambda: self.ask_name(then), "Replace": lambda: save(path)}
-                self._ask(f"{path} exists. Replace it?", answers)
+                self.question = Question(f"{path} exists. Replace it?", answers)
             else:
                 save(path)
 
@@ -101,4 +98,5 @@ class Saver:
         stem = re.sub(r"\W+", "-", self.session.world.name)[:40] or "world"
         fresh = next(path for n in count(1) if not (path := Path(f"{stem}-{n}.toml")).exists())
         self._then = then
-        self._ask(problem or "Save the world as:", {"Save": named}, str(self._path or fresh))
+        words = problem or "Save the world as:"
+        self.question = Question(words, {"Save": named}, str(self._path or fresh))

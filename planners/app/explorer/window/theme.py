@@ -2,6 +2,8 @@
 
 from typing import Any
 
+LINES = (56, 41)  # of text across and down: 14 pixels each at 800x600
+LEAST_FONT = 9  # in a window too small for that, the far edges are cut off
 _COLOURS = {
     "normal_bg": "#ffffff",
     "hovered_bg": "#dbe6f7",
@@ -19,6 +21,10 @@ _COLOURS = {
     "text_cursor": "#181c26",
 }
 _FLAT = {"shadow_width": "0", "border_width": "1"}
+
+
+def font_for(window: tuple[int, int]) -> int:
+    return max(int(min(window[0] / LINES[0], window[1] / LINES[1])), LEAST_FONT)
 
 
 def theme(font: int) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Setting text to fit, by the window's own font: a line, and a worked equation as a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, zip_longest
 
 import numpy as np
@@ -12,7 +12,7 @@ from planners.app.study.equation import Backup, Line
 
 BEST = np.array([[[214, 238, 212]]], np.uint8)
 LEGIBLE = 11  # pixels of type, below which the places give way to the numbers
-SMALLEST = 5
+SMALLEST = 5  # pixels of type that still have the shape of letters
 
 
 def measure(words: str, size: int) -> int:
@@ -55,7 +55,7 @@ def table(backup: Backup, area: Area, font: int) -> Iterator[Mark]:
             yield Text(words, x, y + pitch / 2, size, colour, "start")
 
 
-def _cells(lines: list[Line], placed: bool) -> list[list[tuple[str, Colour]]]:
+def _cells(lines: Sequence[Line], placed: bool) -> list[list[tuple[str, Colour]]]:
     """With `placed`, each term is followed by where its outcome leads."""
     count, rows = max(len(each.terms) for each in lines), []
     for each in lines:
