@@ -18,7 +18,7 @@ from gridworld_env.render.svg import png
 from planners import progress
 from planners.checks import InputError
 
-PATIENCE = 1.0  # seconds before a job shows its progress
+PATIENCE = 1.0  # seconds before a job shows its progress; for a shorter one it would only flicker
 MOST_ROWS = 100  # that a terminal gets: a few screens
 PIPE_WIDTH = 140  # columns, so that no table of ours is folded in a file
 

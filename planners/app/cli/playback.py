@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 MOST_LINES = 20  # of an episode in the terminal, so that it fits a screen
 MOST_MOVES = 150  # that are animated; a longer episode skips some
 MOST_FRAMES = 240  # of a GIF, which Pillow holds in memory all at once
+MOVE_SECONDS, ENDING_SECONDS = 0.45, 0.8  # in a window: time to see a slip, and how it ended
+EPISODE_SECONDS = 20  # that anyone will watch; a longer episode goes faster
+GLIDE_FRAMES, FRAME_MS = 5, 50  # of a move in a GIF: the fewest that look smooth
+REST_MS, HURRIED_MS, ENDING_MS = 250, 60, 1200  # to take in a move, one of very many, and the last
 
 
 class Recording(NamedTuple):
@@ -60,22 +64,22 @@ def show(picture: "Picture", recordings: Iterable[Recording]) -> None:
 
     with closing(Window(picture.size)) as window:
         for recording in recordings:
-            seconds = min(0.45, 20 / min(len(recording.moves), MOST_MOVES))
+            seconds = min(MOVE_SECONDS, EPISODE_SECONDS / min(len(recording.moves), MOST_MOVES))
             for state, move in recording.stops(MOST_MOVES):
                 window.glide(picture, state, move, seconds)
-            window.glide(picture, state, None, 0.8)
+            window.glide(picture, state, None, ENDING_SECONDS)
 
 
 def save_gif(path: Path, picture: "Picture", recordings: list[Recording]) -> None:
     share = max(MOST_FRAMES // len(recordings), 2)
     poses = []
     for recording in recordings:
-        glide = max(min(share // len(recording.moves), 5), 1)
+        glide = max(min(share // len(recording.moves), GLIDE_FRAMES), 1)
         for state, move in recording.stops(share):
             steps = glide if move else 1
-            poses += [(state, move, (step + 1) / steps, 50) for step in range(steps)]
-            poses[-1] = (state, move, 1.0, 250 if glide > 1 else 60)
-        poses[-1] = (*poses[-1][:3], 1200)
+            poses += [(state, move, (step + 1) / steps, FRAME_MS) for step in range(steps)]
+            poses[-1] = (state, move, 1.0, REST_MS if glide > 1 else HURRIED_MS)
+        poses[-1] = (*poses[-1][:3], ENDING_MS)
 
     def frames() -> Iterator[Any]:
         for index, (state, move, along, _) in enumerate(poses):

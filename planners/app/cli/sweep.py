@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from decimal import Decimal
 from functools import partial
@@ -102,7 +102,8 @@ def command(
             cluster(worlds, scheduler) if scheduler else local(worlds, count) as submit,
             nullcontext() if in_view else working("runs"),
         ):
-            for row in runs.write_rows(csv, _worded(runs.sweep(submit, planned))):
+            finished = runs.sweep(submit, planned, partial(explained, command=command))
+            for row in runs.write_rows(csv, finished):
                 rows.append(row)
                 progress.report("runs", len(rows), len(planned))
     except runs.AllFailed as error:
@@ -118,9 +119,3 @@ def command(
         chart = charts.sweep_chart(rows, ["world", *swept, "learner", "steps"])
         charts.save_charts(plot, "", chart)
     return int(failed == len(planned))
-
-
-def _worded(rows: Iterator[Row]) -> Iterator[Row]:
-    return (
-        row | {"error": explained(row["error"], command)} if "error" in row else row for row in rows
-    )

@@ -7,6 +7,7 @@ from gridworld_env import BellmanGridEnv, World, load_world
 from gridworld_env.checks import shown
 
 NAMES = ("gamma", "slip", "living_reward")
+SAMPLES = 32  # at which a search tries each policy; each costs an evaluation
 
 
 def number(text: str) -> float:

@@ -68,8 +68,10 @@ def perform(world: Subject, run: Run) -> Row:
     return results
 
 
-def sweep(submit: Submit, runs: Iterable[Run]) -> Iterator[Row]:
-    """Each run's row, as it finishes. That of a run that fails has the exception as `error`."""
+def sweep(
+    submit: Submit, runs: Iterable[Run], explain: Callable[[Any], str] = str
+) -> Iterator[Row]:
+    """Each run's row, as it finishes. That of a run that fails has its `error` explained."""
     waiting = iter(runs)
     pending: dict[Future[Row], Run] = {}
     while True:
@@ -80,7 +82,7 @@ def sweep(submit: Submit, runs: Iterable[Run]) -> Iterator[Row]:
         # A lost scheduler cancels runs, which raises here, after the last results are out.
         for future in sorted(finished, key=lambda each: (each.cancelled(), pending[each]["run"])):
             error = future.exception()
-            yield pending.pop(future) | ({"error": error} if error else future.result())
+            yield pending.pop(future) | ({"error": explain(error)} if error else future.result())
 
 
 def write_rows(path: Path | None, rows: Iterator[Row]) -> Iterator[Row]:

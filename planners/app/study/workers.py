@@ -23,6 +23,7 @@ from planners.app.study.runs import Row, Run, Submit, perform
 from planners.app.study.subjects import Subject
 
 ATTEMPTS = 3  # workers that may die under one run before the run gets the blame
+PATIENCE = 10  # seconds for a scheduler to answer; a mistyped address should fail soon
 
 
 @contextmanager
@@ -72,7 +73,7 @@ def cluster(worlds: Mapping[str, Subject], address: str) -> Iterator[Submit]:
 
     logging.disable()  # Dask and Tornado log tracebacks of a lost scheduler, up to the exit
     try:
-        client = Client(address, timeout=10)
+        client = Client(address, timeout=PATIENCE)
     except OSError:
         raise ValueError(f"no Dask scheduler answers at {address}; check the address") from None
     with client, warnings.catch_warnings(action="ignore", category=UserWarning):  # "large graph"

@@ -21,7 +21,7 @@ def run(world: World, request: Request) -> int:
     source_at, *ends = parameters.searchable(world, name)
     low, high = request.between or ends
     with working("searching"):
-        found = planners.breakpoints(source_at, low, high)
+        found = planners.breakpoints(source_at, low, high, samples=parameters.SAMPLES)
     if request.json:
         facts = {"parameter": name, "between": [low, high], "breakpoints": found.values}
         sys.stdout.writelines(export.as_json(world, facts, {}))
@@ -35,7 +35,9 @@ def run(world: World, request: Request) -> int:
     if count > MOST_LISTED:
         print(f"... and {count - MOST_LISTED} more, which --json lists.")
     if name != "living_reward":
-        print(f"A change that is undone within {(high - low) / 32:.2g} can be missed.")
+        print(
+            f"A change that is undone within {(high - low) / parameters.SAMPLES:.2g} can be missed."
+        )
     return 0
 
 

@@ -16,7 +16,7 @@ from planners.app.study import parameters
 MODE_KEYS = dict(zip(MODES, "onviql", strict=True))
 VIEW_KEYS = dict(zip(VIEWS, "1234", strict=True))
 TOOL_KEYS = dict(zip(TOOLS, "cfwgps", strict=True))
-NOTCHES = 1000  # along a slider
+NOTCHES = 1000  # along a slider: finer than its pixels, and round numbers for gamma
 # The keys that steer, in rows of three about the agent. Those in brackets are the keypad's.
 PADS = "home up pageup left h right end down pagedown", "[7] [8] [9] [4] [5] [6] [1] [2] [3]"
 STEERING = {

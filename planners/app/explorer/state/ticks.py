@@ -43,7 +43,7 @@ class Ticks:
     def _search(world: World, name: str, found: list[float]) -> Iterator[None]:
         source_at, low, high = parameters.searchable(world, name)
         with suppress(ValueError):  # from here on the setting has no answer
-            for stretch in stretches(source_at, low, high, None, 32):
+            for stretch in stretches(source_at, low, high, None, parameters.SAMPLES):
                 if stretch and stretch[0] < high:
                     found.append(stretch[0])
                 yield None

@@ -15,7 +15,8 @@ from planners.app.explorer.window import typeset
 
 # In lines of text, which grow with the window.
 CAPTIONS, CHART, FITTED_CELL, LARGEST_CELL = 4.4, 8.2, 12, 24
-ZOOM = 1.3  # for a notch of the wheel
+ZOOM = 1.3  # for a notch of the wheel, so that three about double the size
+IN_SIGHT = 40  # pixels of the grid that panning leaves in sight, to drag it back by
 BACKDROP = (244, 245, 248)
 
 
@@ -64,10 +65,9 @@ class Canvas:
         self.pan(0, 0)
 
     def pan(self, right: int, down: int) -> None:
-        """Some of the grid always stays in sight."""
         view, grid, (width, height) = self.view, self.grid, self.view.extent
-        left = min(max(view.left + right, grid.left + 40 - width), grid.right - 40)
-        top = min(max(view.top + down, grid.top + 40 - height), grid.bottom - 40)
+        left = min(max(view.left + right, grid.left + IN_SIGHT - width), grid.right - IN_SIGHT)
+        top = min(max(view.top + down, grid.top + IN_SIGHT - height), grid.bottom - IN_SIGHT)
         self.view = view._replace(left=round(left), top=round(top))
 
     def state_at(self, point: tuple[int, int]) -> int | None:
