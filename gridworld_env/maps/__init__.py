@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from gridworld_env import checks
-from gridworld_env.cells import GOAL, STANDARD
+from gridworld_env.cells import GOAL
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.files import read_text
 from gridworld_env.maps import generators, grids, movingai, worldfile
-from gridworld_env.maps.legend import Entries, entries_of, extended, is_cell, laid_out
+from gridworld_env.maps.legend import PLAIN, Entries, Legend, entries_of
 from gridworld_env.world import NOTES, SETTINGS, World
 
 WorldSpec = World | str | os.PathLike[str] | Iterable[Any]
@@ -41,7 +41,7 @@ def load_world(world: WorldSpec = "intro", **settings: Any) -> World:
     if isinstance(world, World):
         return _assemble(_fields(world, entries), settings)
     if not isinstance(world, os.PathLike):
-        return _assemble(grids.read_rows(world, extended(STANDARD, entries)), settings)
+        return _assemble(grids.read_rows(world, PLAIN.extended(entries)), settings)
     try:
         return _assemble(_read_file(Path(world), entries, settings), settings)
     except WorldError as error:
@@ -58,7 +58,7 @@ def _interpret(text: str, entries: Entries) -> World | Path | list[str]:
         return generators.from_spec(text)
     if text.lower().endswith(EXTENSIONS):
         return Path(text)
-    foreign = [c for c in set(text) - set(entries) if c.isalpha() and not is_cell(STANDARD, c)]
+    foreign = [c for c in set(text) - set(entries) if c.isalpha() and not PLAIN.is_cell(c)]
     if len(foreign) > 1 and re.fullmatch(r".*(\w\.[A-Za-z]|[/\\][a-z]{3})\w{1,20}", text):
         if entries:
             return Path(text)
@@ -79,8 +79,8 @@ def _fields(world: World, entries: Entries) -> dict[str, Any]:
     kept = {key: getattr(world, key) for key in ("layout", "legend", *SETTINGS, *NOTES)}
     if not entries:
         return kept
-    legend = extended(STANDARD | {cell.symbol: cell for cell in world.legend}, entries)
-    return kept | laid_out((legend[cell.symbol] for cell in world.legend), world.layout, legend)
+    legend = Legend(PLAIN | {cell.symbol: cell for cell in world.legend}).extended(entries)
+    return kept | legend.laid_out((legend[cell.symbol] for cell in world.legend), world.layout)
 
 
 def _read_file(path: Path, entries: Entries, settings: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +90,7 @@ def _read_file(path: Path, entries: Entries, settings: dict[str, Any]) -> dict[s
             return worldfile.read(text, entries)
         case ".map":
             return {"name": path.stem, **movingai.read(text, entries, settings)}
-    return {"name": path.stem, **grids.read_text(text, extended(STANDARD, entries))}
+    return {"name": path.stem, **grids.read_text(text, PLAIN.extended(entries))}
 
 
 def _assemble(fields: dict[str, Any], settings: dict[str, Any]) -> World:

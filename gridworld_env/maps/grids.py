@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -11,27 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridworld_env import checks
-from gridworld_env.cells import STANDARD
+from gridworld_env.cells import STANDARD, Cell
 from gridworld_env.checks import WorldError, shown
-from gridworld_env.maps.legend import (
-    Legend,
-    is_cell,
-    laid_out,
-    named,
-    numbered,
-    proposal,
-    spelling,
-    text_of,
-)
+from gridworld_env.maps.legend import Legend, spelling, text_of
 from gridworld_env.maps.text import PYTHON, Grid, are_labels, plain_number, read_grid, split_lines
+
+SIGNS = tuple("+-−–")
 
 
 def read_text(text: str, legend: Legend) -> dict[str, Any]:
     """The `layout` and `legend` of a plain map's file."""
     # Where floor is written out, a row of empty fields is a spreadsheet's padding.
-    floor = "|".join(map(re.escape, filter(partial(_is_floor, legend), {*legend, "F", "f"})))
+    floor = "|".join(map(re.escape, filter(legend.is_floor, {*legend, "F", "f"})))
     padded = floor and re.search(rf'[,;\t\n][ "]*({floor})[ "]*[,;\t\n]', f"\n{text}\n")
-    grid = read_grid(_bare(text), lambda cell: is_cell(legend, cell) if cell else not padded)
+    grid = read_grid(_bare(text), lambda cell: legend.is_cell(cell) if cell else not padded)
     return _read_cells(grid, legend, plain=True)
 
 
@@ -47,8 +39,8 @@ def read_rows(rows: object, legend: Legend, *, plain: bool = True) -> dict[str, 
     rows = list(rows)
     if all(isinstance(row, str | bytes) for row in rows):
         lines = list(map(text_of, rows))
-        grid = split_lines(lines, partial(is_cell, legend), range(len(rows)))._replace(lines=())
-        return _read_cells(grid, legend, plain or _ends_in_strays(lines, grid.separator))
+        grid = split_lines(lines, legend.is_cell, range(len(rows)))._replace(lines=())
+        return _read_cells(grid, legend, plain or _ends_in_strays(grid, "\n".join(lines)))
     for index, row in enumerate(rows):
         if not isinstance(row, str | list | tuple | np.ndarray) or not len(row):
             raise WorldError(f"row {index} is {shown(row)}; give a string or a list of cells")
@@ -80,12 +72,6 @@ def index_cells(grid: Grid) -> tuple[list[str], NDArray[Any]]:
     return symbols, layout.reshape(len(rows), width)
 
 
-def refusal(grid: Grid, symbol: str, problem: object) -> WorldError:
-    """An error at the first place where the map has a symbol."""
-    row = next(index for index, cells in enumerate(grid.rows) if symbol in cells)
-    return WorldError(f"{grid.place(row, grid.rows[row].index(symbol))}: {problem}")
-
-
 def _bare(text: str) -> str:
     """The rows in a Python list of strings, or below a racetrack's height and width."""
     if text.count("[") == 1 and PYTHON.search(text):
@@ -103,83 +89,75 @@ def _bare(text: str) -> str:
 def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
     symbols, layout = index_cells(grid)
     # Where the legend makes codes of numbers, one that it lacks is no ending unless it is signed.
-    coded = plain and any(plain_number(k, "", False) and not _is_floor(legend, k) for k in legend)
+    coded = plain and any(plain_number(k, "", False) and not legend.is_floor(k) for k in legend)
     cells = {}
     for symbol in symbols:
-        cell = named(symbol, legend, respelt=plain)
-        if not (cell or isinstance(grid.rows[0], str) or (coded and not _is_signed(symbol))):
-            try:
-                cell = numbered(symbol, legend, grid.separator)
-            except WorldError as error:
-                raise refusal(grid, symbol, error) from None
-        if cell:
-            cells[symbol] = cell
+        may_end = not isinstance(grid.rows[0], str) and (not coded or symbol.startswith(SIGNS))
+        try:
+            if cell := legend.named(symbol, plain) or (
+                may_end and legend.numbered(symbol, grid.separator)
+            ):
+                cells[symbol] = cell
+        except WorldError as error:
+            raise grid.refusal(symbol, error) from None
     if unknown := [symbol for symbol in symbols if symbol not in cells]:
-        advice = f"use {' '.join(STANDARD)}, or {proposal(legend, unknown)}"
+        advice = f"use {' '.join(STANDARD)}, or {legend.proposal(unknown)}"
         if grid.lines and set(unknown) <= set(grid.rows[0]):
             advice += ". If this line is a title, delete it or leave a blank line below it"
-        raise refusal(grid, unknown[0], f"unknown symbol {shown(unknown[0])}; {advice}")
-    if plain or _is_pasted(grid.rows, set(symbols), legend):
-        _refuse_doubtful(grid, cells, legend)
-    return laid_out(cells.values(), layout, legend)
+        raise grid.refusal(unknown[0], f"unknown symbol {shown(unknown[0])}; {advice}")
+    if plain or _is_pasted(grid, set(symbols), legend):
+        for symbol, problem, advice in _doubts(grid, cells, legend):
+            raise grid.refusal(symbol, f"{problem}; {advice}")
+    return legend.laid_out(cells.values(), layout)
 
 
-def _is_pasted(rows: Sequence[Sequence[str]], symbols: set[str], legend: Legend) -> bool:
+def _is_pasted(grid: Grid, symbols: set[str], legend: Legend) -> bool:
     """Whether a world file's map is all 0s and 1s, or has its columns' numbers on top.
 
     Any other is read as written, and must stay so, since people have stored such files.
     """
-    bits, head = (symbols - set(legend)) & {"0", "1"}, rows[0]
+    bits, head = (symbols - set(legend)) & {"0", "1"}, grid.rows[0]
     if symbols <= {*bits, "S", "G"}:
-        return sum(row.count(bit) for row in rows for bit in bits) > 2
-    headed = "1" in bits and len(head) > 2 and all(head[1:]) and are_labels(head)
-    return headed and len(rows) > 1 and head[-1] not in ("0", "1")
+        return sum(row.count(bit) for row in grid.rows for bit in bits) > 2
+    return "1" in bits and len(grid.rows) > 1 and _is_header(head) and head[-1] not in ("0", "1")
 
 
-def _ends_in_strays(lines: list[str], separator: str) -> bool:
+def _ends_in_strays(grid: Grid, text: str) -> bool:
     """Whether each row's one empty field is its last, in a map whose floor is a bare dot."""
-    rows = [line.strip().split(separator) for line in lines if separator and line.strip()]
-    strays = len(rows) > 1 and all(row.count("") == 1 and not row[-1] for row in rows)
-    return strays and any("." in map(str.lstrip, row) for row in rows)
+    strays = all(row.count("") == 1 and not any(row[-1:]) for row in grid.rows)
+    return strays and len(grid.rows) > 1 and bool(re.search(r"(?m)(^|[,;\t]) *\.[,;\t]", text))
 
 
-def _refuse_doubtful(grid: Grid, cells: Legend, legend: Legend) -> None:
-    """Numbers that may be codes, labels or each cell's reward, and fields that may be strays."""
-    rows, numbers = grid.rows, [symbol for symbol in cells if not named(symbol, legend)]
-    unsigned = {number for number in numbers if not _is_signed(number)}
+def _is_header(row: Sequence[str]) -> bool:
+    return len(row) > 2 and all(row[1:]) and are_labels(row)
+
+
+def _doubts(grid: Grid, cells: dict[str, Cell], legend: Legend) -> Iterator[tuple[str, str, str]]:
+    """The symbol, the doubt and the mend, wherever a map may mean something else."""
+    rows, numbers = grid.rows, [symbol for symbol in cells if not legend.named(symbol)]
+    unsigned = {number for number in numbers if not number.startswith(SIGNS)}
     zeros = [number for number in numbers if number in unsigned and cells[number].reward == 0]
     if numbers and not any(cell.ordinary and not cell.start for cell in cells.values()):
         tally = Counter(chain.from_iterable(rows))
-        if zeros or sum(tally[number] for number in numbers) > 2:
-            if "#" not in cells and all(spelling(number).isdigit() for number in numbers):
-                advice = proposal(legend, numbers)
-            else:
-                commonest = max(zeros or numbers, key=tally.__getitem__)
-                advice = f"{proposal(legend, [commonest], '.')}, with its living reward"
+        if "#" not in cells and all(spelling(number).isdigit() for number in numbers):
+            advice = legend.proposal(numbers)
+        else:
+            commonest = max(zeros or numbers, key=tally.__getitem__)
+            advice = f"{legend.proposal([commonest], '.')}, with its living reward"
+        if zeros or sum(tally[number] for number in numbers) > 2:  # two may be a goal and a pit
             problem = "a number is an ending, so this grid of numbers has no floor"
-            raise refusal(grid, numbers[0], f"{problem}; {advice}. Rewards may go to reward_map")
+            yield numbers[0], problem, f"{advice}. Rewards may go to reward_map"
     for edge in (rows[0], rows[-1], [row[0] for row in rows], [row[-1] for row in rows]):
         endings = [cell for cell in edge if cell in unsigned]
         solid = len(endings) == sum(map(bool, edge)) > 2
         if all(edge[1:-1]) and (solid or (len(endings) > 1 and are_labels(edge))):
-            problem, first = "an edge of numbers may be labels or walls", endings[0]
-            advice = f"delete them, write +{first} for an ending, or {proposal(legend, endings)}"
-            raise refusal(grid, first, f"{problem}; {advice}")
-    if grid.lines and len(rows[0]) > 2 and are_labels(rows[0]) and all(rows[0][1:]):
+            advice = f"write +{endings[0]} for an ending, or {legend.proposal(endings)}"
+            yield endings[0], "an edge of numbers may be labels or walls", f"delete them, {advice}"
+    if grid.lines and _is_header(rows[0]):
         advice = f"delete it, or write its cells as {' '.join(STANDARD)}"
-        raise refusal(grid, rows[0][0], f"this row of codes counts up, like labels; {advice}")
+        yield rows[0][0], "this row of codes counts up, like labels", advice
     if zeros:
-        advice = f"write . or +0, or {proposal(legend, zeros)}"
-        raise refusal(grid, zeros[0], f"0 may be floor or an ending; {advice}")
-    if "" in cells and "" not in legend and any(_is_floor(legend, symbol) for symbol in cells):
+        yield zeros[0], "0 may be floor or an ending", f"write . or +0, or {legend.proposal(zeros)}"
+    if "" in cells and "" not in legend and any(map(legend.is_floor, cells)):
         problem = "an empty field among written floor may be a stray separator"
-        raise refusal(grid, "", f"{problem}; delete it, or write . there")
-
-
-def _is_floor(legend: Legend, symbol: str) -> bool:
-    """Whether a symbol is floor written out, where an empty field would do."""
-    return bool(symbol.strip()) and named(symbol, legend) == legend["."]
-
-
-def _is_signed(number: str) -> bool:
-    return number.startswith(tuple("+-−–"))
+        yield "", problem, "delete it, or write . there"

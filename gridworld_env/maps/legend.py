@@ -14,7 +14,6 @@ from gridworld_env.cells import STANDARD, Cell, Slip
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.maps.text import plain_number
 
-Legend = Mapping[str, Cell]
 Entries = Mapping[str, object]  # a legend as it was written: to a symbol, or to a cell's traits
 
 ALIASES = {"": ".", "F": ".", "H": "P"}
@@ -52,45 +51,75 @@ def entries_of(given: object) -> Entries:
     return entries
 
 
-def extended(legend: Legend, entries: Entries) -> Legend:
-    """An entry of traits changes only those that it names. Any other entry names a symbol."""
-    cells, names = dict(legend), {}
-    for symbol, entry in sorted(entries.items(), key=lambda item: not isinstance(item[1], Mapping)):
-        try:
-            if isinstance(entry, Mapping):
-                cells[symbol] = _with_traits(symbol, entry, legend)
-            elif cell := meaning(text_of(entry), cells):
-                names[symbol] = cell
-            else:
-                advice = f"give one of {' '.join(cells)}, a number, or a table of traits"
-                raise WorldError(f"it is {shown(entry)}; {advice}")
-        except WorldError as error:
-            raise WorldError(f"legend {shown(symbol)}: {error}") from None
-    return cells | names
+class Legend(dict[str, Cell]):
+    """The cell that each symbol stands for."""
+
+    def extended(self, entries: Entries) -> "Legend":
+        """An entry of traits changes only those that it names. Any other entry names a symbol."""
+        cells, names = Legend(self), {}
+        for symbol, entry in sorted(entries.items(), key=lambda e: not isinstance(e[1], Mapping)):
+            try:
+                if isinstance(entry, Mapping):
+                    checks.known_keys(entry, "key", TRAITS)
+                    given = {key: TRAITS[key] if v is False else v for key, v in entry.items()}
+                    cells[symbol] = Cell(symbol, **traits_of(self.implied(symbol)) | given)
+                elif cell := cells.meaning(text_of(entry)):
+                    names[symbol] = cell
+                else:
+                    advice = f"give one of {' '.join(cells)}, a number, or a table of traits"
+                    raise WorldError(f"it is {shown(entry)}; {advice}")
+            except WorldError as error:
+                raise WorldError(f"legend {shown(symbol)}: {error}") from None
+        return Legend(cells | names)
+
+    def implied(self, symbol: str) -> Cell | None:
+        """The cell from which an entry for this symbol starts."""
+        return self.get(symbol) or self.get(ALIASES.get(symbol, symbol))
+
+    def named(self, symbol: str, respelt: bool = True) -> Cell | None:
+        """An entry goes before the aliases and lower case. `respelt`, a 1 names 1.0 and True."""
+        if symbol not in self and PLAIN.implied(symbol.upper()):
+            return self.implied(symbol.upper())
+        return self.get(symbol) or self.get(spelling(symbol) if respelt else symbol)
+
+    def numbered(self, symbol: str, separator: str = "") -> Cell | None:
+        """The ending that a number stands for."""
+        if not (digits := plain_number(symbol, separator)):
+            return None
+        ending = Cell.terminal(float(digits))
+        return self.get(ending.symbol, ending)
+
+    def meaning(self, symbol: str) -> Cell | None:
+        return self.named(symbol) or self.numbered(symbol)
+
+    def is_cell(self, text: str) -> bool:
+        return bool(self.named(text) or plain_number(text, "", whole=False))
+
+    def is_floor(self, symbol: str) -> bool:
+        """Whether a symbol is floor written out, where an empty field would do."""
+        return bool(symbol.strip()) and self.named(symbol) == self["."]
+
+    def proposal(self, symbols: Iterable[str], meant: str | None = None) -> str:
+        """Advice that ends in this legend, as text, with a guess at each of `symbols` added."""
+        given = {
+            key: cell.symbol
+            for key, cell in self.items()
+            if key != cell.symbol and cell == PLAIN.meaning(cell.symbol)
+        }
+        guessed = {symbol: meant or _guess(spelling(symbol)) for symbol in symbols}
+        text = ",".join(f"{key}={symbol}" for key, symbol in (given | guessed).items())
+        return f'give legend= or --legend, as in "{checks.printable(text[:100])}"'
+
+    def laid_out(self, cells: Iterable[Cell], layout: NDArray[Any]) -> dict[str, Any]:
+        """A `World`'s layout and legend, from indices into `cells`, where one may stand twice."""
+        cells = list(cells)
+        defined = (cell for cell in self.values() if cell != STANDARD.get(cell.symbol))
+        kinds = {cell: index for index, cell in enumerate(dict.fromkeys([*cells, *defined]))}
+        renumber = np.array([kinds[cell] for cell in cells], np.min_scalar_type(len(kinds)))
+        return {"layout": renumber.take(layout), "legend": tuple(kinds)}
 
 
-def named(symbol: str, legend: Legend, respelt: bool = True) -> Cell | None:
-    """The legend goes before the aliases and lower case. `respelt`, its 1 names 1.0 and True."""
-    upper = symbol.upper()
-    if symbol not in legend and (upper in STANDARD or upper in ALIASES):
-        return legend.get(upper) or legend[ALIASES[upper]]
-    return legend.get(symbol) or legend.get(spelling(symbol) if respelt else symbol)
-
-
-def numbered(symbol: str, legend: Legend, separator: str = "") -> Cell | None:
-    """The ending that a number stands for."""
-    if not (digits := plain_number(symbol, separator)):
-        return None
-    ending = Cell.terminal(float(digits))
-    return legend.get(ending.symbol, ending)
-
-
-def meaning(symbol: str, legend: Legend) -> Cell | None:
-    return named(symbol, legend) or numbered(symbol, legend)
-
-
-def is_cell(legend: Legend, text: str) -> bool:
-    return bool(named(text, legend) or plain_number(text, "", whole=False))
+PLAIN = Legend(STANDARD)
 
 
 def spelling(symbol: str) -> str:
@@ -106,32 +135,6 @@ def text_of(cell: object) -> str:
     return shown(cell) if isinstance(cell, list | tuple | dict) else str(cell)
 
 
-def proposal(legend: Legend, symbols: Iterable[str], meant: str | None = None) -> str:
-    """Advice that ends in the legend, as text, with a guess at each of `symbols` added."""
-    given = {
-        key: cell.symbol
-        for key, cell in legend.items()
-        if key != cell.symbol and cell == meaning(cell.symbol, STANDARD)
-    }
-    guessed = {symbol: meant or _guess(spelling(symbol)) for symbol in symbols}
-    text = ",".join(f"{key}={symbol}" for key, symbol in (given | guessed).items())
-    return f'give legend= or --legend, as in "{checks.printable(text[:100])}"'
-
-
-def laid_out(cells: Iterable[Cell], layout: NDArray[Any], legend: Legend) -> dict[str, Any]:
-    """A `World`'s layout and legend, from indices into `cells`, where a cell may stand twice."""
-    cells = list(cells)
-    defined = (cell for cell in legend.values() if cell != STANDARD.get(cell.symbol))
-    kinds = {cell: index for index, cell in enumerate(dict.fromkeys([*cells, *defined]))}
-    renumber = np.array([kinds[cell] for cell in cells], np.min_scalar_type(len(kinds)))
-    return {"layout": renumber.take(layout), "legend": tuple(kinds)}
-
-
-def implied(symbol: str, legend: Legend = STANDARD) -> Cell | None:
-    """The cell from which an entry for this symbol starts."""
-    return legend.get(symbol) or legend.get(ALIASES.get(symbol, symbol))
-
-
 def traits_of(cell: Cell | None) -> dict[str, Any]:
     """What sets a cell apart from floor."""
     traits = {key: getattr(cell, key, default) for key, default in TRAITS.items()}
@@ -145,9 +148,3 @@ def traits_of(cell: Cell | None) -> dict[str, Any]:
 def _guess(symbol: str) -> str:
     usual = (meant for meant, symbols in USUAL.items() if symbol.lower() in symbols)
     return next(usual, f"+{symbol}" if symbol.isdecimal() else "#")
-
-
-def _with_traits(symbol: str, traits: Mapping[str, Any], legend: Legend) -> Cell:
-    checks.known_keys(traits, "key", TRAITS)
-    given = {key: TRAITS[key] if value is False else value for key, value in traits.items()}
-    return Cell(symbol, **traits_of(implied(symbol, legend)) | given)

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from gridworld_env import checks
-from gridworld_env.cells import FLOOR, GOAL, STANDARD, WALL
+from gridworld_env.cells import FLOOR, WALL
 from gridworld_env.checks import WorldError, shown
-from gridworld_env.maps.grids import index_cells, refusal
-from gridworld_env.maps.legend import Entries, extended, laid_out, proposal
+from gridworld_env.maps.grids import index_cells
+from gridworld_env.maps.legend import PLAIN, Entries
 from gridworld_env.maps.text import Grid
 
 HEADER = re.compile(
@@ -38,13 +37,12 @@ def read(text: str, entries: Entries, settings: Mapping[str, Any]) -> dict[str, 
             f"the header says {height}x{width} but the rows make {len(rows)}x{len(rows[0])}; "
             "mend the header, or fetch the whole file again"
         )
-    standard = STANDARD | {GOAL.symbol: replace(GOAL, reward=-1.0)}
-    legend = extended(standard, entries)
+    legend = PLAIN.extended({"G": {"reward": -1}}).extended(entries)
     terrain = dict.fromkeys(PASSABLE, FLOOR) | dict.fromkeys(BLOCKING, WALL)
     cells = {s: legend[s] if s in entries else terrain.get(s.upper()) for s in symbols}
     if unknown := [symbol for symbol in symbols if not cells[symbol]]:
-        advice = f"use one of {''.join(terrain)}, or {proposal(legend, unknown)}"
-        raise refusal(grid, unknown[0], f"unknown symbol {shown(unknown[0])}; {advice}")
+        advice = f"use one of {''.join(terrain)}, or {legend.proposal(unknown)}"
+        raise grid.refusal(unknown[0], f"unknown symbol {shown(unknown[0])}; {advice}")
     if "goal" not in settings and not any(cell and cell.ending for cell in cells.values()):
         raise WorldError("a Moving AI map marks no goal; set goal, and start, to a (row, col)")
     for key in sorted(settings.keys() & {"start", "goal"}):
@@ -53,7 +51,7 @@ def read(text: str, entries: Entries, settings: Mapping[str, Any]) -> dict[str, 
         if symbol.upper() in BLOCKING and symbol not in entries:
             raise WorldError(
                 f"{key} {(row, col)} is {BLOCKING[symbol.upper()]}, which blocks a walker as a "
-                f"wall does; pick ground, row first, or {proposal(legend, [symbol], '.')}"
+                f"wall does; pick ground, row first, or {legend.proposal([symbol], '.')}"
             )
-    fields = laid_out(filter(None, cells.values()), layout, legend)
+    fields = legend.laid_out(filter(None, cells.values()), layout)
     return fields | {"gamma": 1.0, "living_reward": -1.0}

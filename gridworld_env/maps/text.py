@@ -13,6 +13,7 @@ from gridworld_env.checks import WorldError, shown
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 MINUS_SIGNS = str.maketrans("−–", "--")
 MOST_TITLES = 100  # lines above the grid or below it, so that a book is refused quickly
+TITLE_REACH = 200  # characters of a line in which a title will have shown a word
 PYTHON = re.compile(r"(?m)^ *(\w+ *= *)?([\w.]+\()?\[")
 IsCell = Callable[[str], bool]
 
@@ -26,6 +27,11 @@ class Grid(NamedTuple):
         line = f" (line {self.lines[row] + 1})" if self.lines else ""
         return f"row {row}, column {col}{line}"
 
+    def refusal(self, symbol: str, problem: object) -> WorldError:
+        """An error at the first place that has a symbol."""
+        row = next(index for index, cells in enumerate(self.rows) if symbol in cells)
+        return WorldError(f"{self.place(row, self.rows[row].index(symbol))}: {problem}")
+
 
 def read_grid(text: str, is_cell: IsCell, shape: tuple[int, int] | None = None) -> Grid:
     """The grid in a file, without the titles above and below it: the lines that have a word.
@@ -37,7 +43,7 @@ def read_grid(text: str, is_cell: IsCell, shape: tuple[int, int] | None = None) 
     padding = "".join(mark for mark in (" " if is_cell("") else ' ,;\t"') if not is_cell(mark))
     lines = [line if line.strip(padding) else "" for line in lines]
     filled = [at for at, line in enumerate(lines) if line] or [0]
-    titled = partial(_has_word, is_cell=is_cell, letters=1 if shape else 3)
+    titled = partial(_has_word, is_cell=is_cell, letters=1 if shape else 3)  # a typo may have two
     top, end = (
         next((at for at in inward[:MOST_TITLES] if not titled(lines[at])), inward[0])
         for inward in (filled, filled[::-1])
@@ -111,7 +117,7 @@ def are_labels(cells: Sequence[str]) -> bool:
 
 def _has_word(line: str, is_cell: IsCell, letters: int) -> bool:
     """Whether so many different letters stand together, and are no cell or run of cells."""
-    runs = re.findall(r"(?<![\d.])[^\W\d_]+", line[:200])  # the e of 1e-05 is none
+    runs = re.findall(r"(?<![\d.])[^\W\d_]+", line[:TITLE_REACH])  # the e of 1e-05 is none
     words = (word for word in runs if len(set(word)) >= letters)
     return any(not is_cell(word) and not all(map(is_cell, set(word))) for word in words)
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gridworld_env import checks
-from gridworld_env.cells import STANDARD, Cell
+from gridworld_env.cells import Cell
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.files import writing
 from gridworld_env.maps import grids
-from gridworld_env.maps.legend import Entries, extended, implied, traits_of
+from gridworld_env.maps.legend import PLAIN, Entries, traits_of
 from gridworld_env.world import NOTES, SETTINGS, World
 
 VERSION = 1
@@ -34,7 +34,7 @@ def read(text: str, given: Entries) -> dict[str, Any]:
     entries, rows = table.pop("legend", {}), table.pop("map")
     if not isinstance(entries, dict):
         raise WorldError(f"legend is {shown(entries)}; give a table, such as [legend.A]")
-    legend = extended(extended(STANDARD, entries), given)
+    legend = PLAIN.extended(entries).extended(given)
     if isinstance(rows, str):
         rows = (rows if "/" in "".join(legend) else rows.replace("/", "\n")).split("\n")
     return table | grids.read_rows(rows, legend, plain=False)
@@ -47,7 +47,7 @@ def dumps(world: World) -> str:
         raise WorldError("two kinds of cell share a symbol; give each its own")
     legend = {}
     for cell in world.legend:
-        usual = implied(cell.symbol)
+        usual = PLAIN.implied(cell.symbol)
         if cell != usual and not (cell.reward is not None and cell == Cell.terminal(cell.reward)):
             legend[cell.symbol] = dict.fromkeys(traits_of(usual), False) | traits_of(cell)
     notes = {key: getattr(world, key) for key in NOTES if getattr(world, key)}

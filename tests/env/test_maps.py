@@ -141,6 +141,7 @@ def test_a_bad_file_is_explained(saved, name, text, words):
         ('map = "1 2/S ."', "+1 +2 S ."),
         ('map = ",.,G/,S,."', ". . G . S ."),
         ('map = "S ,. ,/. ,G ,"', "S . . . G ."),
+        ('map = "., , /S, G, "', ". . . S G ."),
         ('map = "S 1 1.0"\nlegend.1.wall = true', "S 1 +1"),
     ],
 )
