@@ -9,24 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env.moves import Move
 from gridworld_env.render import icons, palette
-from gridworld_env.render.features import Features
+from gridworld_env.render.features import Features, Spots, States
+from gridworld_env.render.icons import Icon, as_points
 from gridworld_env.render.layers import Layers, best_bits
 from gridworld_env.render.numerals import brief_writer
 from gridworld_env.render.palette import Colour, Scale
-from gridworld_env.render.scene import (
-    Area,
-    Icon,
-    Lines,
-    Mark,
-    Polygons,
-    Stamps,
-    Text,
-    Tiles,
-    as_points,
-    text_width,
-)
-from gridworld_env.render.shading import Shading, States, stamped, written
-from gridworld_env.render.view import ARROWS, LINES, NUMBERS, Q_NUMBERS, WEDGES, View
+from gridworld_env.render.scene import Area, Lines, Mark, Polygons, Stamps, Tiles, text_width
+from gridworld_env.render.view import ARROWS, LINES, NUMBERS, Q_NUMBERS, View
 from gridworld_env.world import World
 
 ARROW_PITCH = 30  # pixels between the arrows of cells that are too small for one each
@@ -73,40 +62,33 @@ def outline(view: View, states: ArrayLike, colour: Colour) -> list[Mark]:
     return [Stamps(*icons.frame(view.cell, colour), view.centres(np.ravel(states)))]
 
 
-class _Board:
-    def __init__(self, world: World, layers: Layers, view: View, scale: Scale | None) -> None:
-        self.world, self.layers, self.view, self.scale = world, layers, view, scale
-        self.cell, self.shading = view.cell, Shading(world, layers, scale)
-        self.steps = tuple(action.step for action in world.actions)
+class _Board(Features):
+    """The map with its layers."""
 
     def marks(self, rows: range, cols: range) -> Iterator[Mark]:
         cell, layers = self.cell, self.layers
         left, top = map(round, self.view.point(rows.start, cols.start))
         right, bottom = map(round, self.view.point(rows.stop, cols.stop))
         area = left, top, right - left, bottom - top
-        yield Tiles(self.shading.colours(self.sample(rows, cols, 1)), area)
+        yield Tiles(self.colours(self.sample(rows, cols, 1)), area)
 
         states = self.sample(rows, cols, 1 if cell >= ARROWS else ARROW_PITCH).ravel()
-        states = states[self.shading.holds(states)]
-        squares = icons.has_diagonals(self.steps)
-        room_for_q = layers.visits is None and cell >= (NUMBERS if squares else WEDGES)
-        q = layers.q[states] if layers.q is not None and room_for_q else None
+        states = states[self.holds.take(self.kinds[states])]
+        q = None if self.q is None else self.q[states]
         numbers = layers.visits if layers.values is None else layers.values
         if q is not None:
             yield from self.wedges(states, q)
         if cell >= LINES:  # bold around a cell of squares, which would pass for cells themselves
-            yield self.lines(rows, cols, 1 + cell // (20 if squares and q is not None else 60))
+            yield self.lines(rows, cols, 1 + cell // (20 if self.squares and q is not None else 60))
 
-        if q is not None and cell >= Q_NUMBERS:
+        if q is not None and self.crowded:
             yield from self.q_numbers(states, q)
         elif q is None and numbers is not None and cell >= NUMBERS:
             yield from self.numbers(states, numbers[states])
         else:
             size = min(cell, SMALLEST_ICON) if cell >= ARROWS else SMALLEST_ICON
-            yield from self.arrows(states, max(int(cell * 0.62), size))
-        crowded = q is not None and cell >= Q_NUMBERS
-        bare = layers.colouring is None and layers.arrows is None
-        yield from Features(self.world, self.view, self.shading, crowded, bare).marks(rows, cols)
+            yield from self.arrows(states, max(cell * 0.62, size))
+        yield from self.features(rows, cols)
 
     def sample(self, rows: range, cols: range, pixels: int) -> States:
         """A grid of states about `pixels` apart."""
@@ -134,22 +116,18 @@ class _Board:
             return arrows[states]
         return np.zeros(len(states), np.uint16) if q is None else best_bits(q[states])
 
-    def arrows(self, states: States, size: int, lift: float = 0) -> Iterator[Mark]:
-        bits, dark = self.chosen(states), self.shading.dark(states)
-        places = self.view.centres(states) - np.array([0, lift])
+    def arrows(self, states: States, size: float, at: complex = 0) -> Iterator[Mark]:
+        bits, spots = self.chosen(states), self.spots(states, at)
         for look in np.unique(bits[bits > 0]).tolist():
             steps = tuple(step for action, step in enumerate(self.steps) if look >> action & 1)
-            here = bits == look
-            yield from stamped(partial(icons.arrows, steps), size, places[here], dark[here])
+            yield from spots.stamped(partial(icons.arrows, steps), size, bits == look)
 
     def numbers(self, states: States, numbers: NDArray[np.float64]) -> Iterator[Mark]:
         """Below the arrows, or large in the middle if there are none."""
-        cell, style = self.cell, Text("", 0, 0, max(self.cell // 4, self.view.font))
-        if self.chosen(states).any():
-            yield from self.arrows(states, int(cell * 0.42), cell * 0.1)
-            style = Text("", 0, cell * 0.3, self.view.font)
-        words, dark = map(brief_writer(numbers), numbers.tolist()), self.shading.dark(states)
-        yield from written(words, style, cell - 6, self.view.centres(states), dark)
+        cell, font, words = self.cell, self.view.font, map(brief_writer(numbers), numbers.tolist())
+        yield from self.arrows(states, cell * 0.42, -0.1j)
+        size, at = (font, 0.3j) if self.chosen(states).any() else (max(cell // 4, font), 0j)
+        yield from self.spots(states, at).written(words, size, cell - 6)
 
     def wedges(self, states: States, q: NDArray[np.float64]) -> Iterator[Mark]:
         """A part of each cell for each action."""
@@ -164,20 +142,17 @@ class _Board:
     def q_numbers(self, states: States, q: NDArray[np.float64]) -> Iterator[Mark]:
         """The chosen actions are pointed at, and any that is better is underlined."""
         assert self.scale is not None
-        cell, centres, dark = self.cell, self.view.centres(states), palette.is_dark(self.scale(q))
+        cell, centres, dark = self.cell, self.places(states), palette.is_dark(self.scale(q))
         write, chosen, best = brief_writer(q), self.chosen(states), best_bits(q)
         passed_over = best * (best & chosen == 0)
-        free_middle = icons.has_diagonals(self.steps) and (0, 0) not in self.steps
-        if free_middle:
+        if free_middle := self.squares and (0, 0) not in self.steps:
             yield from self.arrows(states, cell // 4)
         for action, step in enumerate(self.steps):
             offset, room = icons.number_place(step, self.steps)
-            places, inks = centres + as_points(offset) * cell / 2, dark[:, action]
+            spots = Spots(centres + as_points(offset) * cell / 2, dark[:, action])
             words, width = map(write, q[:, action].tolist()), room * cell / 2
-            style = Text("", 0, 0, int(width / text_width("-0.00", 1)))
-            yield from written(words, style, width, places, inks)
-            here = passed_over >> action & 1 > 0
-            yield from stamped(icons.underline, cell // 4, places[here], inks[here])
+            yield from spots.written(words, width / text_width("-0.00", 1), width)
+            yield from spots.stamped(icons.underline, cell // 4, passed_over >> action & 1 > 0)
             if not free_middle:
                 here, pointer = chosen >> action & 1 > 0, partial(icons.pointer, step, self.steps)
-                yield from stamped(pointer, cell, centres[here], inks[here])
+                yield from Spots(centres, spots.dark).stamped(pointer, cell, here)

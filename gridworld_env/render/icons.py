@@ -4,13 +4,21 @@ from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env.render.palette import AGENT, GOLD, INK, PAPER, Colour
-from gridworld_env.render.scene import Icon, Outline, as_points
 
+Outline = tuple[complex, ...]  # corners, as x + yj, in a square from -1 to 1
+Icon = tuple[tuple[Colour, Outline], ...]  # filled in this order
 Step = tuple[int, int]  # rows down, columns right
+
 SQUARE = (-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j)
 STAY_SQUARE = 0.3  # half the side of the square that holds the Q of staying put
+
+
+def as_points(corners: ArrayLike) -> NDArray[np.float64]:
+    """From x + yj."""
+    return np.stack([np.real(corners), np.imag(corners)], axis=-1)
 
 
 def _way(step: Step) -> complex:
@@ -43,9 +51,8 @@ def has_diagonals(steps: tuple[Step, ...]) -> bool:
 def arrows(steps: tuple[Step, ...], colour: Colour) -> Icon:
     """One arrow, or a fan of them for a tie, as large as will fit. Staying put is a dot."""
     if len(steps) == 1:
-        return (
-            (colour, _arrow(steps[0], -0.8, 0.9, 0.56, 0.15) if any(steps[0]) else _disc(0.34)),
-        )
+        lone = _arrow(steps[0], -0.8, 0.9, 0.56, 0.15) if any(steps[0]) else _disc(0.34)
+        return ((colour, lone),)
     head, shaft = (0.21, 0.06) if has_diagonals(steps) else (0.34, 0.09)
     fan = [_arrow(step, -shaft, 1, head, shaft) if any(step) else _disc(head) for step in steps]
     corners = as_points(np.concatenate(fan))

@@ -42,12 +42,6 @@ class Layers:
         return next(((name, layer) for name, layer in layers if layer is not None), None)
 
 
-def agent_state(world: World, agent: object) -> int | None:
-    if isinstance(agent, int | np.integer):
-        agent = divmod(int(agent), world.shape[1])
-    return None if agent is None else world.state(agent, "agent")
-
-
 def is_best(q: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Whether each action has the highest Q along the last axis."""
     return np.isclose(q, np.fmax.reduce(q, axis=-1, keepdims=True), rtol=TIE, atol=0)
@@ -60,10 +54,7 @@ def best_bits(q: NDArray[np.float64]) -> NDArray[np.uint16]:
 
 
 def _bits(mask: NDArray[np.bool_]) -> NDArray[np.uint16]:
-    bits: NDArray[np.uint16] = mask.view(np.uint8) @ (
-        1 << np.arange(mask.shape[1], dtype=np.uint16)
-    )
-    return bits
+    return np.asarray(mask.view(np.uint8) @ (1 << np.arange(mask.shape[1], dtype=np.uint16)))
 
 
 def _table(world: World, given: ArrayLike, name: str, each: tuple[int, ...]) -> NDArray[Any]:

@@ -27,7 +27,7 @@ def telling_format(numbers: NDArray[np.float64], digits: int) -> str:
 
 
 def writer(
-    numbers: NDArray[np.float64], digits: int, choose: Callable[[NDArray[np.float64], int], str]
+    numbers: NDArray[np.float64], digits: int, choose: Callable[..., str] = number_format
 ) -> Callable[[float], str]:
     """Writes the usual numbers in one format, which an outlier does not rob of its decimals."""
     _, low, high, _ = extremes(numbers)

@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 from gridworld_env.checks import number, printable
 from gridworld_env.maps import WorldSpec, load_world
 from gridworld_env.render import board
-from gridworld_env.render.layers import Layers, agent_state
+from gridworld_env.render.layers import Layers
 from gridworld_env.render.numerals import brief_writer
 from gridworld_env.render.palette import FAINT, Scale
 from gridworld_env.render.scene import Area, Mark, Scene, Text, Tiles, text_width
 from gridworld_env.render.view import View
 from gridworld_env.world import World
 
-MIN_SIZE, MAX_SIZE = 64, 8192
+MIN_SIZE, MAX_SIZE = 64, 8192  # pixels: a thumbnail, and 200 MB of them
 LEAST_WIDTH = 280  # room for a caption
 LARGEST_CELL = 128  # unless a size is given; all the detail shows by then
 ROW_ASPECT = 5.5  # how much wider than high a row of panels may be, and still suit a slide
@@ -47,7 +47,10 @@ class Panel(NamedTuple):
         """From `draw`'s arguments. The heading stands above the grid."""
         world = load_world(world)
         layers = Layers.of(world, values, policy, q, visits)
-        return cls(world, layers, str(heading), agent_state(world, agent))
+        if isinstance(agent, int | np.integer):
+            agent = divmod(int(agent), world.shape[1])
+        state = None if agent is None else world.state(agent, "agent")
+        return cls(world, layers, str(heading), state)
 
 
 class Page(NamedTuple):
@@ -85,9 +88,8 @@ class Page(NamedTuple):
             if agent is not None:
                 marks += board.agent(view, agent, on_q=layers.q is not None)
             if heading:
-                label = Text(
-                    printable(heading), x + width / 2, view.top - 2.7 * font, font * 4 // 3
-                )
+                words, above = printable(heading), view.top - 2.7 * font
+                label = Text(words, x + width / 2, above, font * 4 // 3)
                 marks.append(label.within(max(width, full_width / across - 8)))
         for bar in dict.fromkeys(filter(None, scales)):
             marks += colour_bar(bar, (font, y, full_width - 2 * font, font))

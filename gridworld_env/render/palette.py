@@ -14,6 +14,7 @@ Colour = tuple[int, int, int]
 
 PAPER = (255, 255, 255)
 INK = (24, 28, 38)
+INKS = (INK, PAPER)  # on a light colour, and on a dark one
 FAINT = (108, 114, 128)
 FLOOR = (236, 238, 242)
 WALL = (48, 50, 58)
@@ -77,5 +78,5 @@ class Scale(NamedTuple):
 
 
 def is_dark(colours: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    dark: NDArray[np.bool_] = colours @ np.array([0.299, 0.587, 0.114]) < 128
+    dark: NDArray[np.bool_] = colours @ np.array([0.299, 0.587, 0.114]) < 128  # BT.601's luma
     return dark

@@ -9,18 +9,9 @@ import pygame
 from numpy.typing import NDArray
 from pygame import Surface
 
+from gridworld_env.render.icons import Icon, as_points
 from gridworld_env.render.palette import INK, PAPER, Colour
-from gridworld_env.render.scene import (
-    Icon,
-    Lines,
-    Mark,
-    Polygons,
-    Scene,
-    Stamps,
-    Text,
-    Tiles,
-    as_points,
-)
+from gridworld_env.render.scene import Lines, Mark, Polygons, Scene, Stamps, Text, Tiles
 
 Blit = tuple[Surface, Sequence[float]]  # an image, and where its top left goes
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from gridworld_env.render.icons import Icon
 from gridworld_env.render.palette import INK, Colour
 
 Area = tuple[int, int, int, int]  # left, top, width, height
 Points = NDArray[np.floating[Any]]  # the last axis is (x, y)
-Outline = tuple[complex, ...]  # corners, as x + yj, in a square from -1 to 1
-Icon = tuple[tuple[Colour, Outline], ...]  # filled in this order
+Anchor = Literal["start", "middle", "end"]
 
 MOST_BOXES = 20_000  # beyond, a vector file is slow to open, and tiles go in as an image
 
@@ -61,7 +61,7 @@ class Text(NamedTuple):
     y: float  # of the middle
     size: int
     colour: Colour = INK
-    anchor: Literal["start", "middle", "end"] = "middle"
+    anchor: Anchor = "middle"
 
     @property
     def width(self) -> float:
@@ -89,8 +89,3 @@ class Scene(NamedTuple):
 def text_width(words: str, size: int) -> float:
     """About as wide as bold Helvetica sets it, since a scene has no font to ask."""
     return size * (0.57 * len(words) - 0.27 * sum(map(words.count, " .,-:()il")))
-
-
-def as_points(corners: ArrayLike) -> Points:
-    """From x + yj."""
-    return np.stack([np.real(corners), np.imag(corners)], axis=-1)

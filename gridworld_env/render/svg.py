@@ -12,17 +12,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from gridworld_env.render.scene import (
-    Icon,
-    Lines,
-    Mark,
-    Polygons,
-    Scene,
-    Stamps,
-    Text,
-    Tiles,
-    as_points,
-)
+from gridworld_env.render.icons import Icon, as_points
+from gridworld_env.render.scene import Lines, Mark, Polygons, Scene, Stamps, Text, Tiles
 
 
 def markup(scene: Scene) -> str:

@@ -8,18 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridworld_env.render.layers import Layers
-from gridworld_env.render.numerals import number_format, writer
+from gridworld_env.render.numerals import writer
 from gridworld_env.world import World
 
-MOST_ROWS, MOST_COLUMNS, PIPE_WIDTH = 24, 32, 100
+MOST_ROWS, MOST_COLUMNS = 24, 32  # cells that fill a terminal
+PIPE_WIDTH = 100  # characters, where there is no terminal to ask
 MOST_FOLDED = 400  # cells of a table that is folded, not cropped, where it is too wide
 AGENT = "@"
 
 
 def describe_layers(world: World, layers: Layers, agent: int | None, digits: int = 4) -> str:
     table = partial(_table, world, int(next(iter(world.starts), 0)) if agent is None else agent)
-
-    writer_for = partial(writer, digits=digits, choose=number_format)
 
     def figures(title: str, numbers: NDArray[np.float64], write: Callable[[float], str]) -> str:
         def figure(state: int) -> str:
@@ -37,20 +36,18 @@ def describe_layers(world: World, layers: Layers, agent: int | None, digits: int
         if layers.arrows is None or not world.holds(cell):
             return cell.symbol
         bits = layers.arrows[state]
-        return (
-            "".join(way.arrow for a, way in enumerate(world.actions) if bits >> a & 1)
-            or cell.symbol
-        )
+        arrows = (way.arrow for action, way in enumerate(world.actions) if bits >> action & 1)
+        return "".join(arrows) or cell.symbol
 
     tables = []
     if layers.values is not None:
-        tables.append(figures("Values", layers.values, writer_for(layers.values)))
+        tables.append(figures("Values", layers.values, writer(layers.values, digits)))
     if layers.q is not None:
-        write = writer_for(layers.q)
+        write = writer(layers.q, digits)
         for action, heading in enumerate(world.actions):
             tables.append(figures(f"Q of {heading.name}", layers.q[:, action], write))
     if layers.visits is not None:
-        tables.append(figures("Visits", layers.visits, writer_for(layers.visits)))
+        tables.append(figures("Visits", layers.visits, writer(layers.visits, digits)))
     if layers.arrows is not None or agent is not None or not tables:
         tables.append(table("" if layers.arrows is None else "Policy", symbol))
     return "\n\n".join(tables)

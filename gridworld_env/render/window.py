@@ -16,11 +16,8 @@ ARROW_KEYS = {
     pygame.K_RIGHT: Action.RIGHT,
     pygame.K_UP: Action.UP,
 }
-FRAME_RATE = 60
-
-
-class WindowClosed(SystemExit):
-    """The user closed the window. Unless it is caught, the program ends quietly."""
+FRAME_RATE = 60  # as most screens have
+GLIDE = 0.7  # of a step's time; the pause after it keeps the moves apart
 
 
 def require_pygame_ce() -> None:
@@ -42,12 +39,6 @@ def has_display() -> bool:
     except pygame.error:
         return False
     return pygame.display.get_driver() not in ("dummy", "offscreen")
-
-
-def _asks_to_close(event: Event) -> bool:
-    return event.type == pygame.QUIT or (
-        event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
-    )
 
 
 class Window:
@@ -76,20 +67,21 @@ class Window:
             seconds = clock.tick(FRAME_RATE) / 1000
 
     def glide(self, picture: Picture, state: int | None, move: Move | None, seconds: float) -> None:
-        """Play one move over `seconds`. Where nobody can see it, there is no wait."""
+        """Play one move over `seconds`. Closing the window ends the program quietly."""
         if self.surface.get_size() != picture.size:
             self._mode = (picture.size, self._mode[1])
             self._open()
-        elapsed, done = 0.0 if self._seen else seconds, False
+        elapsed, done = 0.0 if self._seen else seconds, False  # no wait where nobody can see
         for events, passed in self.frames():
-            if any(map(_asks_to_close, events)):
+            keys = [event.key for event in events if event.type == pygame.KEYDOWN]
+            if pygame.K_ESCAPE in keys or any(event.type == pygame.QUIT for event in events):
                 self.close()
-                raise WindowClosed
+                raise SystemExit
             if done:
                 return
             elapsed += passed
             done = elapsed >= seconds
-            pixels = picture.frame(state, move, min(elapsed / seconds / 0.7, 1))
+            pixels = picture.frame(state, move, min(elapsed / seconds / GLIDE, 1))
             self.surface.blit(pygame.image.frombuffer(pixels.data, picture.size, "RGB"), (0, 0))
 
     def close(self) -> None:

@@ -11,9 +11,8 @@ from gridworld_env.render import board, icons, palette
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.numerals import extremes
 from gridworld_env.render.page import Page, Panel
-from gridworld_env.render.palette import Scale
+from gridworld_env.render.palette import INKS, Scale
 from gridworld_env.render.scene import Stamps, Text, Tiles
-from gridworld_env.render.shading import INKS
 from gridworld_env.render.view import View
 
 GREY = [0.299, 0.587, 0.114]
