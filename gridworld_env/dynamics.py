@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gridworld_env.moves import STAY, steps_to, turned
+from gridworld_env.moves import DOWN, RIGHT, STAY, graph_of, open_moves, steps_to, turned
 from gridworld_env.world import World
 
-SMALL = 1000  # cells; up to this, spreading a mask takes less than importing SciPy's graphs
-LARGE = 100_000  # cells; below this, a search of the model takes less than importing ndimage
+LARGE = 1000  # cells; up to this, spreading a mask takes less than importing SciPy's graphs
 
 
 class Model(NamedTuple):
@@ -93,7 +92,7 @@ def goal_in_reach(world: World) -> bool:
     model = build_model(world)
     here = np.arange(world.size, dtype=np.int32)[:, None, None]
     landing = np.where(model.prob > 0, model.next_state, here).reshape(world.size, -1)
-    if world.size > SMALL:
+    if world.size > LARGE:
         return bool(np.isfinite(steps_to(np.flatnonzero(model.goal), landing)[origins]).any())
     reaching = model.goal
     while ((more := reaching[landing].any(axis=1)) & ~reaching).any():
@@ -103,11 +102,14 @@ def goal_in_reach(world: World) -> bool:
 
 def _floor_joins_goal(world: World, origins: NDArray[Any]) -> bool:
     """Enough to reach a goal, and many times quicker than a search of the model."""
-    from scipy import ndimage
+    from scipy.sparse import csgraph
 
     goal = world.per_state(lambda cell: cell.ending == "goal")
     calm = world.per_state(
         lambda cell: cell.ordinary and not any(cell.wind) and (cell.slip or world.slip).stay < 1
     )
-    regions = ndimage.label((calm | goal).reshape(world.shape))[0].ravel()
+    free, steps = calm | goal, np.array([1, world.shape[1]], np.int32)
+    joined = open_moves(~free.reshape(world.shape), (RIGHT, DOWN)) & free[:, None]
+    landing = np.arange(world.size, dtype=np.int32)[:, None] + joined * steps
+    regions = csgraph.connected_components(graph_of(landing), directed=False)[1]
     return bool(np.isin(regions[origins], regions[goal]).any())

@@ -100,11 +100,17 @@ def blown(
     return np.where(blocked, states, at[0] * walls.shape[1] + at[1]), blocked
 
 
-def steps_to(targets: NDArray[np.intp], landing: NDArray[np.int32]) -> NDArray[np.float64]:
-    """The fewest steps from each state to a target, given (states, ways) where a step can land."""
-    from scipy.sparse import csgraph, csr_array
+def graph_of(landing: NDArray[np.int32]) -> Any:
+    """SciPy's form of (states, ways): the states on which a step from each can land."""
+    from scipy.sparse import csr_array
 
     states, ways = landing.shape
     rows = np.arange(0, landing.size + 1, ways, dtype=np.int32)
-    graph = csr_array((np.ones(landing.size), landing.ravel(), rows), shape=(states, states))
-    return csgraph.dijkstra(graph.T, indices=targets, unweighted=True, min_only=True)
+    return csr_array((np.ones(landing.size), landing.ravel(), rows), shape=(states, states))
+
+
+def steps_to(targets: NDArray[np.intp], landing: NDArray[np.int32]) -> NDArray[np.float64]:
+    """The fewest steps from each state to a target."""
+    from scipy.sparse import csgraph
+
+    return csgraph.dijkstra(graph_of(landing).T, indices=targets, unweighted=True, min_only=True)

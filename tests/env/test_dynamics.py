@@ -165,6 +165,7 @@ def test_the_last_move_says_what_happened(slip, action, caption):
         ("S#/#G", {"moves": 8}, False),
         ("SP/PG", {"moves": 8}, True),
         ("S#.G", {}, False),
+        ("#S/G#", {}, False),
         (".#.G", {}, True),
         ("S.G", {"legend": {".": {"slip": {"stay": 1}}}}, False),
         ("ST#G", {"legend": {"T": {"teleport": "G"}}, "reward_on": "exit"}, True),
