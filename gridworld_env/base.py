@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from gridworld_env.render.window import Window
 
 RENDER_MODES = ["human", "rgb_array", "ansi"]
-RENDER_FPS = 3
+METADATA = {"render_modes": RENDER_MODES, "render_fps": 3}  # slow enough to read a caption
 MAX_EPISODE_STEPS = 100  # as FrozenLake has
 
 
@@ -48,8 +48,11 @@ class GridBase:
     )
     goal = fixed("_shown_model.goal", "goal", "goal=")
     legend = fixed("_world.legend", "legend", "legend=")
+    metadata: dict[str, Any]
     _np_random: np.random.Generator | None
     _np_random_seed: int | None
+    _picture: "Picture | None" = None
+    _window: "Window | None" = None
 
     def __init__(
         self, world: WorldSpec, observation: str, render_mode: str | None, settings: dict[str, Any]
@@ -61,7 +64,7 @@ class GridBase:
                 raise UnknownKeyword(f"got an unexpected keyword argument {key!r}; {advice}")
         if render_mode is not None:
             checks.one_of(render_mode, "render_mode", RENDER_MODES)
-        self.render_mode = render_mode
+        self.render_mode, self.metadata = render_mode, dict(self.metadata)
         self._world = load_world(world, **settings)
         self._observer = observer(observation, self.world)
         self._layers = Layers()
@@ -69,12 +72,10 @@ class GridBase:
         self._attach()
 
     def _attach(self) -> None:
-        """Build what a copy leaves behind: the model, and handles on it and on the screen."""
+        """Build what a copy leaves behind: the model, and the handles on it."""
         self._model = build_model(self.world)
         self._shown_model = Model._make(array.view(FixedArray) for array in self._model)
         self._table = TransitionTable(self._model)
-        self._picture: Picture | None = None
-        self._window: Window | None = None
 
     _UNCOPIED = frozenset({"_model", "_shown_model", "_table", "_starts", "_picture", "_window"})
 
@@ -153,14 +154,15 @@ class GridBase:
         return None if start is None else self.world.start_state(start)
 
     @cached_property
-    def _headings(self) -> list[list[int]]:
-        headings: list[list[int]] = outcomes(self.world)[1].tolist()
-        return headings
+    def _headings(self) -> NDArray[np.intp]:
+        return outcomes(self.world)[1]
 
     def _move(self, state: int, action: int, outcome: int) -> Move:
         arrival = self._model.next_state.item(state, action, outcome)
         headings = (*self.world.actions, STAY)
-        return Move(state, headings[action], headings[self._headings[action][outcome]], arrival)
+        return Move(
+            state, headings[action], headings[self._headings.item(action, outcome)], arrival
+        )
 
     def _render(self, state: int | None, move: Move | None) -> NDArray[np.uint8] | str | None:
         if self.render_mode is None:
@@ -179,8 +181,7 @@ class GridBase:
             from gridworld_env.render.window import Window
 
             self._window = Window(self._picture.size)
-        fps = getattr(self, "metadata")["render_fps"]  # noqa: B009  the subclass's own
-        self._window.glide(self._picture, state, move, seconds=1 / fps)
+        self._window.glide(self._picture, state, move, 1 / self.metadata["render_fps"])
         return None
 
     def _close_window(self) -> None:

@@ -7,7 +7,7 @@ import gymnasium as gym
 from gymnasium import spaces
 
 from gridworld_env import checks
-from gridworld_env.base import RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded
+from gridworld_env.base import METADATA, GridBase, ResetNeeded
 from gridworld_env.maps import WorldSpec
 from gridworld_env.moves import Move
 
@@ -21,7 +21,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
     `reward_on`, `start`, `goal`, `moves` and `legend`.
     """
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    metadata = METADATA
     _UNCOPIED = GridBase._UNCOPIED | {"_views"}
 
     def __init__(
@@ -33,7 +33,6 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         **settings: Any,
     ) -> None:
         super().__init__(world, observation, render_mode, settings)
-        self.metadata = dict(self.metadata)
         self.observation_space = self._observer.space
         self.action_space = spaces.Discrete(self.world.moves)
         self._state: int | None = None

@@ -11,8 +11,6 @@ from gridworld_env.cells import Cell
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.world import World
 
-MAX_ONEHOT = 256 * 256
-MAX_IMAGE_CELLS = 512 * 512
 MIN_IMAGE_SIDE = 36  # the least that the usual convolutional networks accept
 
 
@@ -20,6 +18,7 @@ class Index:
     """The base of the kinds: `one` is the fast path of `step`, and `many` takes a batch."""
 
     space: spaces.Space[Any]
+    most_cells = checks.MAX_SIDE**2
 
     def __init__(self, world: World) -> None:
         self.space = spaces.Discrete(world.size)
@@ -48,8 +47,9 @@ class Position(Index):
 
 
 class OneHot(Index):
+    most_cells = 256 * 256  # a quarter of a megabyte for each observation
+
     def __init__(self, world: World) -> None:
-        _refuse_above(MAX_ONEHOT, world, "onehot")
         self.size = world.size
         self.space = spaces.Box(0.0, 1.0, (world.size,), np.float32)
 
@@ -67,11 +67,12 @@ class OneHot(Index):
 class Image(Index):
     """Flat colours, a square of pixels a cell; the agent alone is white."""
 
+    most_cells = 512 * 512  # three quarters of a megabyte
+
     def __init__(self, world: World) -> None:
-        _refuse_above(MAX_IMAGE_CELLS, world, "image")
-        rows, self.cols = world.shape
+        self.rows, self.cols = world.shape
         self.scale = -(-MIN_IMAGE_SIDE // max(world.shape))
-        colours = world.per_state(self._colour, np.uint8).reshape(rows, self.cols, 3)
+        colours = world.per_state(self._colour, np.uint8).reshape(*world.shape, 3)
         pixels = colours.repeat(self.scale, 0).repeat(self.scale, 1)
         padding = [(0, max(MIN_IMAGE_SIDE - side, 0)) for side in pixels.shape[:2]]
         self.background = np.pad(pixels, [*padding, (0, 0)], constant_values=100)
@@ -93,17 +94,11 @@ class Image(Index):
         return image
 
     def many(self, states: NDArray[np.int64]) -> NDArray[Any]:
-        images = np.repeat(self.background[None], len(states), axis=0)
+        images, scale = np.repeat(self.background[None], len(states), axis=0), self.scale
+        grids = images[:, : self.rows * scale, : self.cols * scale]
+        squares = grids.reshape(len(states), self.rows, scale, self.cols, scale * 3)  # a view
         row, col = np.divmod(states, self.cols)
-        # One view per pixel offset, so that the agents' squares are filled by slices.
-        window = (self.scale, self.scale * 3)
-        squares = np.lib.stride_tricks.sliding_window_view(
-            images.reshape(*images.shape[:2], self.background.shape[1] * 3),
-            window,
-            axis=(1, 2),
-            writeable=True,
-        )
-        squares[np.arange(len(states)), row * window[0], col * window[1]] = 255
+        squares[np.arange(len(states)), row, :, col] = 255
         return images
 
 
@@ -125,12 +120,10 @@ def checked_states(states: ArrayLike, world: World) -> NDArray[np.int64]:
 
 
 def observer(kind: str, world: World) -> Index:
-    return KINDS[checks.one_of(kind, "observation", KINDS)](world)
-
-
-def _refuse_above(limit: int, world: World, kind: str) -> None:
-    if world.size > limit:
+    chosen = KINDS[checks.one_of(kind, "observation", KINDS)]
+    if world.size > chosen.most_cells:
         raise WorldError(
             f"observation {kind!r} on a map of {world.size:,} cells is too large to learn from "
-            f"(the limit is {limit:,}); use observation='position' or 'index'"
+            f"(the limit is {chosen.most_cells:,}); use observation='position' or 'index'"
         )
+    return chosen(world)

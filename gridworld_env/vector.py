@@ -11,12 +11,12 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gridworld_env import checks
-from gridworld_env.base import MAX_EPISODE_STEPS, RENDER_FPS, RENDER_MODES, GridBase, ResetNeeded
+from gridworld_env.base import MAX_EPISODE_STEPS, METADATA, GridBase, ResetNeeded
 from gridworld_env.maps import WorldSpec
 from gridworld_env.moves import STAY
 
 DRAWN_AHEAD = 1 << 14  # outcomes at a time, which spreads the cost of a call to the generator
-NEVER = 1 << 62
+NEVER = 1 << 62  # a deadline that no clock reaches
 NOBODY = np.zeros(0, np.intp)
 
 
@@ -26,11 +26,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
     One generator serves all the agents, so a list of seeds is folded into one seed.
     """
 
-    metadata = {  # noqa: RUF012
-        "render_modes": RENDER_MODES,
-        "render_fps": RENDER_FPS,
-        "autoreset_mode": AutoresetMode.NEXT_STEP,
-    }
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     _UNCOPIED = GridBase._UNCOPIED | {"_flat"}
 
     def __init__(
@@ -53,7 +49,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         modes = [known.value for known in AutoresetMode]
         self.autoreset_mode = AutoresetMode(checks.one_of(mode, "autoreset_mode", modes))
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.metadata["autoreset_mode"] = self.autoreset_mode
         self.single_observation_space = self._observer.space
         self.single_action_space = spaces.Discrete(self.world.moves)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -147,9 +143,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
     def _seed(self, seed: int | Sequence[int | None]) -> None:
         if not isinstance(seed, int | np.integer):
             if len(seed) != self.num_envs:
-                raise ValueError(
-                    f"there are {len(seed)} seeds for {self.num_envs} envs; match them"
-                )
+                raise ValueError(f"there are {len(seed)} seeds; give one, or {self.num_envs}")
             if not (given := [each for each in seed if each is not None]):
                 return
             seed = int(np.random.SeedSequence(given).generate_state(1, np.uint64)[0])
@@ -170,9 +164,8 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
                 chance = chances[np.arange(self.num_envs), outcome]
             else:  # the same chances everywhere, so outcomes can be drawn before states are known
                 if not self._drawn:
-                    ahead = self._pick(
-                        prob[0, 0], (DRAWN_AHEAD // self.num_envs + 1, self.num_envs)
-                    )
+                    steps = DRAWN_AHEAD // self.num_envs + 1
+                    ahead = self._pick(prob[0, 0], (steps, self.num_envs))
                     self._drawn = list(zip(ahead, prob[0, 0][ahead], strict=True))
                 outcome, chance = self._drawn.pop()
                 if self._stay is not None:  # it never slips, so its outcomes are all alike
@@ -196,7 +189,7 @@ class BellmanGridVectorEnv(GridBase, VectorEnv[Any, Any, Any]):
         if len(starts) > 1:
             states[envs] = starts.take((self.np_random.random(len(envs)) * len(starts)).astype(int))
         else:
-            states[envs] = starts[0]
+            states[envs] = starts.item(0)
         self._deadline[envs] = self._clock + (self.max_episode_steps or NEVER)
         self._last[envs] = -1
 
