@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-MAX_SIDE = 4096
+MAX_SIDE = 4096  # the model of such a map takes some gigabytes
 MAX_REWARD = 1e100  # so that no sum of rewards can overflow
 Choice = TypeVar("Choice", str, int)
 BRIEF = reprlib.Repr()  # unlike repr, it stops short in a long or deeply nested value

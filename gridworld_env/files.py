@@ -11,7 +11,7 @@ from typing import BinaryIO
 from gridworld_env import checks
 from gridworld_env.checks import WorldError
 
-MAX_BYTES = 8 * checks.MAX_SIDE**2
+MAX_BYTES = 8 * checks.MAX_SIDE**2  # a short number and its separator for each cell
 
 
 def read_text(path: Path) -> str:

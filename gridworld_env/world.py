@@ -176,6 +176,7 @@ class World:
     def time_limit(self) -> int:
         """A number of steps that is ample for a good policy, slips included; at least 100."""
         slips = [self.slip, *(cell.slip for cell in self.legend if cell.slip)]
+        # Cells gained in a step; the floor keeps the limit finite where slips cancel the moves.
         pace: float = max(min(slip.chances[0] - slip.back for slip in slips), 0.05)
         way = max(self._longest_way(), sum(self.shape))
         # Under heavy slip a careful policy edges along walls, and its time grows as the square.

@@ -57,7 +57,7 @@ def scatter(size: Size, seed: int = 0, walls: float = 0.15, pits: float = 0.03) 
     # Two cells of margin: after a slip, stepping straight back cannot end in a pit either.
     for dr, dc in np.ndindex(5, 5):
         near = np.clip(row + dr - 2, 0, shape[0] - 1), np.clip(col + dc - 2, 0, shape[1] - 1)
-        if abs(dr - 2) + abs(dc - 2) <= (1 if min(shape) < 24 else 2):
+        if abs(dr - 2) + abs(dc - 2) <= (1 if min(shape) < 24 else 2):  # or few pits are left
             layout[near] = np.where(layout[near] == PIT, FLOOR, layout[near])
     layout[row, col] = FLOOR
     return _finish("scatter", layout, seed, steps=2 * sum(shape))
@@ -88,7 +88,7 @@ def _prepare(size: Size, seed: int) -> tuple[tuple[int, int], np.random.Generato
 def _finish(kind: str, layout: NDArray[np.uint8], seed: int, steps: float) -> World:
     """Discount and penalty scale with the way's length, so the goal matters from the start."""
     layout[0, 0], layout[-1, -1] = START, GOAL
-    rate = float(f"{min(0.25 / steps, 0.02):.0e}")
+    rate = float(f"{min(0.25 / steps, 0.02):.0e}")  # each takes about a quarter of the goal
     return World(
         layout,
         tuple(STANDARD.values()),

@@ -22,6 +22,7 @@ def telling_format(numbers: NDArray[np.float64], digits: int) -> str:
     """`number_format`, with up to two more figures where the numbers would all look the same."""
     finite = numbers[np.isfinite(numbers)]
     spread = float(np.ptp(finite) / (np.abs(finite).max() or 1)) if finite.size else 0.0
+    # One more where under 30 steps of the last figure span them, and two where under 3 do.
     extra = (spread < 30 / 10**digits) + (spread < 3 / 10**digits) if spread > NOISE else 0
     return number_format(numbers, digits + extra)
 

@@ -123,6 +123,7 @@ def _fitted(shape: tuple[int, int], size: int | None, across: int) -> View:
     if size is not None:
         side = int(number(size, "size", MIN_SIZE, MAX_SIZE // across))
         return View.fit(shape, side, side, side)
+    # A laptop's screen; where cells have only colours, a square that powers of two divide.
     width, height = (1024, 1024) if max(shape) > 80 else (1100, 800)
     return View.fit(shape, width, height, LARGEST_CELL if across == 1 else LARGEST_CELL * 3 // 4)
 
