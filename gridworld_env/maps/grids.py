@@ -92,14 +92,15 @@ def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
     coded = plain and any(plain_number(k, "", False) and not legend.is_floor(k) for k in legend)
     cells = {}
     for symbol in symbols:
+        cell = legend.named(symbol, respelt=plain)
         may_end = not isinstance(grid.rows[0], str) and (not coded or symbol.startswith(SIGNS))
-        try:
-            if cell := legend.named(symbol, plain) or (
-                may_end and legend.numbered(symbol, grid.separator)
-            ):
-                cells[symbol] = cell
-        except WorldError as error:
-            raise grid.refusal(symbol, error) from None
+        if may_end and not cell:
+            try:
+                cell = legend.numbered(symbol, grid.separator)
+            except WorldError as error:
+                raise grid.refusal(symbol, error) from None
+        if cell:
+            cells[symbol] = cell
     if unknown := [symbol for symbol in symbols if symbol not in cells]:
         advice = f"use {' '.join(STANDARD)}, or {legend.proposal(unknown)}"
         if grid.lines and set(unknown) <= set(grid.rows[0]):
