@@ -18,13 +18,14 @@ def visits_within(moves: Matrix, chances: Floats, steps: int) -> tuple[Floats, F
     """
     from scipy.sparse.csgraph import dijkstra
 
-    moves, visits = sparse.csr_array(moves), np.zeros(len(chances))
+    visits, near = np.zeros(len(chances)), np.arange(len(chances))
     for done in range(0, steps, STRETCH):
         progress.report("following the policy", done, steps)
         if not (held := np.flatnonzero(chances > NEGLIGIBLE)).size:
             break
-        distance = dijkstra(moves, indices=held, unweighted=True, limit=STRETCH, min_only=True)
-        near = np.flatnonzero(distance < np.inf)
+        if sparse.issparse(moves):  # a dense model is small, or all of it is within reach
+            distance = dijkstra(moves, indices=held, unweighted=True, limit=STRETCH, min_only=True)
+            near = np.flatnonzero(distance < np.inf)
         onward, here, total = moves[near][:, near].T, chances[near], visits[near]
         for _ in range(min(STRETCH, steps - done)):
             total += here
