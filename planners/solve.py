@@ -46,10 +46,10 @@ def solve(
     values = None
     for method, applies in METHODS:
         if applies(problem) and (attempt := method(problem, values)):
-            verdict, iterations, routes = attempt
+            verdict, iterations, policy = attempt
             if verdict.holds:
                 name = method.__name__.replace("_", " ")
-                return problem.solution(verdict, iterations, name, routes)
+                return problem.solution(verdict, iterations, name, policy)
             values = verdict.values
     raise refusal(problem, verdict)
 

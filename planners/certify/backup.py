@@ -24,11 +24,11 @@ def quick_backup(mdp: MDP, values: Floats, gamma: float) -> Floats:
     return by_action.T
 
 
-def _from_outcomes(model: Any, gamma: float, values: Any, q: Any, start: int, stop: int) -> None:
-    """Fill `q[action, state]` for the states from `start` to `stop`."""
+def _from_outcomes(model: Any, gamma: float, values: Any, q: Any, states: Any) -> None:
+    """Fill `q[action, state]`."""
     actions, first, chances, next_state, reward, terminated = model
     repeated = len(chances) < len(reward)
-    for state in range(np.uint64(start), np.uint64(stop)):
+    for state in range(states[0], states[1]):
         row = state * np.uint64(actions)
         at = np.uint64(first[row])
         offset = at if repeated else np.uint64(0)
@@ -44,12 +44,12 @@ def _from_outcomes(model: Any, gamma: float, values: Any, q: Any, start: int, st
 
 
 def _from_rows(
-    _: Any, rows: Any, rewards: Any, gamma: float, values: Any, q: Any, start: int, stop: int
+    _: Any, rows: Any, rewards: Any, gamma: float, values: Any, q: Any, states: Any
 ) -> None:
     """The same from the CSR matrix and the expected rewards."""
     first, columns, chances = rows
     actions = np.uint64(len(q))
-    for state in range(np.uint64(start), np.uint64(stop)):
+    for state in range(states[0], states[1]):
         for action in range(actions):
             row, later = state * actions + action, 0.0
             for at in range(np.uint64(first[row]), np.uint64(first[row + np.uint64(1)])):

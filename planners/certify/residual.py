@@ -31,7 +31,7 @@ class Certificate:
         """`kinds`, a model with one of each kind of state, saves reading them all."""
         rows = kinds or mdp
         rounding = (int(rows.lengths.max()) + 3) * ROUNDING
-        if gamma <= FAR_SIGHTED:
+        if gamma <= FAR_SIGHTED and not kinds:
             return cls(mdp, gamma, tolerance, rounding)
         ends, rewards = rows.ending > 0, rows.rewards
         cost = min(-float(rewards[~ends].max(initial=-np.inf)), largest(rewards) or 1)
@@ -41,6 +41,11 @@ class Certificate:
     @property
     def waiting_costs(self) -> bool:
         return self.gamma < 1 or self.cost > 0
+
+    @property
+    def endless(self) -> float:
+        """The most that a policy earns if it never ends, where `cost` was worked out."""
+        return -self.cost / (1 - self.gamma) if self.gamma < 1 else -np.inf
 
     def steps(self, lowest: float, loss: float) -> float:
         """The most (discounted) steps of a policy that loses `loss` on each, against values that

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from planners.certify.backup import quick_backup
-from planners.fast.pack import UNUSABLE, blocks_of, is_narrow, kinds
+from planners.fast.pack import UNUSABLE, blocks_of, is_narrow
 from planners.numerics import jit
 from planners.numerics.types import Floats
 from planners.problem import Problem
@@ -29,18 +29,17 @@ def _packed(problem: Problem) -> Operator | None:
         return None
     from planners.fast.sweep import plain_sweep
 
-    kind, examples = kinds(mdp)
-    if not (found := blocks_of(mdp, examples, problem.gamma, fold=False)):
+    if not (blocks := blocks_of(mdp, problem.gamma, fold=False)):
         return None
-    offsets, blocks = found
-    packed = np.c_[np.arange(mdp.n_states)[:, None] + offsets[kind], kind].astype(np.uint32).ravel()
-    shape = (0,) * offsets.shape[1], (0,) * blocks.shape[1]
+    kind = blocks.kind
+    packed = np.c_[np.arange(mdp.n_states)[:, None] + blocks.offsets[kind], kind].astype(np.uint32)
+    model = blocks.weights.ravel(), packed.ravel(), blocks.shape
     doomed = np.flatnonzero(problem.first_values() == -np.inf)
 
     def operator(values: Floats) -> Floats:
         backed_up = np.empty(len(values))
         finite = np.maximum(values, UNUSABLE) if len(doomed) else values
-        jit.call(plain_sweep, True, packed, blocks.ravel(), shape, finite, backed_up)
+        jit.call(plain_sweep, True, *model, finite, backed_up)
         backed_up[doomed] = -np.inf
         return backed_up
 

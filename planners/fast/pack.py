@@ -1,6 +1,6 @@
 """Packing a model for the sweeps: states that look alike share one small block of weights."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ CHUNK = 16  # states that are woken and swept together
 WIDTHS = (4, 8, 16)  # distinct successors of a state; the kernels are compiled for each
 MOST_OUTCOMES = 128  # of a state; with more, it hardly has so few successors
 UNUSABLE = -1e300  # the reward of a missing action, since a weight of 0 would turn -inf into NaN
+FEW_OUTCOMES = 1500  # of all the kinds together; a millisecond's work for the interpreter
 
 
 def is_narrow(mdp: MDP) -> bool:
@@ -28,7 +29,8 @@ def kinds(mdp: MDP) -> tuple[Ints, Ints]:
     slots = np.zeros(2 << mdp.n_states.bit_length(), np.uint32)
     kind, examples = np.empty((2, mdp.n_states), np.uint32)
     bits = mdp.reward.view(np.uint64), mdp.chances.view(np.uint64)
-    return kind, examples[: loops.run(_classify, mdp, *bits, slots, kind, examples)]
+    model = mdp.n_actions, mdp.first, mdp.next_state, mdp.terminated, *bits
+    return kind, examples[: jit.call(_classify, True, model, slots, kind, examples)]
 
 
 def only_states(mdp: MDP, states: Ints) -> MDP:
@@ -36,75 +38,85 @@ def only_states(mdp: MDP, states: Ints) -> MDP:
     return only_rows(mdp, rows.ravel())
 
 
-def blocks_of(mdp: MDP, examples: Ints, gamma: float, fold: bool) -> tuple[Ints, Floats] | None:
-    """Each kind's successors, as offsets, and their weights: `[kind, group, successor, lane]`.
+class Blocks(NamedTuple):
+    kind: Ints
+    distinct: MDP  # with a state of each kind
+    offsets: Ints  # [kind, successor]: how far it is from the state
+    weights: Floats  # [kind, group, successor, lane], with the rewards as one more successor
 
-    The rewards take the place of one more successor. With `fold`, an action is repeated for as
-    long as it stays put, which has a closed form. None if a state has too many successors.
+    @property
+    def shape(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The successors and the groups, in a form whose type tells them to the compiler."""
+        return (0,) * self.offsets.shape[1], (0,) * self.weights.shape[1]
+
+
+def blocks_of(mdp: MDP, gamma: float, fold: bool) -> Blocks | None:
+    """None if a state has too many successors.
+
+    With `fold`, an action is repeated for as long as it stays put, which has a closed form.
     """
+    kind, examples = kinds(mdp)
+    if 2 * len(examples) > mdp.n_states:  # sharing would save less than it costs
+        kind = examples = np.arange(mdp.n_states, dtype=np.uint32)
+    distinct = mdp if kind is examples else only_states(mdp, examples)
     for width in WIDTHS:
         offsets = np.zeros((len(examples), width), np.int32)
-        blocks = np.zeros((len(examples), -(-mdp.n_actions // LANES), width + 1, LANES))
-        blocks[:, :, width] = UNUSABLE
-        if loops.run(_fill_blocks, mdp, examples, gamma, fold, offsets, blocks):
-            return offsets, blocks
+        weights = np.zeros((len(examples), -(-mdp.n_actions // LANES), width + 1, LANES))
+        weights[:, :, width] = UNUSABLE
+        arguments = examples, gamma, fold, offsets.ravel(), weights.ravel()
+        large = len(distinct.reward) > FEW_OUTCOMES
+        if jit.call(_fill_blocks, large, loops.outcomes(distinct), *arguments):
+            return Blocks(kind, distinct, offsets, weights)
     return None
 
 
-def _classify(
-    model: Any, reward_bits: Any, chance_bits: Any, slots: Any, kind: Any, examples: Any
-) -> int:
+def _classify(model: Any, slots: Any, kind: Any, examples: Any) -> int:
     """Give one `kind` to states whose outcomes are the same, relative to the state itself.
 
     `slots` is a zeroed hash table, a power of two long. Returns the number of kinds.
     """
-    actions, first, chances, next_state, reward, terminated = model
-    repeated, stride = len(chances) < len(reward), U(actions)
-    kinds, mask = 0, U(len(slots) - 1)
+    actions, first, next_state, terminated, rewards, chances = model
+    stride, one, kinds, mask = U(actions), U(1), 0, U(len(slots) - 1)
+    varies = len(chances) == len(rewards)
     for state in range(U(len(kind))):
-        begin = U(first[state * stride])
-        length = U(first[(state + U(1)) * stride]) - begin
-        code = length
-        for k in range(length):
-            mixed = (U(next_state[begin + k]) - state) * U(2) + U(terminated[begin + k])
-            mixed += reward_bits[begin + k] + (U(0) if repeated else chance_bits[begin + k] * U(3))
-            code = ((code << U(13)) | (code >> U(51))) + mixed
-        code = (code ^ (code >> U(32))) * U(0x9E3779B97F4A7C15)
-        slot = (code >> U(32)) & mask
+        row, code = state * stride, U(0)
+        begin, end = U(first[row]), U(first[row + stride])
+        for at in range(begin, end):
+            step = (next_state[at] - state) * U(2) + U(terminated[at])
+            step += rewards[at] + (chances[at] if varies else one)
+            code = (code << U(13) | code >> U(51)) + step
+        slot = (code ^ code >> U(32)) * U(0x9E3779B97F4A7C15) >> U(32) & mask
         while slots[slot]:
-            other = U(examples[slots[slot] - 1])
-            start = U(first[other * stride])
-            differs = U(0)
-            for action in range(U(1), stride + U(1)):
-                own = U(first[state * stride + action]) - begin
-                differs |= own ^ (U(first[other * stride + action]) - start)
-            for k in range(U(0) if differs else length):
-                mine, its = begin + k, start + k
-                differs |= (U(next_state[mine]) - state) ^ (U(next_state[its]) - other)
-                differs |= reward_bits[mine] ^ reward_bits[its]
-                differs |= U(terminated[mine] != terminated[its])
-                differs |= U(0) if repeated else chance_bits[mine] ^ chance_bits[its]
+            other = U(examples[slots[slot] - one])
+            shift, differs = first[other * stride] - begin, U(0)  # unsigned, so it wraps round
+            for action in range(one, stride + one):
+                differs |= (first[row + action] + shift) ^ first[other * stride + action]
+            for at in range(end if differs else begin, end):
+                its = at + shift
+                differs |= (next_state[at] - state) ^ (next_state[its] - other)
+                differs |= rewards[at] ^ rewards[its]
+                differs |= chances[at] ^ chances[its] if varies else differs
+                differs |= U(terminated[at] != terminated[its])
             if not differs:
                 break
-            slot = (slot + U(1)) & mask
+            slot = (slot + one) & mask
         if not slots[slot]:
             examples[kinds] = state
-            kinds += 1
-            slots[slot] = kinds
-        kind[state] = slots[slot] - 1
+            slots[slot] = kinds = kinds + 1
+        kind[state] = slots[slot] - one
     return kinds
 
 
 def _fill_blocks(
-    model: Any, examples: Any, gamma: float, fold: bool, offsets: Any, blocks: Any
+    model: Any, examples: Any, gamma: float, fold: bool, offsets: Any, weights: Any
 ) -> bool:
     actions, first, chances, next_state, reward, terminated = model
-    width = offsets.shape[1]
+    width, groups = len(offsets) // len(examples), -(-actions // LANES)
     for kind in range(len(examples)):
-        state, used = np.int64(examples[kind]), 0
+        state, used = int(np.intp(examples[kind])), 0
         for action in range(actions):
-            row, group, lane = state * actions + action, action // LANES, action % LANES
-            paid = leaves = 0.0
+            row, paid, leaves = kind * actions + action, 0.0, 0.0
+            line = (kind * groups + action // LANES) * (width + 1) * LANES + action % LANES
             for at in range(first[row], first[row + 1]):
                 chance, offset = chances[at % len(chances)], next_state[at] - state
                 paid += chance * reward[at]
@@ -112,17 +124,17 @@ def _fill_blocks(
                     leaves += chance
                 if not terminated[at] and (offset or not fold):
                     slot = 0
-                    while slot < used and offsets[kind, slot] != offset:
+                    while slot < used and offsets[kind * width + slot] != offset:
                         slot += 1
                     if slot == width:
                         return False
-                    offsets[kind, slot], used = offset, used + (slot == used)
-                    blocks[kind, group, slot, lane] += gamma * chance
+                    offsets[kind * width + slot], used = offset, used + (slot == used)
+                    weights[line + slot * LANES] += gamma * chance
             share = (1 - gamma) + gamma * leaves if fold else 1.0
             if first[row] < first[row + 1] and share > 0:
-                blocks[kind, group, width, lane] = paid
+                weights[line + width * LANES] = paid
                 for slot in range(width + 1):
-                    blocks[kind, group, slot, lane] /= share
+                    weights[line + slot * LANES] /= share
     return True
 
 
@@ -139,7 +151,7 @@ def renumber(
         place[order[index]] = index
     for begin in range(0, len(order), CHUNK):
         begun = free
-        for index in range(U(begin), U(min(begin + CHUNK, len(order)))):
+        for index in range(begin, min(begin + CHUNK, len(order))):
             state = order[index]
             packed[index, width] = own = kind[state]
             for slot in range(width):

@@ -1,5 +1,6 @@
 """In-place sweeps that follow the values as they spread, and skip whatever has settled."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,47 +15,56 @@ MOST_LEVELS = 100  # that it may be ahead of an unsettled state, whose news woul
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def best_action(
-    _: Any, blocks: Any, at: Any, values: Any, packed: Any, row: Any, slots: Any
-) -> Any:
-    """The best of one block's four actions, computed side by side in vector registers.
+def backup(_: Any, blocks: Any, packed: Any, shape: Any, values: Any, state: Any) -> Any:
+    """A state's best action value. Each four actions are computed side by side, in one register.
 
-    The block starts at `blocks[at]`, and `packed[row:]` lists its `len(slots)` successors.
+    The lengths of the two tuples in `shape` are the successors and the groups of a state.
     """
+    slots, groups = map(len, shape)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, lanes = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+        word, fused = ir.IntType(64), ["contract"]
 
-        def element(argument: int, index: Any, plus: int = 0) -> Any:
+        def element(argument: int, index: Any, stride: int = 1, plus: int = 0) -> Any:
             array = context.make_array(signature.args[argument])(
                 context, builder, arguments[argument]
             )
-            return builder.gep(array.data, [builder.add(index, index.type(plus))])
+            return builder.gep(
+                array.data, [builder.add(builder.mul(index, word(stride)), word(plus))]
+            )
 
-        def line(number: int) -> Any:
-            start = element(0, arguments[1], number * LANES)
+        def listed(slot: int) -> Any:
+            return builder.zext(builder.load(element(1, arguments[4], slots + 1, slot)), word)
+
+        def line(group: int, slot: int) -> Any:
+            block = (slots + 1) * LANES
+            start = element(0, listed(slots), groups * block, group * block + slot * LANES)
             return builder.load(builder.bitcast(start, vector.as_pointer()), align=8)
 
-        total = line(len(slots))
-        for slot in range(len(slots)):
-            successor = builder.zext(builder.load(element(3, arguments[4], slot)), ir.IntType(64))
-            value = builder.load(element(2, successor))
-            spread = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(spread, spread, lanes([0] * LANES))
-            total = builder.fadd(
-                total, builder.fmul(line(slot), spread, flags=["contract"]), flags=["contract"]
-            )
-        for swap in ([2, 3, 0, 1], [1, 0, 3, 2]):
-            other = builder.shuffle_vector(total, total, lanes(swap))
-            total = builder.select(builder.fcmp_ordered(">", total, other), total, other)
-        return builder.extract_element(total, ir.IntType(32)(0))
+        def in_every_lane(value: Any) -> Any:
+            first = builder.insert_element(vector(None), value, word(0))
+            return builder.shuffle_vector(first, first, lanes([0] * LANES))
 
-    return types.float64(blocks, at, values, packed, row, slots), build
+        def larger(one: Any, other: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(">", one, other), one, other)
+
+        totals = [line(group, slots) for group in range(groups)]
+        for slot in range(slots):
+            value = in_every_lane(builder.load(element(3, listed(slot))))
+            for group, total in enumerate(totals):
+                term = builder.fmul(line(group, slot), value, flags=fused)
+                totals[group] = builder.fadd(total, term, flags=fused)
+        best = reduce(larger, totals)
+        for swap in ([2, 3, 0, 1], [1, 0, 3, 2]):
+            best = larger(best, builder.shuffle_vector(best, best, lanes(swap)))
+        return builder.extract_element(best, word(0))
+
+    return types.float64(blocks, packed, shape, values, types.intp), build
 
 
 def sweep(
     model: Any,
-    shape: Any,
     values: Any,
     unrest: Any,
     cursor: tuple[int, int],
@@ -65,76 +75,54 @@ def sweep(
     """Sweep until no value can move by more than `enough`, or `budget` backups are spent.
 
     Each pass takes in a few more levels at the front and revisits the chunks behind it whose
-    inputs have moved, as counted in `unrest`. The lengths of `shape` fix the loops' sizes.
-    `cursor` is the first unsettled chunk and the first new one; it is returned, with the backups.
+    inputs have moved, as counted in `unrest`. `cursor` is the first unsettled chunk and the first
+    new one; it is returned, with the backups.
     """
-    packed, blocks, readers, links, depth = model
-    slots, groups = shape
+    blocks, packed, shape, readers, links, depth = model
     drop, floor = guesses
-    size, chunks, width = U(len(values) - 1), len(depth), U(len(slots) + 1)
+    size, chunks, slots = len(values) - 1, len(depth), len(shape[0])
     (low, front), spent = cursor, 0
-
-    def backed_up(index: Any) -> Any:
-        row = index * width
-        at = U(packed[row + U(len(slots))]) * U(len(groups) * LANES) * width
-        best = best_action(blocks, at, values, packed, row, slots)
-        for group in range(1, len(groups)):
-            other = best_action(blocks, at + U(group * LANES) * width, values, packed, row, slots)
-            best = max(best, other)
-        return best
-
-    def guess_ahead(index: Any) -> None:
-        """Give a new state's unswept successors a value a little below its swept ones."""
-        known = -np.inf
-        for slot in range(len(slots)):
-            target = packed[index * width + U(slot)]
-            known = max(known, values[target] if target < index else -np.inf)
-        values[index] = guess = max((known if known > -np.inf else 0.0) - drop, floor)
-        for slot in range(len(slots)):
-            target = packed[index * width + U(slot)]
-            values[target] = guess if index < target < size else values[target]
-
     while low < chunks and spent < budget:
-        fresh, reach = front, min(depth[min(front, chunks - 1)] + PACE, depth[low] + MOST_LEVELS)
-        while front < chunks and depth[front] < reach:
+        fresh = front
+        while (
+            front < chunks
+            and depth[front] < depth[fresh] + PACE
+            and depth[front] < depth[low] + MOST_LEVELS
+        ):
             unrest[front] = np.inf
             front += 1
-        lowest = front
-        for chunk in range(U(low), U(front)):
-            if unrest[chunk] <= enough:
+        chunk, low = low - 1, front
+        while (chunk := chunk + 1) < front:
+            if unrest[U(chunk)] <= enough:
                 continue
-            span = range(chunk * U(CHUNK), min((chunk + U(1)) * U(CHUNK), size))
-            moved = 0.0
-            if chunk >= fresh:
-                for index in span:
-                    guess_ahead(index)
-                    values[index] = backed_up(index)
-                moved = np.inf
-            else:
-                for index in span:
-                    best = backed_up(index)
-                    change, values[index] = abs(best - values[index]), best
-                    moved = change if change > moved else moved
+            moved = 0.0 if chunk < fresh else np.inf
+            for state in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, size)):
+                if chunk >= fresh:  # its unswept successors start a little below its swept ones
+                    row, known = state * (slots + 1), -np.inf
+                    for slot in range(slots):
+                        target = packed[U(row + slot)]
+                        known = max(known, values[target] if target < state else -np.inf)
+                    values[U(state)] = guess = max(
+                        (known if known > -np.inf else 0.0) - drop, floor
+                    )
+                    for slot in range(slots):
+                        target = packed[U(row + slot)]
+                        values[target] = guess if state < target < size else values[target]
+                best = backup(blocks, packed, shape, values, state)
+                change, values[U(state)] = abs(best - values[U(state)]), best
+                moved = change if change > moved else moved
             spent += CHUNK
-            unrest[chunk] = 0.0
-            at = readers[chunk]
+            unrest[U(chunk)] = 0.0
+            at = readers[U(chunk)]
             while at:
                 reader, at = links[at], links[at + 1]
                 unrest[reader] += moved
-                if reader <= chunk and unrest[reader] > enough:
-                    lowest = min(lowest, int(reader))
-        low = lowest
+                if reader <= chunk and reader < low and unrest[reader] > enough:
+                    low = reader
     return (low, front), spent
 
 
-def plain_sweep(packed: Any, blocks: Any, shape: Any, values: Any, backed_up: Any) -> None:
+def plain_sweep(blocks: Any, packed: Any, shape: Any, values: Any, backed_up: Any) -> None:
     """One backup of every state, from the old values."""
-    slots, groups = shape
-    width = U(len(slots) + 1)
-    for index in range(U(len(values))):
-        row = index * width
-        at, best = U(packed[row + U(len(slots))]) * U(len(groups) * LANES) * width, -np.inf
-        for group in range(len(groups)):
-            own = best_action(blocks, at + U(group * LANES) * width, values, packed, row, slots)
-            best = own if own > best else best
-        backed_up[index] = best
+    for state in range(len(values)):
+        backed_up[state] = backup(blocks, packed, shape, values, state)

@@ -5,12 +5,14 @@ pass carries a value as far as many plain sweeps would.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from planners import progress
 from planners.certify.residual import Certificate
-from planners.fast.pack import CHUNK, blocks_of, is_narrow, kinds, only_states, renumber
+from planners.certify.verdict import Verdict
+from planners.fast.pack import CHUNK, Blocks, blocks_of, is_narrow, only_states, renumber
 from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.routes import Routes, sure_routes
@@ -45,21 +47,19 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
     from planners.fast.sweep import sweep
 
     mdp, gamma = problem.mdp, problem.gamma
-    routes, (kind, examples) = loops.together(
-        mdp, partial(_routes, mdp, gamma), partial(kinds, mdp)
+    routes, blocks = loops.together(
+        mdp, partial(_routes, mdp, gamma), partial(blocks_of, mdp, gamma, fold=True)
     )
-    distinct = only_states(mdp, examples)
-    certificate = Certificate.of(mdp, gamma, problem.tolerance, distinct)
-    if not certificate.waiting_costs or not (blocks := blocks_of(mdp, examples, gamma, fold=True)):
+    certificate = blocks and Certificate.of(mdp, gamma, problem.tolerance, blocks.distinct)
+    if not (certificate and certificate.waiting_costs):
         return None
-    place, size, packed, leaves_order = _laid_out(routes, gamma, kind, *blocks)
+    place, size, packed, leaves_order = _laid_out(routes, gamma, blocks)
     if leaves_order:
         routes = sure_routes(mdp)[0]
-        place, size, packed, _ = _laid_out(routes, gamma, kind, *blocks)
+        place, size, packed, _ = _laid_out(routes, gamma, blocks)
     if not size:
         return None
-    shape = (0,) * blocks[0].shape[1], (0,) * blocks[1].shape[1]
-    drop, floor = guesses = _guesses(distinct, gamma)
+    drop, floor = guesses = _guesses(blocks.distinct, gamma)
 
     ordered, unrest, cursor = np.full(size + 1, DOOMED), np.zeros(size // CHUNK + 1), (0, 0)
     lowest = max(floor, -2 * certificate.cost * float(packed[-1][-1]) - drop)
@@ -69,7 +69,7 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
         while cursor[0] * CHUNK < size and spent < MOST_BACKUPS * size:
             progress.report("sweeping", cursor[0] * CHUNK, size)
             cursor, backups = jit.call(
-                sweep, True, packed, shape, ordered, unrest, cursor, guesses, enough, BACKUPS_A_CALL
+                sweep, True, packed, ordered, unrest, cursor, guesses, enough, BACKUPS_A_CALL
             )
             spent += backups
         if cursor[1] * CHUNK < size:
@@ -79,7 +79,21 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
         if (verdict := certificate.verdict(values)).holds:
             break
         lowest, cursor, unrest[:] = float(ordered[:size].min()), (0, cursor[1]), np.inf
-    return Attempt(verdict, -(-spent // size), routes)
+    return Attempt(verdict, -(-spent // size), _along(routes, certificate, verdict))
+
+
+def _along(routes: Routes, certificate: Certificate, verdict: Verdict) -> Ints | None:
+    """The tied actions that keep to the routes at hand, if that is sure to lead to an ending.
+
+    It is, from a state that is worth more than never ending. The others must each get nearer.
+    """
+    if verdict.tied is None:
+        return None
+    level = (verdict.values <= certificate.endless + 2 * verdict.tolerance) & ~routes.cut_off
+    if not routes.ranked and level.any():
+        return None
+    policy, gets_nearer = routes.followed(certificate.mdp, verdict.tied, level)
+    return policy if gets_nearer else None
 
 
 def _routes(mdp: MDP, gamma: float) -> Routes:
@@ -102,13 +116,13 @@ def _routes(mdp: MDP, gamma: float) -> Routes:
 
 
 def _laid_out(
-    routes: Routes, gamma: float, kind: Ints, offsets: Ints, blocks: Floats
-) -> tuple[Ints, int, tuple[Ints, Floats, Ints, Ints, Ints], bool]:
+    routes: Routes, gamma: float, blocks: Blocks
+) -> tuple[Ints, int, tuple[Any, ...], bool]:
     """Each state's place in the order, their number, and the model in that order.
 
     At gamma 1 the states that cannot end are left out; last comes whether any other leads there.
     """
-    order = routes.order
+    order, kind, offsets = routes.order, blocks.kind, blocks.offsets
     if gamma < 1 and len(order) < len(kind):
         order = np.concatenate([order, np.flatnonzero(routes.cut_off).astype(np.uint32)])
     size, width = len(order), offsets.shape[1]
@@ -118,7 +132,8 @@ def _laid_out(
     links = np.empty(2 * size * width + 2, np.uint32)
     leaves_order = jit.call(renumber, True, order, place, kind, offsets, packed, readers, links)
     depth = routes.level.take(order[::CHUNK])
-    return place, size, (packed.ravel(), blocks.ravel(), readers, links, depth), leaves_order
+    model = blocks.weights.ravel(), packed.ravel(), blocks.shape, readers, links, depth
+    return place, size, model, leaves_order
 
 
 def _guesses(distinct: MDP, gamma: float) -> tuple[float, float]:

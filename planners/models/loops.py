@@ -7,6 +7,8 @@ from functools import partial
 from threading import Lock
 from typing import Any
 
+import numpy as np
+
 from planners.models.mdp import MDP
 from planners.numerics import jit
 
@@ -18,10 +20,13 @@ def is_large(mdp: MDP) -> bool:
     return mdp.n_states >= jit.LARGE or len(mdp.reward) >= LARGE_OUTCOMES
 
 
+def outcomes(mdp: MDP) -> tuple[Any, ...]:
+    return mdp.n_actions, mdp.first, mdp.chances, mdp.next_state, mdp.reward, mdp.terminated
+
+
 def run(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Any:
     """Call a loop whose first argument is the model's outcomes."""
-    outcomes = mdp.n_actions, mdp.first, mdp.chances, mdp.next_state, mdp.reward, mdp.terminated
-    return jit.call(loop, is_large(mdp), outcomes, *arguments)
+    return jit.call(loop, is_large(mdp), outcomes(mdp), *arguments)
 
 
 def together(mdp: MDP, one: Callable[[], Any], other: Callable[[], Any]) -> tuple[Any, Any]:
@@ -45,8 +50,10 @@ def together(mdp: MDP, one: Callable[[], Any], other: Callable[[], Any]) -> tupl
 
 
 def in_halves(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Sequence[Any]:
-    """`run` a loop whose last two arguments are a range of states, half on each core."""
-    job, half = partial(run, loop, mdp, *arguments), mdp.n_states // 2
+    """`run` a loop whose last argument is the ends of a range of states, half on each core."""
+    job = partial(run, loop, mdp, *arguments)
     if not is_large(mdp):
-        return [job(0, mdp.n_states)]
-    return together(mdp, partial(job, 0, half), partial(job, half, mdp.n_states))
+        return [job((0, mdp.n_states))]
+    # Unsigned indices spare numba its check for negative ones.
+    start, half, stop = np.array([0, mdp.n_states // 2, mdp.n_states], np.uint32)
+    return together(mdp, partial(job, (start, half)), partial(job, (half, stop)))

@@ -167,7 +167,11 @@ class MDP:
 
     def row_sums(self, per_outcome: Floats) -> Floats:
         """The (states, actions) sums of a number given for each outcome."""
-        sums = np.bincount(self.rows, per_outcome, self.lengths.size)
+        if len(per_outcome) <= FEW_ENTRIES:
+            sums = np.bincount(self.rows, per_outcome, self.lengths.size)
+        else:  # as the product of a one-column matrix, it takes a fifth of the time
+            entries = per_outcome, np.zeros(len(per_outcome), np.int32), self.first.view(np.int32)
+            sums = sparse.csr_array(entries, shape=(self.lengths.size, 1)) @ np.ones(1)
         return sums.astype(float, copy=False).reshape(self.shape)
 
     @cached_property
@@ -201,15 +205,14 @@ class MDP:
         """(states * actions, states): the chance of going on in each state, without ending."""
         if self.matrices:
             return self.matrices.transitions
-        going = np.flatnonzero(~self.terminated)
-        rows = self.lengths.size
-        if _suits_dense((rows, self.n_states), len(going)):
+        shape, going = (self.lengths.size, self.n_states), self.prob * ~self.terminated
+        if _suits_dense(shape, len(going) - np.count_nonzero(self.terminated)):
             cells = self.rows * self.n_states + self.next_state
-            sums = np.bincount(cells[going], self.prob[going], rows * self.n_states)
-            return sums.astype(float, copy=False).reshape(rows, self.n_states)
-        first = np.concatenate([[0], np.cumsum(~self.terminated)])[self.first].astype(np.int32)
-        entries = self.prob[going], self.next_state[going].view(np.int32), first
-        return sparse.csr_array(entries, shape=(rows, self.n_states))
+            return np.bincount(cells, going, shape[0] * shape[1]).reshape(shape)
+        entries = going, self.next_state.astype(np.int32), self.first.astype(np.int32)
+        matrix = sparse.csr_array(entries, shape=shape)
+        matrix.eliminate_zeros()
+        return matrix
 
     def expected(self, values: Floats) -> Floats:
         """The mean of `values` over where each action leads, counting an ending as 0."""
@@ -320,15 +323,16 @@ class MDP:
 
     def absorbing(self) -> Mask:
         """The states that nothing leaves and in which nothing is paid."""
-        here = np.arange(self.n_states)
-        begins = self.first[: -1 : self.n_actions].astype(np.intp)
-        # Each state's first and last outcomes mostly spare a pass over them all.
-        found = np.flatnonzero((self.next_state[begins] == here) & (self.reward[begins] == 0))
-        if not (self.next_state[self.first[(found + 1) * self.n_actions] - 1] == found).any():
-            return np.zeros(self.n_states, bool)
-        owner = np.repeat(here, np.diff(begins, append=len(self.reward)))
-        still = (self.next_state == owner) & (self.reward == 0)
-        return np.asarray(np.logical_and.reduceat(still, begins))
+        bounds, absorbing = self.first[:: self.n_actions], np.zeros(self.n_states, bool)
+        # Most states are ruled out by their first outcome.
+        found = np.flatnonzero(self.next_state.take(bounds[:-1]) == np.arange(self.n_states))
+        if (found := found[self.reward.take(bounds[found]) == 0]).size:
+            spans = np.stack([bounds[found], bounds[found + 1]], axis=1).ravel().astype(np.intp)
+            spans = spans[spans < len(self.reward)]
+            leads = np.where(self.reward == 0, self.next_state, self.n_states)
+            least, most = (end.reduceat(leads, spans)[::2] for end in (np.minimum, np.maximum))
+            absorbing[found] = least == most
+        return absorbing
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states} states, {self.n_actions} actions, gamma={self.gamma})"

@@ -8,9 +8,11 @@ import numpy as np
 
 from planners.models import loops
 from planners.models.mdp import MDP
+from planners.numerics import jit
 from planners.numerics.graphs import peeled
 from planners.numerics.types import Floats, Ints, Mask
 
+U = np.uint64  # unsigned indices spare numba its check for negative ones
 LAST_RESORT = -1e300  # the prize for loitering, so that any real ending is preferred
 
 
@@ -36,34 +38,37 @@ class Routes(NamedTuple):
         number of steps by which the best is ahead of each of the others.
         """
         size = mdp.n_states
-        newest, links = np.zeros(size, np.uint32), np.empty(2 * len(mdp.reward) + 2, np.uint32)
+        newest, links = np.zeros(size, np.uint32), np.empty(2 * len(mdp.reward) + 4, np.uint32)
         prize = np.empty(size)
-        loops.run(_link, mdp, np.ascontiguousarray(allowed.T), newest, links, prize)
+        loops.run(_link, mdp, allowed.T.ravel(), newest, links, prize)
         if resting is not None:
             prize[resting] = np.maximum(prize[resting], LAST_RESORT)
         seeds = np.flatnonzero(prize > -np.inf)
         seeds = seeds[np.argsort(-prize[seeds], kind="stable")]
-        prizes, entered = prize[seeds], newest[seeds] > 0
-        joins = np.concatenate([[0], np.cumsum(prizes[1:] < prizes[:-1]) * size])[: len(seeds)]
-        ranked = True
-        if head_start is not None and entered.any():
-            # A seed that nothing leads to, such as a wall, has no say in the order.
+        firsts = np.flatnonzero(np.diff(prize[seeds], prepend=np.inf))
+        prizes, joins, ranked = prize[seeds[firsts]], size * np.arange(len(firsts)), True
+        # A seed that nothing leads to, such as a wall, has no say in the order.
+        if head_start and (entered := np.logical_or.reduceat(newest[seeds] > 0, firsts)).any():
             early = head_start(np.minimum(prizes, prizes[entered.argmax()]))
             ranked = not ((early > 0) & (early < size) & entered).any()
             joins = joins if ranked else np.minimum(early, joins).astype(np.int64)
+        joins = joins.repeat(np.diff(firsts, append=len(seeds)))
         order, level = np.empty(size, np.uint32), np.full(size, size, np.int32)
-        reached = loops.run(_search, mdp, newest, links, seeds, joins, prize, order, level)
-        return cls(order[:reached], level, prize, ranked)
+        arguments = newest, links, seeds, joins, prize, order, level
+        return cls(
+            order[: jit.call(_search, loops.is_large(mdp), *arguments)], level, prize, ranked
+        )
 
     @property
     def cut_off(self) -> Mask:
         return np.equal(self.level, len(self.level))
 
-    def followed(self, mdp: MDP, allowed: Mask, checking: bool = False) -> tuple[Ints, bool]:
-        """The policy along these routes and, if `checking`, whether allowed actions can follow."""
-        policy, by_action = np.empty(mdp.n_states, np.int64), np.ascontiguousarray(allowed.T)
-        done = loops.in_halves(_choose, mdp, by_action, self.level, self.prize, policy, checking)
-        return policy, all(done)
+    def followed(self, mdp: MDP, allowed: Mask, checked: Mask | None = None) -> tuple[Ints, bool]:
+        """The policy along these routes, unless it can get no nearer in a `checked` state."""
+        checked = np.zeros(mdp.n_states, bool) if checked is None else checked
+        policy = np.empty(mdp.n_states, np.int64)
+        arguments = allowed.T.ravel(), checked, self.level, self.prize, policy
+        return policy, all(loops.in_halves(_choose, mdp, *arguments))
 
 
 def sure_routes(mdp: MDP, resting: Mask | None = None) -> tuple[Routes, Mask]:
@@ -91,25 +96,25 @@ def _link(model: Any, allowed: Any, newest: Any, links: Any, prize: Any) -> None
     0 ends the list.
     """
     actions, first, _, next_state, reward, terminated = model
-    free = 2
-    for state in range(len(newest)):
+    size, one, free, row = U(len(newest)), U(1), U(2), U(0)
+    for state in range(size):
         best, begun = -math.inf, free
-        for action in range(actions):
-            if allowed[action][state]:
-                row = state * actions + action
-                for at in range(first[row], first[row + 1]):
+        for action in range(U(actions)):
+            if allowed[action * size + state]:
+                for at in range(U(first[row]), U(first[row + one])):
                     target = next_state[at]
                     if terminated[at]:
-                        best = max(best, reward[at])
+                        best = reward[at] if reward[at] > best else best
                     elif newest[target] < begun and target != state:
-                        links[free], links[free + 1] = state, newest[target]
+                        links[free], links[free + one] = state, newest[target]
                         newest[target] = free
-                        free += 2
+                        free += one + one
+            row += one
         prize[state] = best
 
 
 def _search(
-    _: Any, newest: Any, links: Any, seeds: Any, joins: Any, prize: Any, order: Any, level: Any
+    newest: Any, links: Any, seeds: Any, joins: Any, prize: Any, order: Any, level: Any
 ) -> int:
     """Breadth first, backward from `seeds`, each of which joins after `joins` levels at most.
 
@@ -141,45 +146,32 @@ def _search(
 
 
 def _choose(
-    model: Any,
-    allowed: Any,
-    level: Any,
-    prize: Any,
-    policy: Any,
-    checking: bool,
-    start: int,
-    stop: int,
+    model: Any, allowed: Any, checked: Any, level: Any, prize: Any, policy: Any, states: Any
 ) -> bool:
-    """Of the allowed actions that can get nearer the ending, take the one that gains the most.
-
-    If `checking`, gives up at a state that has a level but no such action.
-    """
+    """Of the allowed actions that can get nearer the ending, take the one that gains the most."""
     actions, first, chances, next_state, reward, terminated = model
-    far, repeated = float(len(level)), len(chances) < len(reward)
-    for state in range(max(start, 0), stop):
-        options = 0
-        for action in range(0 if checking else actions):
-            if allowed[action][state]:
-                policy[state] = action
-                options += 1
-        if options == 1:
-            continue
-        here, wanted, least, taken = level[state], prize[state], math.inf, 0
-        offset = first[state * actions] if repeated else 0
-        for action in range(actions):
-            if allowed[action][state]:
-                row = state * actions + action
-                cost = nearest = 0.0
-                for at in range(first[row], first[row + 1]):
-                    change = float(level[next_state[at]] - here)
-                    if terminated[at]:
-                        change = -1.0 if reward[at] >= wanted else far
-                    cost += chances[at - offset] * change
-                    nearest = change if change < nearest else nearest
-                cost += 0.0 if nearest < 0 else 4 * far
-                if cost < least:
-                    taken, least = action, cost
+    size, repeated, one = U(len(level)), len(chances) < len(reward), U(1)
+    for state in range(states[0], states[1]):
+        options, taken = U(checked[state]), one
+        for action in range(U(actions)):
+            taken = action if allowed[action * size + state] else taken
+            options += U(allowed[action * size + state])
+        if options > one:
+            least, row, here, wanted = math.inf, state * U(actions), level[state], prize[state]
+            offset = first[row] * U(repeated)
+            for action in range(U(actions)):
+                if allowed[action * size + state]:
+                    cost, nearer = 0.0, False
+                    for at in range(U(first[row + action]), U(first[row + action + one])):
+                        change = level[next_state[at]] - here
+                        if terminated[at]:
+                            change = -1 if reward[at] >= wanted else len(level)
+                        cost += chances[at - offset] * change
+                        nearer |= change < 0
+                    cost += 0 if nearer else 4 * len(level)
+                    if cost < least:
+                        taken, least = action, cost
+            if checked[state] and least > 2 * len(level):
+                return False
         policy[state] = taken
-        if checking and least > 2 * far and here < far:
-            return False
     return True

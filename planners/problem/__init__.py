@@ -29,7 +29,7 @@ class Attempt(NamedTuple):
 
     verdict: Verdict
     iterations: int
-    routes: Routes | None = None  # if it has found them, which saves a search among ties
+    policy: Ints | None = None  # if it has settled the ties already
 
 
 class Problem:
@@ -108,7 +108,7 @@ class Problem:
         return (self.certificate if self.waiting_costs else self.collapsed).verdict(values)
 
     def solution(
-        self, verdict: Verdict, iterations: int, method: str, routes: Routes | None = None
+        self, verdict: Verdict, iterations: int, method: str, policy: Ints | None = None
     ) -> Solution:
         """For a verdict that holds."""
         values, q, mdp = verdict.values, verdict.q, self.mdp
@@ -123,17 +123,19 @@ class Problem:
                 "the average reward, a gamma under 1, or",
                 ("horizon",),
             )
-        assert verdict.tied is not None
-        tied, resting = verdict.tied, verdict.resting
-        if self.gamma < 1 or routes is not None:  # on a map, its routes are the soonest
-            policy = heading(mdp, tied, resting, routes)
-        elif resting is None and values.min() > -np.inf:  # every such policy ends
-            policy = soonest(self.choices, tied)
-        else:
-            policy = hurried(self.choices, tied, heading(mdp, tied, resting))
+        policy = self._among_ties(verdict) if policy is None else policy
         return Solution(
             values, q, policy, verdict.bound, self.gamma, iterations, method, self.source
         )
+
+    def _among_ties(self, verdict: Verdict) -> Ints:
+        tied, resting = verdict.tied, verdict.resting
+        assert tied is not None
+        if self.gamma < 1:
+            return heading(self.mdp, tied, resting)
+        if resting is None and verdict.values.min() > -np.inf:  # every such policy ends
+            return soonest(self.choices, tied)
+        return hurried(self.choices, tied, heading(self.mdp, tied, resting))
 
     def refusal(self, values: Floats, reason: str) -> NotConverged:
         return NotConverged(

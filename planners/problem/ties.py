@@ -15,17 +15,10 @@ NEVER = 1e6  # steps that a state counts for if it cannot end, so that any endin
 LEAK = 1e-9  # a discount, without which rounding hides the steps of a policy that loiters
 
 
-def heading(mdp: MDP, tied: Mask, resting: Mask | None = None, known: Routes | None = None) -> Ints:
-    """A policy of tied actions that heads for the best ending within their reach.
-
-    `known` routes, by any actions, save a search if the tied ones can follow them.
-    """
+def heading(mdp: MDP, tied: Mask, resting: Mask | None = None) -> Ints:
+    """A policy of tied actions that heads for the best ending within their reach."""
     if np.count_nonzero(tied) == mdp.n_states or (resting is None and not mdp.terminated.any()):
         return np.asarray(tied.argmax(axis=1))
-    if known is not None and known.ranked:
-        policy, can_follow = known.followed(mdp, tied, checking=True)
-        if can_follow:
-            return policy
     return Routes.of(mdp, tied, resting).followed(mdp, tied)[0]
 
 

@@ -32,7 +32,7 @@ def attempted(method, P, gamma, doomed):
         attempt = method(problem, None)
         if not (attempt and attempt.verdict.holds):
             return False
-        solution = problem.solution(attempt.verdict, 1, "", attempt.routes)
+        solution = problem.solution(attempt.verdict, 1, "", attempt.policy)
     right = optimum_of_ring(P, gamma, doomed)
     assert solution.error_bound <= 1e-6
     assert_allclose(solution.values, right, rtol=0, atol=solution.error_bound + 1e-9)
