@@ -3,8 +3,10 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from planners.models.html import MOST_ROWS, html_table
 from planners.models.mdp import MDP
@@ -98,7 +100,7 @@ def improved(policy: Ints, q: Floats, best: Floats, rounding: float = 256 * ROUN
     return policy
 
 
-def best_of(q: Floats) -> Floats:
+def best_of(q: NDArray[Any]) -> NDArray[Any]:
     """`q.max(axis=1)`, which NumPy does slowly over short rows."""
     if q.shape[1] > 16 or len(q) < 40 or q.flags.f_contiguous:
         return np.maximum.reduce(q, axis=1)  # type: ignore[no-any-return]
@@ -114,7 +116,7 @@ def near_best(mdp: MDP, q: Floats, best: Floats, slack: float) -> Mask:
 
 def largest(values: Floats) -> float:
     """The size of the largest finite number."""
-    size = float(np.abs(values).max(initial=0))
+    size = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     return size if size < np.inf else largest(values[np.isfinite(values)])
 
 

@@ -31,7 +31,7 @@ class Loops(NamedTuple):
 
         def by_action(rows: Ints) -> Mask:
             marked = np.zeros(mdp.shape, bool)
-            marked.flat[rows] = True
+            marked.ravel()[rows] = True
             return marked
 
         labels, inside = choices.end_components(choices.reward == 0)
@@ -53,7 +53,7 @@ class Loops(NamedTuple):
     @property
     def resting(self) -> Mask:
         """The states in which an agent can loiter for free."""
-        return np.asarray(self.free.any(axis=1))
+        return best_of(self.free)
 
     def best_of(self, q: Floats) -> Floats:
         """A backup in which each set counts as one state, so that no value props itself up."""
@@ -74,13 +74,14 @@ class Loops(NamedTuple):
         """One state for each set, valued from the potential, with loitering as a way to stop."""
         if not (self.inner.any() or stranded.any()):
             return choices
-        rows = choices.only((allowed & ~self.inner).ravel()[choices.origin])
+        rows = choices.only(allowed.ravel()[choices.origin]) if stranded.any() else choices
         rows = rows.with_stops(np.flatnonzero(self.resting | stranded))
-        return rows.paying(rows.advantage(self.potential)[0]).merged(self.labels)
+        rows = rows.paying(rows.advantage(self.potential)[0]) if self.potential.any() else rows
+        return rows.merged(self.labels)
 
     def refuse_cancelling(self, mdp: MDP, values: Floats, margin: float) -> None:
         """A cycle whose rewards cancel is harmless only if leaving it always pays more."""
-        paying = np.any(self.inner & (mdp.rewards != 0), axis=1)
+        paying = best_of(self.inner & (mdp.rewards != 0))
         suspects = np.isin(self.labels, self.labels[paying]) & (values <= margin)
         if suspects.any():
             raise ModelError(
@@ -96,8 +97,9 @@ def _potential(mdp: MDP, cycles: Choices) -> Floats:
     policy = model.first_rows()
     if model.size >= jit.LARGE:  # exact rounds alone would carry a reward one step each
         toll = TOLL * model.reward.max()
-        swept = settled(model.paying(model.reward - toll * (model.ending == 0)), toll / 4)
-        policy = swept.policy if swept else policy
+        tolled = model.paying(model.reward - toll * (model.ending == 0))
+        swept = settled(tolled, toll / 4)
+        policy = tolled.greedy(swept.values) if swept else policy
     _, potential, _, fault = optimised(model, policy, 0, least_share=CANCELS)
     if fault is None:
         return potential

@@ -37,4 +37,4 @@ def sound_rows(model: Choices, values: Floats, margin: Floats, tol: float) -> tu
     exact = np.abs(gain) < fall
     if not ((gain < fall).all() and np.bincount(model.owner[exact], minlength=model.size).all()):
         return np.inf, exact
-    return bound, exact | (-gain < np.minimum(fall * tol / bound, bound))
+    return bound, exact | (-gain < np.minimum(fall * (tol / bound), bound))

@@ -28,5 +28,5 @@ def choices_of(mdp: MDP, gamma: float) -> Choices:
     data = every.data if gamma == 1 else gamma * every.data
     entries = data, every.indices, every.indptr[np.append(rows, -1)]
     moves = sparse.csr_array(entries, shape=(len(rows), mdp.n_states))
-    ending = (1 - gamma) + gamma * mdp.ending.ravel()[rows]
-    return Choices(rows // mdp.n_actions, moves, ending, mdp.rewards.ravel()[rows], rows)
+    ending = (1 - gamma) + gamma * mdp.ending.take(rows)
+    return Choices(rows // mdp.n_actions, moves, ending, mdp.rewards.take(rows), rows)

@@ -34,7 +34,9 @@ class Certificate:
         if gamma <= FAR_SIGHTED and not kinds:
             return cls(mdp, gamma, tolerance, rounding)
         ends, rewards = rows.ending > 0, rows.rewards
-        cost = min(-float(rewards[~ends].max(initial=-np.inf)), largest(rewards) or 1)
+        if (cost := -float(np.where(ends, -np.inf, rewards).max())) <= 0:
+            return cls(mdp, gamma, tolerance, rounding, cost)
+        cost = cost if cost < np.inf else largest(rewards) or 1
         ceiling = float(((rewards[ends] + cost) / rows.ending[ends]).max(initial=0))
         return cls(mdp, gamma, tolerance, rounding, cost, ceiling)
 

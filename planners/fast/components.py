@@ -5,7 +5,7 @@ import numpy as np
 from planners.certify.backup import quick_backup
 from planners.certify.residual import extremes
 from planners.certify.verdict import Verdict
-from planners.numerics.improvement import optimised, settled
+from planners.numerics.improvement import evaluated, settled
 from planners.numerics.types import Floats
 from planners.problem import Attempt, Problem
 from planners.problem.bracket import MANY_STEPS, by_steps
@@ -19,7 +19,7 @@ def sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | No
     model, gamma = problem.choices, problem.gamma
     if not problem.mdp.terminated.any():
         # From the worth of the worst way to wait, a state stays level until news reaches it.
-        worst = model.reward[model.best_rows(model.reward)].min()
+        worst = model.best(model.reward).min()
         values = np.full(model.size, worst / (1 - gamma))
     found = settled(model, problem.tolerance.absolute * (1 - gamma) / 4, values)
     return found and Attempt(problem.certificate.verdict(found.values), found.rounds)
@@ -28,15 +28,16 @@ def sweeps_by_component(problem: Problem, values: Floats | None) -> Attempt | No
 def undiscounted_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
     """Sweeps alone, which need no policy that is known to end."""
     mdp, model, enough = problem.mdp, problem.choices, problem.tolerance.absolute / MANY_STEPS / 4
-    values = model.graph.sweeper.swept(model.reward, enough, np.zeros(model.size), effort=2)
-    if not np.isfinite(values).all():
+    zeros = np.zeros(model.size)
+    values, is_calm = model.graph.sweeper.swept(model.reward, enough, zeros, effort=2)
+    if not (is_calm and np.isfinite(values).all()):
         return None
     if problem.waiting_costs:
         return Attempt(problem.certificate.verdict(values), 1)
     verdict = Verdict.unproven(mdp, values, problem.gamma, problem.tolerance)
     bound, sound = by_steps(model, values, verdict.tolerance)
     tied = np.zeros(mdp.shape, bool)
-    tied.flat[model.origin[sound]] = True
+    tied[mdp.available] = sound
     return Attempt(verdict._replace(bound=bound, tied=tied), 1)
 
 
@@ -52,13 +53,14 @@ def penalised_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
             and (verdict := collapsed.verdict(values)).holds
         ):
             return Attempt(verdict, 1)
-    policy, values, *_ = optimised(model, collapsed.first_rows(), np.inf)
+    policy = collapsed.first_rows()
+    values = evaluated(model, policy, model.harmless)
     size = largest(values) or 1.0
     most = PENALTY * problem.tolerance.at(size)
     costs = most * np.abs(values / size)[model.owner] * (1 - model.ending)  # 0 stays exactly 0
     if (found := settled(model.paying(model.reward - costs), most / 4, values, policy)) is None:
         return None
-    policy, values, rounds = found.policy, collapsed.spread(found.values), found.rounds
+    values = collapsed.spread(found.values)
     if problem.waiting_costs:
-        return Attempt(problem.verdict(values), rounds)
-    return Attempt(collapsed.verdict(values, policy), rounds)
+        return Attempt(problem.verdict(values), found.rounds)
+    return Attempt(collapsed.verdict(values, found.policy), found.rounds)

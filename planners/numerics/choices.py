@@ -9,7 +9,7 @@ from scipy import sparse
 
 from planners import progress
 from planners.numerics import jit
-from planners.numerics.graphs import components, entry_rows, leading_to, peeled
+from planners.numerics.graphs import components, entry_rows, leading_to, peeled, sorting
 from planners.numerics.sweeps import Sweeper
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 
@@ -20,8 +20,8 @@ PEEL_EVERY = 8  # passes; most models are done before that is worth its cost
 class _Graph:
     """What can be worked out from the moves alone, and so serves for any rewards."""
 
-    def __init__(self, owner: Ints, moves: Matrix) -> None:
-        self.owner, self.moves = owner, moves
+    def __init__(self, owner: Ints, moves: Matrix, ending: Floats) -> None:
+        self.owner, self.moves, self.ends = owner, moves, ending > 0
 
     @cached_property
     def starts(self) -> Ints:
@@ -42,6 +42,13 @@ class _Graph:
         moves = self.moves
         entries = moves.data, np.arange(moves.nnz, dtype=moves.indptr.dtype), moves.indptr
         return sparse.csr_array(entries, shape=(moves.shape[0], moves.nnz))
+
+    @cached_property
+    def avoiding(self) -> Mask:
+        """The rows that may put an ending off for ever. A small model's are not sifted."""
+        if self.ends.all() or self.moves.shape[1] < jit.LARGE:
+            return ~self.ends
+        return peeled(self.moves, self.owner, self.ends, ~self.ends)
 
     @cached_property
     def sweeper(self) -> Sweeper:
@@ -66,7 +73,12 @@ class Choices:
 
     @cached_property
     def graph(self) -> _Graph:
-        return self.shared or _Graph(self.owner, self.moves)
+        return self.shared or _Graph(self.owner, self.moves, self.ending)
+
+    @cached_property
+    def harmless(self) -> float:
+        """An error in a backup that is too small to make waiting look free."""
+        return max(-float(self.reward.max(where=self.ending == 0, initial=-np.inf)) / 8, 0)
 
     def paying(self, reward: Floats) -> Self:
         """The same moves with other rewards."""
@@ -74,34 +86,41 @@ class Choices:
 
     def only(self, rows: Ints | Mask) -> Self:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        kept = self.owner[rows], self.moves[rows], self.ending[rows], self.reward[rows]
-        return type(self)(*kept, self.origin[rows], self.heights)
+        owner, *rest = (a.take(rows) for a in (self.owner, self.ending, self.reward, self.origin))
+        return type(self)(owner, self.moves[rows], *rest, self.heights)
 
     def with_stops(self, states: Ints) -> Self:
         """Also let these states end the episode, for nothing. That is then their first row."""
-        if not (count := len(states)):
-            return self
-        both = type(self)(
-            np.r_[states, self.owner],
-            sparse.vstack([sparse.csr_array((count, self.size)), self.moves], format="csr"),
-            np.r_[np.ones(count), self.ending],
-            np.r_[np.zeros(count), self.reward],
-            np.r_[np.full(count, STOP), self.origin],
+        at, moves = np.searchsorted(self.owner, states), self.moves
+        entries = moves.data, moves.indices, np.insert(moves.indptr, at, moves.indptr[at])
+        return type(self)(
+            np.insert(self.owner, at, states),
+            sparse.csr_array(entries, shape=(len(self.owner) + len(states), self.size)),
+            np.insert(self.ending, at, 1),
+            np.insert(self.reward, at, 0),
+            np.insert(self.origin, at, STOP),
             self.heights,
         )
-        return both.only(np.argsort(both.owner, kind="stable"))
 
     def first_rows(self, among: Mask | None = None) -> Ints:
         """Each state's first row of those marked."""
         rows = np.arange(len(self.owner)) if among is None else np.flatnonzero(among)
         return rows[np.diff(self.owner[rows], prepend=-1) > 0]
 
+    def best(self, scores: Floats) -> Floats:
+        """Each state's highest score."""
+        return scores.take(self.best_rows(scores))
+
     def best_rows(self, scores: Floats) -> Ints:
         """Each state's first row of those that score most."""
+        if self.size < jit.LARGE:  # called too often to be interpreted
+            return np.lexsort((-scores, self.owner))[self.graph.starts[:-1]]
         best = np.empty(self.size, np.intp)
-        large = self.size >= jit.LARGE
-        jit.call(_first_best, large, self.graph.starts, np.asarray(scores, float), best)
+        jit.call(_first_best, True, self.graph.starts, np.asarray(scores, float), best)
         return best
+
+    def greedy(self, values: Floats) -> Ints:
+        return self.best_rows(self.reward + self.moves @ values)
 
     def rows_of(self, policy: Ints, actions: int) -> Ints:
         """The row of each state's action."""
@@ -122,8 +141,8 @@ class Choices:
         """The mean change of the values along each row, and a bound on its rounding that also
         covers adding a reward of their size. It is quicker than `advantage`, and coarser."""
         rise = self.moves @ values
-        rise -= values[self.owner]
-        return rise, (2 * self.graph.longest + 8) * ROUNDING * float(np.abs(values).max())
+        rise -= values.take(self.owner)
+        return rise, (2 * self.graph.longest + 8) * ROUNDING * max(values.max(), -values.min())
 
     def magnitude(self, values: Floats) -> Floats:
         """The size of the numbers that go into each row's advantage."""
@@ -132,9 +151,11 @@ class Choices:
 
     def end_components(self, among: Mask) -> tuple[Ints, Mask]:
         """Label the largest sets in which the rows `among` can circle for ever; mark those rows."""
-        inside, passes = among & (self.ending == 0), 0
-        if self.size >= jit.LARGE:
-            inside = peeled(self.moves, self.owner, self.ending > 0, inside)
+        inside, passes = among & ~self.graph.ends, 0
+        if not inside.any() or not (inside := inside & self.graph.avoiding).any():
+            return np.arange(self.size), inside
+        if self.size >= jit.LARGE and not np.array_equal(inside, self.graph.avoiding):
+            inside = peeled(self.moves, self.owner, self.graph.ends, inside)
         rows, (owners, targets) = entry_rows(self.moves), self.graph.edges
         while inside.any():
             kept = inside[rows]
@@ -145,7 +166,7 @@ class Choices:
                 return labels, inside
             inside[rows[leaving]] = False
             if (passes := passes + 1) % PEEL_EVERY == 0:
-                inside = peeled(self.moves, self.owner, self.ending > 0, inside)
+                inside = peeled(self.moves, self.owner, self.graph.ends, inside)
             progress.report("finding loops", len(self.owner) - int(inside.sum()))
         return np.arange(self.size), inside
 
@@ -162,18 +183,19 @@ class Choices:
         moves.data /= np.repeat(chance, np.diff(moves.indptr))
         owner = labels[self.owner]
         whole = type(self)(owner, moves, self.ending / chance, self.reward / chance, self.origin)
-        return whole.only(kept[np.argsort(owner[kept], kind="stable")])
+        return whole.only(kept[sorting(owner[kept])])
 
     def endless(self, policy: Ints) -> Mask:
         """The states from which a policy, given as a row for each state, can never end."""
-        if self.ending.all():
+        if not self.graph.avoiding.take(policy).any():
             return np.zeros(self.size, bool)
         return ~leading_to(self.moves[policy], self.ending[policy] > 0)
 
 
 def _first_best(starts: Any, scores: Any, best: Any) -> None:
     for state in range(len(best)):
-        top = starts[state]
-        for row in range(top + 1, starts[state + 1]):
-            top = row if scores[row] > scores[top] else top
+        top = np.uint64(starts[state])
+        most = scores[top]
+        for row in range(top, np.uint64(starts[state + 1])):
+            top, most = (row, scores[row]) if scores[row] > most else (top, most)
         best[state] = top

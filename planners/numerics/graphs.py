@@ -27,10 +27,10 @@ def sampled(first: Ints, count: int) -> tuple[Ints, Ints]:
 
 def leading_to(moves: Matrix, targets: Mask) -> Mask:
     """The states from which a chain can reach one of `targets`, themselves included."""
-    from scipy.sparse import csgraph
-
     if targets.all() or not targets.any():
         return targets.copy()
+    from scipy.sparse import csgraph
+
     back, size = sparse.csr_array(moves.T), len(targets)
     indices = np.concatenate([back.indices, np.flatnonzero(targets)]).astype(np.int32)
     rows = np.append(back.indptr, len(indices)).astype(np.int32)
@@ -79,18 +79,30 @@ def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:
     return order, labels
 
 
-def flow_order(first: Ints, targets: Ints, labels: Ints, ranks: Ints) -> Ints:
-    """The states by component, and within one by rank, so that most follow those they lead to.
+def flow_order(first: Ints, targets: Ints, labels: Ints, order: Ints) -> Ints:
+    """The states by component, and within one as in `order`, so that most follow those they lead to.
 
-    Their own numbers serve as ranks where those do much better, as when they count the time.
+    Their own numbers serve instead where those do much better, as when they count the time.
     """
     sources, sample = sampled(first, 2999)
     ends = targets[sample]
     sources, ends = (side[labels[sources] == labels[ends]] for side in (sources, ends))
     up, down = np.count_nonzero(ends > sources), np.count_nonzero(ends < sources)
+    ranks = np.empty(len(order), np.uint32)
+    ranks[order] = np.arange(len(order), dtype=np.uint32)
     if 3 * min(up, down) + FLUKE < np.count_nonzero(ranks[ends] > ranks[sources]):
-        ranks = np.arange(len(labels))[:: -1 if down < up else 1]
-    return np.argsort(labels * (len(labels) + 2) + ranks)
+        order = np.arange(len(labels))[:: -1 if down < up else 1]
+    return order[sorting(labels.take(order))]
+
+
+def sorting(keys: Ints) -> Ints:
+    """A stable argsort of keys under 2**31. NumPy sorts numbers several times as fast."""
+    packed = keys.astype(np.int64) << 32
+    packed |= np.arange(len(keys))
+    if (keys[1:] < keys[:-1]).any():
+        packed.sort()
+    packed &= 2**32 - 1
+    return packed
 
 
 def _tarjan(

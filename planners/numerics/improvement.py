@@ -27,13 +27,19 @@ class Found(NamedTuple):
     fault: Ints | None = None  # the next policy, if it never ends or rounding hides its values
 
 
+class Settled(NamedTuple):
+    values: Floats
+    rounds: int
+    policy: Ints | None  # a greedy one that ends, if one was given or had to be evaluated
+
+
 def settled(
     model: Choices,
     enough: float,
     guess: Floats | None = None,
     policy: Ints | None = None,
     ceiling: float = np.inf,
-) -> Found | None:
+) -> Settled | None:
     """Values that no backup moves by much more than `enough`.
 
     Sweeps find them, with a policy's evaluation in between if they crawl. That policy must
@@ -42,13 +48,16 @@ def settled(
     """
     values, repeats = np.zeros(model.size) if guess is None else guess, 0
     tried: list[int] = []
-    last = np.abs(model.reward[model.best_rows(model.reward)]).max()
+    last, is_calm = 0.0, False
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
         if model.size >= jit.LARGE and not repeats:
-            values = model.graph.sweeper.swept(model.reward, enough, values)
-        if not (size := np.abs(values).max()) < ceiling:
+            values, is_calm = model.graph.sweeper.swept(model.reward, enough, values)
+        if not (size := max(values.max(), -values.min())) < ceiling:
             return None
+        if is_calm and policy is None:
+            break
+        last = last if done > 1 else np.abs(model.best(model.reward)).max()
         q, before = model.reward + model.moves @ values, policy
         policy = model.best_rows(q)
         change = float(np.abs(q[policy] - values).max())
@@ -70,14 +79,17 @@ def settled(
         tried.append(key)
         if is_settled or repeats > 2:  # then rounding is in the way
             break
-        # With a discount, a policy is worth evaluating only as finely as it is good.
-        is_rough = model.ending.all() and not repeats and done < ROUGH_ROUNDS
-        residual = max(enough / 2, change * ROUGH if is_rough else 0)
+        # A policy is worth evaluating only as finely as it is good.
+        is_rough = not repeats and done < ROUGH_ROUNDS
+        residual = max(enough / 2, min(change * ROUGH, model.harmless) if is_rough else 0)
         # Below the ceiling this discount does not show, and it keeps a loitering policy solvable.
         system = _system(model, policy, values, 1 - enough / 4 / ceiling)
         values = system.solve(model.reward[policy], values, residual)
-    assert policy is not None
-    return Found(policy, values, done)
+    return Settled(values, done, policy)
+
+
+def evaluated(model: Choices, policy: Ints, residual: float = 0.0) -> Floats:
+    return _system(model, policy, None).solve(model.reward[policy], None, residual)
 
 
 def _system(model: Choices, policy: Ints, values: Floats | None, gamma: float = 1) -> LinearSystem:
@@ -108,7 +120,7 @@ def optimised(
 
     A change must gain `least_gain`, and `least_share` of the row's magnitude besides.
     """
-    values = _system(model, policy, None).solve(model.reward[policy])
+    values = evaluated(model, policy)
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
         gain = model.advantage(values)[0]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from planners.numerics import jit
-from planners.numerics.graphs import component_order, entries_of, flow_order
+from planners.numerics.graphs import component_order, entries_of, flow_order, sorting
 from planners.numerics.types import Floats, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
@@ -26,10 +26,10 @@ class Reduction:
         size, entries = moves.shape[0], entries_of(moves)
         depth, path, place = np.zeros((3, size + 2), np.uint32)
         heights = np.zeros(size) if heights is None else np.array(heights)
-        if jit.call(_depths, True, *entries, heights, depth[:size], path):
-            depth[np.argsort(-heights)] = np.arange(size, dtype=np.uint32)
+        by_height = jit.call(_depths, True, *entries, heights, depth[:size], path)
+        order = np.argsort(-heights) if by_height else sorting(depth[:size])
         labels = component_order(*entries[:2])[1]
-        self.order = flow_order(*entries[:2], labels, depth[:size])[::-1].astype(np.uint32)
+        self.order = flow_order(*entries[:2], labels, order)[::-1].astype(np.uint32)
         place[self.order] = np.arange(size, dtype=np.uint32)
         room = 2 * (moves.nnz + fill * size)  # for the earlier states, and again for the later
         first = np.zeros((2, size + 1), np.uint64)

@@ -24,9 +24,8 @@ class Sweeper:
         (rows, size), entries = moves.shape, entries_of(moves)
         graph = entries[0][starts], entries[1]
         order, labels = component_order(*graph)
-        place = np.empty(size, np.uint32)
-        place[order] = np.arange(size, dtype=np.uint32)
-        self.order = order = flow_order(*graph, labels, place)
+        self.order = order = flow_order(*graph, labels, order)
+        self.place = place = np.empty(size, np.uint32)
         place[order] = np.arange(size, dtype=np.uint32)
         self.rows, self.repeats = np.empty(rows, np.intp), np.empty(rows)
         indices = (
@@ -39,17 +38,18 @@ class Sweeper:
         self.repeats[self.stuck] = 1
         self.passes = A_ROUND * size / (moves.nnz + rows + 4 * size)
 
-    def swept(self, rewards: Floats, enough: float, guess: Floats, effort: float = 1.0) -> Floats:
-        """Values that no backup moves by more than `enough`, unless they crawl."""
+    def swept(
+        self, rewards: Floats, enough: float, guess: Floats, effort: float = 1.0
+    ) -> tuple[Floats, bool]:
+        """Values, and whether no backup moves them by more than `enough`; if not, they crawl."""
         ordered = guess.take(self.order)
-        paid = rewards.take(self.rows) * self.repeats
+        paid = rewards.take(self.rows)
+        paid *= self.repeats
         paid[self.stuck] = -np.inf
         fronts = np.zeros(max(int(effort * self.passes), BACKWARD_EVERY), np.intp)
         arguments = self.copy, paid, ordered, float(enough), fronts
-        jit.interruptibly(len(paid), jit.call, _sweep, True, *arguments)
-        values = np.empty_like(ordered)
-        values[self.order] = ordered
-        return values
+        is_calm = jit.interruptibly(len(paid), jit.call, _sweep, True, *arguments)
+        return ordered.take(self.place), is_calm
 
 
 def _arrange(given: Any, order: Any, place: Any, copy: Any, rows: Any, repeats: Any) -> None:
@@ -82,7 +82,7 @@ def _arrange(given: Any, order: Any, place: Any, copy: Any, rows: Any, repeats: 
         starts[index + U(1)], reach[index + U(1)] = row, furthest + U(1)
 
 
-def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> None:
+def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> bool:
     """Sweep a window, from the first state whose inputs have moved to the last that is read.
 
     Where nothing leads back, that is one backup a state. A state drops out of the window after
@@ -90,7 +90,7 @@ def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> 
     """
     starts, first, targets, reach, back, chances = copy
     size, low, front, passes, turn = len(values), 0, 0, 0, 0
-    spare = size * len(fronts) // 4
+    spare, is_calm = size * len(fronts) // 4, True
     while low < size:
         front = max(front, int(np.intp(reach[front])), low + 1)
         backward = (passes + 1) % BACKWARD_EVERY == 0 and front > low + 1
@@ -111,3 +111,5 @@ def _sweep(copy: Any, rewards: Any, values: Any, enough: float, fronts: Any) -> 
         low = max(moved, fronts[turn])
         if moved < low and SMALL * (front - moved) < size and spare > 0:
             low, spare = moved, spare - (front - moved)
+        is_calm &= moved >= low
+    return is_calm

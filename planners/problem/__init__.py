@@ -20,7 +20,7 @@ from planners.numerics import jit
 from planners.numerics.choices import Choices
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.collapsed import Collapsed
-from planners.problem.ties import heading, hurried, soonest
+from planners.problem.ties import heading, soonest
 from planners.solution import Solution, best_of, largest, near_best
 
 
@@ -134,8 +134,8 @@ class Problem:
         if self.gamma < 1:
             return heading(self.mdp, tied, resting)
         if resting is None and verdict.values.min() > -np.inf:  # every such policy ends
-            return soonest(self.choices, tied)
-        return hurried(self.choices, tied, heading(self.mdp, tied, resting))
+            return soonest(self.choices, tied, verdict.values)
+        return soonest(self.choices, tied, verdict.values, heading(self.mdp, tied, resting))
 
     def refusal(self, values: Floats, reason: str) -> NotConverged:
         return NotConverged(

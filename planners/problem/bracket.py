@@ -22,7 +22,7 @@ def by_steps(model: Choices, values: Floats, tol: float) -> tuple[float, Mask]:
     """
     gain, rounding = model.rise(values)
     gain += model.reward
-    residual = largest(gain[model.best_rows(gain)]) + rounding
+    residual = largest(model.best(gain)) + rounding
     bonus = max(8 * residual, tol / MANY_STEPS**2)
     if (found := settled(model.paying(gain + bonus), bonus / 2, ceiling=tol)) is None:
         return np.inf, gain > np.inf

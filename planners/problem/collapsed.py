@@ -14,7 +14,7 @@ from planners.numerics.choices import STOP, Choices
 from planners.numerics.improvement import Found, optimised
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.bracket import by_plateaus, by_steps, lower_bound
-from planners.problem.ties import heading, hurried
+from planners.problem.ties import heading, soonest
 from planners.solution import largest
 
 LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate
@@ -84,11 +84,13 @@ class Collapsed:
         earned = lower_bound(self.model.only(greedy), values, tol)
         return greedy if (values - earned).max() <= tol else self.solved.policy
 
-    def _actions_of(self, rows: Mask) -> tuple[Mask, Mask]:
+    def _actions_of(self, rows: Mask) -> tuple[Mask, Mask | None]:
         """The actions behind these rows, with the moves within loops; and where they loiter."""
         origins, tied = self.model.origin[rows], self.loops.inner.copy()
         tied[self.stranded] = self.mdp.available[self.stranded]
-        tied.flat[origins[origins != STOP]] = True
+        tied.ravel()[origins[origins != STOP]] = True
+        if not self.loops.inner.any():
+            return tied, None
         stops = np.bincount(self.model.owner[rows][origins == STOP], minlength=self.model.size)
         return tied, self.loops.resting & (stops > 0)[self.loops.labels]
 
@@ -97,11 +99,11 @@ class Collapsed:
         provably earns the values too."""
         values = np.where(self.stranded, 0.0, verdict.values)
         gain = np.full(self.mdp.shape, -np.inf)
-        gain.flat[self.choices.origin] = self.choices.advantage(values)[0]
+        gain.ravel()[self.choices.origin] = self.choices.advantage(values)[0]
         assert verdict.tied is not None
         for tie in TIES:
             tied = verdict.tied | (self.safe & (gain >= -tie * np.abs(values)[:, None]))
-            policy = hurried(self.choices, tied, heading(self.mdp, tied, verdict.resting))
+            policy = soonest(self.choices, tied, values, heading(self.mdp, tied, verdict.resting))
             if self.earns(policy, values, verdict.tolerance - verdict.bound):
                 tied = np.equal.outer(policy, range(self.mdp.n_actions))
                 # The bound decides which actions count as optimal, and these must be among them.

@@ -8,7 +8,8 @@ from planners.models.mdp import MDP
 from planners.models.routes import Routes
 from planners.numerics.choices import STOP, Choices
 from planners.numerics.improvement import settled
-from planners.numerics.types import Ints, Mask
+from planners.numerics.types import Floats, Ints, Mask
+from planners.solution import largest
 
 LEAST_SAVING = 1e-3  # steps; a smaller one is not worth another round
 NEVER = 1e6  # steps that a state counts for if it cannot end, so that any ending is preferred
@@ -22,26 +23,28 @@ def heading(mdp: MDP, tied: Mask, resting: Mask | None = None) -> Ints:
     return Routes.of(mdp, tied, resting).followed(mdp, tied)[0]
 
 
-def soonest(choices: Choices, tied: Mask) -> Ints:
-    """The policy of tied actions that ends in the fewest steps on average, if each of them ends."""
-    if np.count_nonzero(tied) > len(tied):
-        race = choices.paying(np.where(tied.ravel()[choices.origin], -1, -np.inf))
-        if found := settled(race, LEAST_SAVING):
-            return np.asarray(choices.origin[found.policy] % tied.shape[1])
-    return np.asarray(tied.argmax(axis=1))
+def soonest(choices: Choices, tied: Mask, values: Floats, policy: Ints | None = None) -> Ints:
+    """The policy of tied actions that ends in the fewest steps on average.
 
-
-def hurried(choices: Choices, tied: Mask, policy: Ints) -> Ints:
-    """`soonest` where tied actions may loiter, given a policy that ends wherever one can."""
-    rows = np.flatnonzero(tied.ravel()[choices.origin])
-    rivals = rows[np.bincount(owners := choices.owner[rows])[owners] > 1]
-    if not np.diff(choices.moves.indptr)[rivals].any():  # all of them end at once
-        return policy
-    actions = tied.shape[1]
-    stuck = choices.endless(choices.rows_of(policy, actions))
-    race = choices.only(rows[~stuck[owners]]).with_stops(np.flatnonzero(stuck))
-    steps = np.where(race.origin == STOP, NEVER, 1)
-    leaking = replace(race, moves=race.moves * (1 - LEAK), ending=race.ending + LEAK, reward=-steps)
-    if (found := settled(leaking, LEAST_SAVING)) is None:
-        return policy
-    return np.where(stuck | race.endless(found.policy), policy, race.origin[found.policy] % actions)
+    Where they may loiter, it takes a `policy` that ends wherever they can.
+    """
+    rows = tied.ravel().take(choices.origin)
+    rivals = np.bincount(choices.owner, rows & (choices.ending < 1)) > 0
+    if not (rivals & (np.bincount(choices.owner, rows) > 1)).any():
+        return np.asarray(tied.argmax(axis=1)) if policy is None else policy
+    race, stuck = choices.paying(np.where(rows, -1, -np.inf)), np.zeros(choices.size, bool)
+    # Where all steps pay alike, the values count them.
+    steps = np.where(values > -np.inf, np.abs(values), 0) / (largest(choices.reward) or 1)
+    if policy is not None:
+        stuck = choices.endless(choices.rows_of(policy, tied.shape[1]))
+        race = race.only(rows & ~stuck[choices.owner]).with_stops(np.flatnonzero(stuck))
+        race.reward[race.origin == STOP] = -NEVER
+        race = replace(race, moves=race.moves * (1 - LEAK), ending=race.ending + LEAK)
+    if not (found := settled(race, LEAST_SAVING, -steps)):
+        return np.asarray(tied.argmax(axis=1)) if policy is None else policy
+    quickest = race.greedy(found.values)
+    actions = race.origin[quickest] % tied.shape[1]
+    if policy is None:
+        return np.asarray(actions)
+    ends = replace(race, ending=race.ending - LEAK)
+    return np.where(stuck | ends.endless(quickest), policy, actions)

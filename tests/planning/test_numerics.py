@@ -115,5 +115,6 @@ def test_sweeps_reach_the_fixed_point(back, rng):
     for _ in range(200):
         right = (rewards + moves @ right).reshape(60, 3).max(axis=1)
     effort = 20 if back else 0  # with no way back, one pass is enough
-    swept = Sweeper(np.arange(61) * 3, moves).swept(rewards, 1e-12, np.zeros(60), effort)
+    swept, is_calm = Sweeper(np.arange(61) * 3, moves).swept(rewards, 1e-12, np.zeros(60), effort)
+    assert is_calm
     assert_allclose(swept, right, rtol=0, atol=1e-10)
