@@ -12,12 +12,12 @@ import numpy as np
 from planners import progress
 from planners.certify.residual import Certificate
 from planners.certify.verdict import Verdict
-from planners.fast.pack import CHUNK, Blocks, blocks_of, is_narrow, only_states, renumber
+from planners.fast.pack import CHUNK, WIDTHS, Blocks, blocks_of, is_narrow, only_states, renumber
 from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.routes import Routes, sure_routes
 from planners.numerics import jit
-from planners.numerics.graphs import sampled
+from planners.numerics.graphs import Spread, sampled
 from planners.numerics.types import ROUNDING, Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.solution import best_of
@@ -28,7 +28,10 @@ DOOMED = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
 
 
 def is_map_with_endings(problem: Problem) -> bool:
-    """Whether most moves can be undone, and at gamma 1 cost, to judge from a sample."""
+    """Whether it is laid out as a map is, on which most moves can be undone, and at gamma 1 cost.
+
+    It is judged from a sample.
+    """
     mdp = problem.mdp
     if not is_narrow(mdp):
         return False
@@ -37,10 +40,14 @@ def is_map_with_endings(problem: Problem) -> bool:
     owners, sample = rows[going_on] // mdp.n_actions, sample[going_on]
     if problem.gamma == 1 and mdp.reward[sample].max(initial=-1) >= 0:
         return False
-    onward = only_states(mdp, mdp.next_state[sample])
+    targets = mdp.next_state[sample]
+    onward = only_states(mdp, targets)
     undone = onward.next_state == np.repeat(owners, np.diff(onward.first[:: mdp.n_actions]))
     ways_back = np.add.reduceat(undone, onward.first[: -1 : mdp.n_actions].astype(np.intp))
-    return bool(2 * np.count_nonzero(ways_back) > len(sample) and mdp.terminated.any())
+    if 2 * np.count_nonzero(ways_back) <= len(sample) or not mdp.terminated.any():
+        return False
+    is_lattice = len(np.unique(targets - owners)) <= WIDTHS[-1]
+    return is_lattice or Spread.of(mdp.first[:: mdp.n_actions], mdp.next_state).flat
 
 
 def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:

@@ -316,9 +316,9 @@ class MDP:
             self,
             first=first.astype(np.uint32),
             chances=self.chances.take(kept % len(self.chances)),
-            next_state=self.next_state[kept],
-            reward=self.reward[kept],
-            terminated=self.terminated[kept],
+            next_state=self.next_state.take(kept),
+            reward=self.reward.take(kept),
+            terminated=self.terminated.take(kept),
         )
 
     def absorbing(self) -> Mask:

@@ -118,6 +118,8 @@ def mean_under(rule: Rule, table: Floats) -> Floats:
 
 def moves_under(rule: Rule, mdp: MDP) -> Matrix:
     """(states, states): the chance of going on from each state to each, under a rule."""
+    if mdp.n_actions == 1:
+        return mdp.transitions.copy()
     if rule.ndim == 1:
         return mdp.transitions[np.arange(mdp.n_states) * mdp.n_actions + rule]
     rows = np.flatnonzero(rule)

@@ -10,7 +10,7 @@ from planners.numerics.types import Floats, Ints, Mask, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 NEAR, MOST_ON_A_MAP = 16, 1200  # steps, and more states than king's moves reach in them
-FLUKE = 10  # edges against an order, which a sample may show by chance
+EDGES, FLUKE = 2999, 10  # in a sample; and so many against an order as it may show by chance
 
 
 def entry_rows(matrix: Matrix) -> Ints:
@@ -27,7 +27,7 @@ def sampled(first: Ints, count: int) -> tuple[Ints, Ints]:
 
 def leading_to(moves: Matrix, targets: Mask) -> Mask:
     """The states from which a chain can reach one of `targets`, themselves included."""
-    if targets.all() or not targets.any():
+    if not targets.any() or not (moves @ targets > 0)[~targets].any():
         return targets.copy()
     from scipy.sparse import csgraph
 
@@ -79,12 +79,22 @@ def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:
     return order, labels
 
 
+def sweep_order(first: Ints, targets: Ints) -> Ints:
+    """The states in an order in which most follow those that they lead to."""
+    sources, sample = sampled(first, EDGES)
+    ahead = targets[sample] - sources
+    if not ((ahead > 0).any() and (ahead < 0).any()):  # as when the numbers count the time
+        return np.arange(len(first) - 1)[:: -1 if (ahead > 0).any() else 1].copy()
+    order, labels = component_order(first, targets)
+    return flow_order(first, targets, labels, order)
+
+
 def flow_order(first: Ints, targets: Ints, labels: Ints, order: Ints) -> Ints:
     """The states by component, and within one as in `order`, so that most follow those they lead to.
 
     Their own numbers serve instead where those do much better, as when they count the time.
     """
-    sources, sample = sampled(first, 2999)
+    sources, sample = sampled(first, EDGES)
     ends = targets[sample]
     sources, ends = (side[labels[sources] == labels[ends]] for side in (sources, ends))
     up, down = np.count_nonzero(ends > sources), np.count_nonzero(ends < sources)

@@ -71,7 +71,9 @@ def settled(
             continue
         else:
             policy = _toward_news(model, q, values, policy, enough)
-        if (endless := model.endless(policy)).any():
+        # Along a cycle the gains add up to its rewards, so with none this low there is no cycle.
+        is_sure = max((values - q[policy]).max(), 0) < model.harmless
+        if not is_sure and (endless := model.endless(policy)).any():
             if before is None:
                 return None
             policy = np.where(endless, before, policy)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from planners.numerics import jit
-from planners.numerics.graphs import component_order, entries_of, flow_order
+from planners.numerics.graphs import entries_of, sweep_order
 from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
@@ -22,9 +22,7 @@ class Sweeper:
 
     def __init__(self, starts: Ints, moves: Matrix) -> None:
         (rows, size), entries = moves.shape, entries_of(moves)
-        graph = entries[0][starts], entries[1]
-        order, labels = component_order(*graph)
-        self.order = order = flow_order(*graph, labels, order)
+        self.order = order = sweep_order(entries[0][starts], entries[1])
         self.place = place = np.empty(size, np.uint32)
         place[order] = np.arange(size, dtype=np.uint32)
         self.rows, self.repeats = np.empty(rows, np.intp), np.empty(rows)
