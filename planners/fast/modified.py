@@ -8,9 +8,9 @@ from planners.certify.residual import extremes
 from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.policies import mean_under, moves_under
-from planners.numerics.graphs import Spread
+from planners.numerics.graphs import Spread, one_way
 from planners.numerics.improvement import ROUGH_ROUNDS
-from planners.numerics.linear import MOST_DENSE, is_banded, solve_linear
+from planners.numerics.linear import MOST_DENSE, is_banded, relaxed, solve_linear
 from planners.numerics.types import Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.solution import best_of, improved
@@ -29,6 +29,8 @@ def has_cheap_rounds(problem: Problem) -> bool:
     if not problem.is_large or problem.gamma == 1:
         return not problem.is_large and problem.waiting_costs
     graph, outcomes = _graph(mdp), len(mdp.reward)
+    if one_way(*graph):  # one sweep solves it
+        return False
     if outcomes > LONG_ROWS * mdp.n_states or is_banded(*graph):
         return True
     # A race to an ending, with little left to chance, does not mix however far its actions lead.
@@ -74,6 +76,10 @@ def _evaluated(
     moves, rewards = moves_under(policy, problem.mdp), mean_under(policy, problem.mdp.rewards)
     if problem.gamma < 1:
         moves *= problem.gamma
+        if guess is not None and problem.is_large and not is_banded(*_graph(problem.mdp)):
+            guess, is_nearer = relaxed(moves, rewards, guess, residual)
+            if is_nearer:
+                return guess
         return solve_linear(moves, rewards, guess, residual)
     live, values = np.flatnonzero(~problem.sure[0].cut_off), np.full(len(policy), -np.inf)
     values[live] = solve_linear(moves[live][:, live], rewards[live])

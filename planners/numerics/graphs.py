@@ -79,12 +79,17 @@ def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:
     return order, labels
 
 
-def sweep_order(first: Ints, targets: Ints) -> Ints:
-    """The states in an order in which most follow those that they lead to."""
+def one_way(first: Ints, targets: Ints) -> int:
+    """1 if states lead only to lower numbers, -1 if only to higher, or 0; to judge from a sample."""
     sources, sample = sampled(first, EDGES)
     ahead = targets[sample] - sources
-    if not ((ahead > 0).any() and (ahead < 0).any()):  # as when the numbers count the time
-        return np.arange(len(first) - 1)[:: -1 if (ahead > 0).any() else 1].copy()
+    return 1 if (ahead <= 0).all() else -1 if (ahead >= 0).all() else 0
+
+
+def sweep_order(first: Ints, targets: Ints) -> Ints:
+    """The states in an order in which most follow those that they lead to."""
+    if step := one_way(first, targets):  # as when the numbers count the time
+        return np.arange(len(first) - 1)[::step].copy()
     order, labels = component_order(first, targets)
     return flow_order(first, targets, labels, order)
 

@@ -18,6 +18,8 @@ FEW = 480  # states that are quick to eliminate even if every entry fills in
 FILLS = (4, 16)  # more is tried only if the first does not converge
 KRYLOV = 40  # steps of BiCGSTAB that take about as long as a reduction
 SWEEP_PACE, REDUCED_PACE = 0.8, 0.2  # if a step leaves more of the error, BiCGSTAB is quicker
+STRIDE, STRIDES = 4, 12  # sweeps between looks at the error; and looks, worth an elimination
+STRIDE_PACE = 0.92  # if a stride leaves more of the error, a solver is quicker
 LEAST_DRIFT = 0.25  # with less, iteration takes longer than a full elimination
 
 Solver = Callable[[Floats], Floats]
@@ -28,6 +30,19 @@ def solve_linear(
 ) -> Floats:
     """Exact up to rounding, or, if that is quicker, to within `residual` of satisfying it."""
     return LinearSystem(moves, guess).solve(rewards, guess, residual)
+
+
+def relaxed(moves: Matrix, rewards: Floats, x: Floats, residual: float) -> tuple[Floats, bool]:
+    """A few sweeps toward the solution, and whether they were getting there at a fair pace."""
+    errors: list[float] = []
+    is_fair = True
+    while is_fair and len(errors) < STRIDES and (not errors or errors[-1] > residual):
+        for _ in range(STRIDE):
+            x, before = moves @ x, x
+            x += rewards
+        errors.append(np.ptp(error := x - before))
+        is_fair = errors[-1] <= errors[0] * STRIDE_PACE ** (len(errors) - 1)
+    return before + _evenly(moves)(error), is_fair
 
 
 class LinearSystem:
