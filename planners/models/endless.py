@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from planners.models.mdp import MDP
+from planners.numerics.graphs import steps_to
 from planners.numerics.types import Floats, Ints, Matrix
 
 
@@ -33,10 +34,7 @@ class Endless:
 
     def heading_for(self, target: int) -> Ints:
         """The policy whose every step ends, on average, the fewest moves from `target`."""
-        from scipy.sparse.csgraph import dijkstra
-
-        distance = dijkstra(self.graph.T, indices=[target], unweighted=True)[0]
-        after = self.expected(np.minimum(distance, len(distance)))
+        after = self.expected(steps_to(self.graph, np.arange(len(self.states)) == target))
         return np.asarray(np.where(self.rewards > -np.inf, after, np.inf).argmin(axis=1))
 
     def place(self, state: int) -> str:
