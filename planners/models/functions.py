@@ -30,7 +30,7 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
     limit = OUTCOMES_A_STATE * max(most, MOST_STATES)
 
     def pack() -> None:
-        done.extend(packed(fields))
+        done.extend(packed(fields).data)
         lengths.extend((np.diff(np.fromiter(ends, np.int64), prepend=0) // 4).data)
         if len(done) > limit * struct.calcsize("4d"):
             raise _too_many(f"{limit:,} outcomes", states[-1])
@@ -61,9 +61,6 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
             if len(fields) > BATCH:
                 pack()
         pack()
-        found = np.frombuffer(done).reshape(-1, 4)
-        if (found[:, 3] != (found[:, 3] > 0)).any():
-            raise TypeError("terminated must be True or False")
     except ModelError:
         raise
     except (TypeError, ValueError, struct.error):
@@ -72,6 +69,7 @@ def walk(start: Any, actions: Actions, outcomes: Outcomes, most: int) -> Named:
     last = np.array([index_of.setdefault(state, len(index_of)) for state in endings], int)
     if len(index_of) > most:
         raise _too_many(f"{most:,} states", next(reversed(index_of)))
+    found = np.frombuffer(done).reshape(-1, 4)
     target = found[:, 1]
     target[target < 0] = last[~target[target < 0].astype(int)]
     menus += [()] * (len(index_of) - len(menus))

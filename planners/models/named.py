@@ -1,9 +1,11 @@
 """Numbering states and actions that come by name, from a table, a function or a file."""
 
-import numbers
 import struct
 from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import chain
+from numbers import Integral, Real
+from operator import iconcat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,64 +26,72 @@ class Named(NamedTuple):
 
     states: list[Any]
     menus: Sequence[Menu]  # a state with no actions is an ending
-    lengths: Sequence[int] | Ints
+    lengths: Ints
     outcomes: Floats  # a row each, as in OUTCOME; a successor is an index of `states`
 
 
 def joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
     """Many short sequences as one list, faster than `chain` makes it."""
-    whole: list[Any] = []
-    for part in parts:
-        whole.extend(part)
-    return whole
+    return reduce(iconcat, parts, [])
 
 
-def packed(fields: list[Any]) -> bytes:
-    """Numbers as float64, faster than NumPy converts them. Anything else is a `struct.error`."""
-    return struct.Struct(f"{len(fields)}d").pack(*fields)
+def packed(fields: list[Any]) -> Floats:
+    """A row for every four fields, faster than NumPy converts them."""
+    outcomes = np.frombuffer(struct.Struct(f"{len(fields)}d").pack(*fields)).reshape(-1, 4)
+    if np.count_nonzero(outcomes[:, 3] != (outcomes[:, 3] > 0)):
+        raise TypeError("terminated must be True or False")
+    return outcomes
 
 
 def numbered(model: Named, space: range | None = None) -> tuple[dict[str, Any], Ints]:
     """The fields of an `MDP`, and the row of `model.outcomes` that each of its outcomes was."""
     states, size = _in_order(model.states), len(model.states)
-    number: Ints = np.arange(size)
-    if shuffled := list(states) != model.states:
-        number = np.fromiter(map(states.index, map(int, model.states)), int, size)
-    column, names, width = _columns(model.menus, space or ())
-    offered = np.fromiter(map(len, model.menus), int, size)
-    rows = ((number * width).repeat(offered) + column).repeat(model.lengths)
-    outcomes = model.outcomes
-    if has_endings := not all(model.menus):
-        endings = np.flatnonzero(offered == 0)
-        # An ending absorbs, whatever is done there, and its actions have no name.
-        rests = np.tile([1.0, 0.0, 0.0, 1.0], (len(endings) * width, 1))
-        rests[:, 1] = np.repeat(endings, width)
-        outcomes = np.concatenate([outcomes, rests])
-        rows = np.append(rows, number[endings, None] * width + np.arange(width))
-        unnamed, named = (None,) * width, names or [range(width)] * size
-        names = [own if menu else unnamed for own, menu in zip(named, model.menus, strict=True)]
-    origin = np.arange(len(rows))
-    if (rows[1:] < rows[:-1]).any():
-        origin = rows.argsort(kind="stable")
-        outcomes = outcomes.take(origin, axis=0)
-    prob, target, reward, ended = outcomes.T
-    arrival = target.astype(np.uint32)
+    columns, names, width = _columns(model.menus, space or ())
+    lengths, outcomes = model.lengths, model.outcomes
+    origin: Ints = np.arange(len(outcomes))
+    is_full = set(map(len, model.menus)) == {width} and columns == [*range(width)] * size
+    if not is_full or list(states) != model.states:
+        places = map(states.index, map(int, model.states)) if type(states) is range else range(size)
+        numbers = np.fromiter(places, int)
+        lengths, outcomes, origin = _arranged(model, numbers, np.array(columns, int), width)
+        if names or not all(model.menus):  # an ending's actions have no name
+            own, unnamed = names or [range(width)] * size, (None,) * width
+            names = [own[s] if model.menus[s] else unnamed for s in numbers.argsort().tolist()]
+    first = np.zeros(size * width + 1, np.uint32)
+    first[1:] = lengths.cumsum()
     return {
         "n_states": size,
         "n_actions": width,
-        "first": np.bincount(rows + 1, minlength=size * width + 1).cumsum(dtype=np.uint32),
-        "chances": prob.copy(),
-        "next_state": number.astype(np.uint32)[arrival] if shuffled else arrival,
-        "reward": reward.copy(),
-        "terminated": (ended > 0) | (has_endings and (offered == 0)[arrival]),
+        "first": first,
+        "chances": outcomes[:, 0].copy(),
+        "next_state": outcomes[:, 1].astype(np.uint32),
+        "reward": outcomes[:, 2].copy(),
+        "terminated": outcomes[:, 3].astype(bool),
         "states": None if states == range(size) else states,
-        "actions": names and [names[index] for index in number.argsort().tolist()],
+        "actions": names,
     }, origin
+
+
+def _arranged(model: Named, numbers: Ints, columns: Ints, width: int) -> tuple[Ints, Floats, Ints]:
+    """Each row of Q's number of outcomes, those outcomes in that order, and where each stood."""
+    offered = np.fromiter(map(len, model.menus), int)
+    rows = ((numbers * width).repeat(offered) + columns).repeat(model.lengths)
+    # An ending absorbs, whatever is done there.
+    endings = np.flatnonzero(offered == 0)
+    rests = np.tile([1.0, 0.0, 0.0, 1.0], (len(endings) * width, 1))
+    rests[:, 1] = endings.repeat(width)
+    rows = np.append(rows, numbers[endings, None] * width + np.arange(width))
+    origin = rows.argsort(kind="stable")
+    outcomes = np.concatenate([model.outcomes, rests]).take(origin, axis=0)
+    arrival = outcomes[:, 1].astype(int)
+    outcomes[:, 1] = numbers[arrival]
+    outcomes[offered[arrival] == 0, 3] = True
+    return np.bincount(rows, minlength=len(numbers) * width), outcomes, origin
 
 
 def _are_whole(names: Collection[Hashable]) -> bool:
     kinds = set(map(type, names))
-    return bool(kinds) and bool not in kinds and all(issubclass(k, numbers.Integral) for k in kinds)
+    return bool(kinds) and bool not in kinds and all(issubclass(k, Integral) for k in kinds)
 
 
 def _in_order(names: Sequence[Any]) -> Sequence[Hashable]:
@@ -93,21 +103,21 @@ def _in_order(names: Sequence[Any]) -> Sequence[Hashable]:
 
 def _columns(
     menus: Sequence[Menu], space: Sequence[int]
-) -> tuple[Ints, list[Sequence[Hashable]] | None, int]:
+) -> tuple[list[int], list[Sequence[Hashable]] | None, int]:
     """Each action's column of Q; each state's names for the columns, unless they are their
     numbers; and how many there are."""
     listed = joined(menus)
-    names: Sequence[Any] = _in_order(tuple(dict.fromkeys(chain(space, listed))))
+    names: Sequence[Any] = tuple(dict.fromkeys(chain(space, listed)))
     most = max(len(space), *map(len, menus))
     roomy = max(MOST_SHARED_ACTIONS, 4 * most)
     if _are_whole(names) and min(names) >= 0 and max(names) < roomy and not any(space[:1]):
-        return np.fromiter(listed, int, len(listed)), None, int(max(names)) + 1
+        return listed, None, int(max(names)) + 1
     if len(names) <= roomy:
+        names = _in_order(names)
         column = {name: index for index, name in enumerate(names)}
-        found = np.fromiter(map(column.__getitem__, listed), int, len(listed))
-        return found, [names] * len(menus), max(len(names), 1)
+        return list(map(column.__getitem__, listed)), [names] * len(menus), max(len(names), 1)
     # A column for every edge of a large graph would take memory by the square of its size.
-    found = np.fromiter(joined(map(range, map(len, menus))), int, len(listed))
+    found = joined(map(range, map(len, menus)))
     return found, [(*menu, *[...] * (most - len(menu))) for menu in menus], most
 
 
@@ -138,7 +148,7 @@ def check_outcomes(
 
 def _fault(outcome: object, states: Container[Hashable] | None) -> str | None:
     match outcome:
-        case (numbers.Real(), target, numbers.Real(), 0 | 1):
+        case (Real(), target, Real(), 0 | 1):
             try:
                 hash(target)
             except TypeError:

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from planners.models.named import OUTCOME, Named, check_outcomes, joined, number
 
 
 class Arrays(Protocol):
-    """Each is (states, actions, outcomes), except `goal`, which is (states,)."""
+    """What a `P` that only views arrays has as its `model`, which is read without a copy.
+
+    Each is (states, actions, outcomes), except `goal`, which is (states,). Rewards are finite.
+    """
 
     prob: Any
     next_state: Any
@@ -21,18 +24,11 @@ class Arrays(Protocol):
     goal: Any
 
 
-@runtime_checkable
-class BackedByArrays(Protocol):
-    """A `P` that only views arrays, which can be read without a copy. Its rewards are finite."""
-
-    model: Arrays
-
-
 def from_table(table: Any, space: range | None = None) -> MDP:
     """`space` is an env's actions, which are then the columns."""
     if isinstance(viewed := getattr(table, "mdp", None), MDP):  # the P of `as_env`
         return viewed
-    if not isinstance(table, dict) and isinstance(table, BackedByArrays):
+    if not isinstance(table, dict) and hasattr(table, "model"):
         return _from_model(table.model)
     by_state = _keyed(table, "the model", "an env with P, a P[state][action] table or an MDP")
     if not by_state:
@@ -48,17 +44,16 @@ def from_table(table: Any, space: range | None = None) -> MDP:
         listed = joined(rows)
         fields = joined(listed)
         fields[1::4] = map(index_of.__getitem__, fields[1::4])
-        outcomes = np.frombuffer(packed(fields)).reshape(-1, 4)
-        prob, target, _, ended = outcomes.T
-        if set(map(len, listed)) - {4} or (ended != (ended > 0)).any():
+        if set(map(len, listed)) - {4}:
             raise TypeError
-        model = Named(list(by_state), menus, np.fromiter(map(len, rows), int), outcomes)
+        model = Named(list(by_state), menus, np.fromiter(map(len, rows), int), packed(fields))
     except (TypeError, ValueError, KeyError, struct.error):
         for state, menu in zip(by_state, menus, strict=True):
             for action, row in menu.items():
                 check_outcomes(state, action, row, index_of)
         raise ModelError(f"the model is not P[state][action] = [{OUTCOME}]") from None
     if not all(menus):
+        prob, target, _, ended = model.outcomes.T
         endings = set(target[prob * ended > 0]) - set(target[prob * (1 - ended) > 0])
         for state, index in index_of.items():
             if not menus[index] and index not in endings:

@@ -26,8 +26,8 @@ def wrappers_of(env: Any) -> list[Any]:
             "observation inside your function whatever this does to it: under VecNormalize, "
             "normalise it there with normalize_obs"
         )
-    found = []
-    while env is not env.unwrapped:
+    found, bare = [], env.unwrapped
+    while env is not bare:
         if not hasattr(env, "env"):
             raise ModelError(
                 f"{type(env).__name__} is no Gymnasium wrapper; pass the env inside it"
