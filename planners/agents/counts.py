@@ -21,10 +21,8 @@ def estimate(counted: Floats, available: Mask) -> tuple[Ints, MDP]:
     rows = state * width + action.astype(int)
     tries = np.bincount(rows, count, len(known) * width)
     untried = np.flatnonzero(available[known].ravel() & (tries == 0))
-    at, lengths = (
-        rows.searchsorted(untried),
-        np.bincount(np.r_[rows, untried], minlength=len(tries)),
-    )
+    at = rows.searchsorted(untried)
+    lengths = np.bincount(np.r_[rows, untried], minlength=len(tries))
     return known, MDP(
         len(known),
         width,

@@ -120,7 +120,7 @@ class NumberedEnv:
     """An env whose observations and actions are the rows and columns of a table."""
 
     def __init__(self, env: Any) -> None:
-        numbering, actions = _discrete(env.observation_space, env)
+        numbering, actions = _discrete(one_env(env, "a learner").observation_space, env)
         self._env, self._number, self.first_action = env, numbering.counter(), actions.start
         self.step = self._step
         self.available = np.ones((numbering.size, len(actions)), bool)
