@@ -53,16 +53,17 @@ def diagnose(
         return mark(task, "policy", _favourites(task, reader, rules))
 
     task = _task(reader, gamma, rules, sweeps)
-    table = reader.values(agent) if form == "values" else reader.q(agent)
+    table = reader.numbers(form, agent)
     if decimals is not None or sweeps is not None:
         return mark(task, form, table, decimals=decimals)
     if at := _diverged(task, reader, table, blanks=not callable(agent)):
         where = task.place(*at)
         return Diagnosis(False, None, f"The values have diverged: {where} has {table[at]:g}.")
-    if callable(agent):
-        return fit(_estimate(task, reader, table))
-    marks = mark(task, form, table)
-    return marks if marks.ok else _either(marks, _estimate(task, reader, table))
+    marks = None if callable(agent) else mark(task, form, table)
+    if marks is not None and marks.ok:
+        return marks
+    estimate = Estimate(task, np.where(reader.reached, table.T, np.nan).T, reader.time_limit)
+    return fit(estimate) if marks is None else _either(marks, estimate)
 
 
 def _either(marks: Marks, estimate: Estimate) -> Diagnosis:
@@ -80,10 +81,6 @@ def _either(marks: Marks, estimate: Estimate) -> Diagnosis:
     found = fit(estimate)
     # To have stopped early is all that an undertrained agent has done.
     return found if marks.mistake in (None, "stopped-early", found.mistake) else marks
-
-
-def _estimate(task: Task, reader: Reader, table: Floats) -> Estimate:
-    return Estimate(task, np.where(reader.reached, table.T, np.nan).T, reader.time_limit)
 
 
 def _diverged(task: Task, reader: Reader, table: Floats, blanks: bool) -> tuple[int, ...] | None:

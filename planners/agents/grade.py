@@ -17,6 +17,7 @@ from planners.checks import NotConverged
 from planners.models.agents import Reader
 from planners.models.html import MOST_ROWS, html_table
 from planners.models.mdp import MDP
+from planners.models.playing import an_env
 from planners.models.policies import Policy, Rule, mean_under, moves_under
 from planners.models.readings import as_dict
 from planners.models.sources import Env, start_chances
@@ -177,11 +178,7 @@ def grade(
     followed greedily. `gamma` is the env's own, or 1 if it has none. With `horizon`, the task is
     to earn the most within that many steps.
     """
-    if not hasattr(env, "unwrapped"):
-        raise ValueError(
-            f"grade needs an env, not {checks.shown(env)}; use evaluate on a bare model, or as_env"
-        )
-    reader = Reader(env, batched)
+    reader = Reader(an_env(env, "grade"), batched)
     mdp = reader.mdp
     if mdp.starts is None:
         raise ValueError(

@@ -55,31 +55,24 @@ def rollout(
     batched: bool = False,
 ) -> list[Episode]:
     """Play an agent, given as to `grade`. The env needs no model, and a function may sample."""
-    steps = play(env, policy, episodes, seed, probs=probs, q=q, batched=batched)
+    name, agent = one_agent(policy, probs, q)
+    steps = play(env, agent, episodes, seed, name, batched)
     return [episode for episode in steps if episode.terminated or episode.truncated]
 
 
 def play(
-    env: Any,
-    policy: Any,
-    episodes: int,
-    seed: int | None,
-    *,
-    probs: Any = None,
-    q: Any = None,
-    batched: bool = False,
+    env: Any, agent: Any, episodes: int, seed: Any, name: str = "policy", batched: bool = False
 ) -> Iterator[Episode]:
     """`rollout`, a step at a time: the episode so far, after its reset and after each step."""
     checks.count(episodes, "episodes")
     seed = None if seed is None else checks.count(seed, "seed", 0)
-    name, agent = one_agent(policy, probs, q)
     for_table = not callable(agent)
     reader = reader_for_play(one_env(env, "rollout"), for_table)
     # The env gets `seed` too, and its slips must not echo the policy's draws.
     rng = np.random.default_rng(None if seed is None else [seed, 1])
     limit = time_limit(env) or max(MOST_STEPS, 10 * reader.mdp.n_states if reader else 0)
     if reader and for_table:
-        rules = reader.policy(policy, probs, q)
+        rules = reader.policy(**{name: agent})
         act = _table_actor(rules, reader.mdp, (actions_of(env) or [0])[0], rng)
         limit = min(limit, len(rules.rules)) if rules.timed else limit
     else:
@@ -109,21 +102,14 @@ def _table_actor(rules: Policy, mdp: MDP, first: int, rng: np.random.Generator) 
     def act(step: int, state: int, seen: Any) -> int:
         if state in blank:
             raise ValueError(f"the agent has no proper action for {mdp.place(state)}; give it one")
-        step *= rules.timed
-        if rules.rules.ndim == 2:
-            return first + int(rules.rules.item(step, state))
-        return first + _drawn(rules.rules[step, state], rng)
+        rule = rules.rule(step)
+        return first + (rule.item(state) if rule.ndim == 1 else _drawn(rule[state], rng))
 
     return act
 
 
 def _function_actor(
-    function: Callable[[Any], Any],
-    name: str,
-    batched: bool,
-    env: Any,
-    mdp: MDP | None,
-    rng: np.random.Generator,
+    function: Any, name: str, batched: bool, env: Any, mdp: MDP | None, rng: np.random.Generator
 ) -> Actor:
     if (actions := actions_of(env)) is None:
         if name != "policy" or batched:
@@ -140,14 +126,10 @@ def _function_actor(
             return actions[_drawn(answer, rng)]
         if name == "policy" and (action := answer.item()) in actions:
             return int(action)
-        wanted = {
-            "policy": f"an action in {actions}",
-            "probs": "chances with a sum of 1",
-            "q": "numbers",
-        }
+        wanted = {"policy": f"an action in {actions}", "probs": "chances with a sum of 1"}
         raise ValueError(
             f"the {name} function returned {checks.shown(answer.squeeze().tolist())} for "
-            f"{checks.shown(seen)}; return {wanted[name]}"
+            f"{checks.shown(seen)}; return {wanted.get(name, 'numbers')}"
         )
 
     return act

@@ -7,8 +7,9 @@ import numpy as np
 
 from planners.checks import shown
 from planners.models.agents import Reader
-from planners.models.asking import plain
 from planners.models.mdp import MDP
+from planners.models.observations import plain
+from planners.models.playing import an_env
 from planners.models.recognition import Recogniser, positions
 from planners.numerics.types import Floats, Ints, Mask
 
@@ -33,9 +34,7 @@ class Checker:
     """
 
     def __init__(self, env: Any, precision: Any = np.float32) -> None:
-        if not hasattr(env, "unwrapped"):
-            raise ValueError(f"audit needs an env, not {shown(env)}; as_env makes one of a model")
-        reader = Reader(env)
+        reader = Reader(an_env(env, "audit"))
         reader.starts = None  # an episode may have been placed anywhere
         assert reader.observer
         self.mdp, self.time_limit = reader.mdp, reader.time_limit

@@ -4,43 +4,20 @@ An array counts states and actions from 0. A function, like the env, speaks of o
 actions. A dict may do either, or use names. An agent with two readings is refused.
 """
 
-from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from planners.checks import shown
-from planners.models.asking import Question, plain
+from planners.models.asking import ask
 from planners.models.mdp import MDP
 from planners.models.observations import Observer
 from planners.models.policies import Policy, complaint, moves_under, proper_actions, proper_chances
-from planners.models.readings import (
-    ACTIONS,
-    CHANCES,
-    TIMED_ACTIONS,
-    TIMED_CHANCES,
-    VALUES,
-    Q,
-    Reading,
-    agreed,
-    array_readings,
-    as_dict,
-    dict_readings,
-    entry_of,
-)
-from planners.models.sources import Source, as_mdp, envs_in, grid_of
+from planners.models.readings import Q, Reading, agreed, readings_of
+from planners.models.sources import Source, as_mdp, envs_in
 from planners.models.wrappers import time_limit
 from planners.numerics.graphs import leading_to
 from planners.numerics.types import Floats, Mask
-
-# What each keyword may hold. A function gives the first.
-FORMS = {
-    "policy": [ACTIONS, CHANCES, TIMED_ACTIONS, TIMED_CHANCES],
-    "probs": [CHANCES, TIMED_CHANCES],
-    "q": [Q],
-    "values": [VALUES],
-}
 
 
 def one_agent(policy: Any, probs: Any, q: Any) -> tuple[str, Any]:
@@ -101,32 +78,29 @@ class Reader:
         if isinstance(agent, Policy):
             return agent
         if callable(agent):
-            return self._policy(self._asked(agent, name, self.live & self.choices))
+            where = self.live & self.choices
+            return self._policy(ask(agent, name, self.mdp, self.observer, where, self.batched))
 
         def same(one: Policy, other: Policy) -> bool:
             matters = self.reached & self.choices
             return np.array_equal(one.rules[:, matters], other.rules[:, matters])
 
         # An action that a dict of Q leaves out may be untried, or be no option.
-        return agreed(name, self._readings(agent, name, [0.0, -np.inf]), self._policy, same)
+        readings = readings_of(agent, name, self.mdp, self.observer, untried=[0.0, -np.inf])
+        return agreed(name, readings, self._policy, same)
 
-    def q(self, agent: Any) -> Floats:
-        """(states, actions); NaN where the agent has no number, -inf where the action is lacked."""
-        return np.where(self.mdp.available, self._numbers(agent, "q"), -np.inf)
-
-    def values(self, agent: Any) -> Floats:
-        """(states,); NaN where the agent has no number."""
-        return self._numbers(agent, "values")
-
-    def _numbers(self, agent: Any, name: str) -> Floats:
+    def numbers(self, name: str, agent: Any) -> Floats:
+        """The "values" or "q"; NaN where the agent has no number, -inf for a lacked action."""
         if callable(agent):
-            return self._asked(agent, name, self.reached).table()
-        return agreed(
-            name,
-            self._readings(agent, name, [np.nan]),
-            lambda reading: reading.table().astype(float),
-            lambda one, other: np.array_equal(one[self.reached], other[self.reached], True),
-        )
+            table = ask(agent, name, self.mdp, self.observer, self.reached, self.batched).table()
+        else:
+            table = agreed(
+                name,
+                readings_of(agent, name, self.mdp, self.observer, untried=[np.nan]),
+                lambda reading: reading.table().astype(float),
+                lambda one, other: np.array_equal(one[self.reached], other[self.reached], True),
+            )
+        return np.where(self.mdp.available, table, -np.inf) if name == "q" else table
 
     def _policy(self, reading: Reading) -> Policy:
         mdp, form, table = self.mdp, reading.form, reading.table()
@@ -145,54 +119,3 @@ class Reader:
                 raise ValueError(f"q is nan in {mdp.place(state)}; give a number for each action")
             raise complaint(mdp, state, table[step, state], reading.first_action)
         return Policy(rules, form.timed, blank[0])
-
-    def _asked(self, function: Callable[..., Any], name: str, where: Mask) -> Reading:
-        mdp, form = self.mdp, FORMS[name][0]
-
-        def by_name(state: int) -> Any:
-            seen = mdp.state_name(state)
-            answer = function([seen])[0] if self.batched else function(seen)
-            names = mdp.actions[state] if mdp.actions else range(mdp.n_actions)
-            return entry_of(answer, names, form, -np.inf if form is Q else 0.0, mdp, state)
-
-        named = not self.observer and (mdp.states or mdp.actions)
-        start = self.observer.first_action if self.observer else 0
-        actions, batched = range(start, start + mdp.n_actions), self.batched and not named
-        question = Question(by_name if named else function, name, actions, batched)
-        observe: Any = self.observer.observations if self.observer else np.ndarray.tolist
-        table = question.answers(mdp, np.flatnonzero(where), observe)
-        first = start if form is ACTIONS else 0
-        return Reading("", form, lambda: table if form.per_action else table[:, 0] - first, first)
-
-    def _readings(self, agent: Any, name: str, untried: Sequence[float]) -> list[Reading]:
-        mdp, forms = self.mdp, FORMS[name]
-        if (keyed := as_dict(agent)) is not None:
-            if readings := list(dict_readings(keyed, forms, mdp, self.observer, untried)):
-                return readings
-            raise ValueError(_unread_dict(keyed, name, mdp))
-        try:
-            table = np.asanyarray(plain(agent))
-            if isinstance(table, np.ma.MaskedArray):
-                table = np.ma.filled(table.astype(float), -np.inf if name == "q" else np.nan)
-            table = table.astype(float) if table.dtype == object else table  # None is NaN
-        except (TypeError, ValueError):
-            table = np.array("")
-        if readings := list(array_readings(table, forms, mdp, self.observer)):
-            return readings
-        found = f"has shape {table.shape}" if table.dtype.kind in "iuf" else f"is {shown(agent)}"
-        wanted = [f"{mdp.shape[: 1 + f.per_action]} {f.words}" for f in forms if not f.timed]
-        raise ValueError(f"{name} {found}; give {' or '.join(wanted)}, a dict or a function")
-
-
-def _unread_dict(agent: Mapping[Any, Any], name: str, mdp: MDP) -> str:
-    states = set(mdp.states or range(mdp.n_states))
-    cells = set(np.ndindex(grid_of(mdp) or (0,)))
-    known = states | cells
-    for key in agent:
-        if key not in known and not (isinstance(key, tuple) and key[:1] and key[0] in known):
-            example = shown(mdp.state_name(0))
-            return f"{name} has the key {shown(key)}, which is no state; use keys such as {example}"
-    return (
-        f"{name} is {shown(agent)}; give {FORMS[name][0].words}, and key them all in one way: "
-        "by state, by (row, col) or by (state, action)"
-    )

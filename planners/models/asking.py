@@ -16,14 +16,38 @@ import numpy as np
 from planners import progress
 from planners.checks import shown
 from planners.models.mdp import MDP
-from planners.models.observations import in_batches, stacked
-from planners.models.readings import lookup_in
-from planners.numerics.types import Floats, Ints
+from planners.models.observations import Observer, in_batches, plain, stacked
+from planners.models.readings import ACTIONS, FORMS, Q, Reading, entry_of, lookup_in
+from planners.numerics.types import Floats, Ints, Mask
 
 REPEATS = 24  # questions put again to any function: a fair coin passes once in 16 million
 REPEATS_IF_IT_DREW = 2000  # to one that drew a random number: a 1% chance shows all but surely
 MOST_INSPECTED = 1000  # objects searched for the function's generators, in about a millisecond
+NOISE = 1e-5  # of the largest answer: a network's sums round differently in another row of a batch
 LEFT_OUT = {"probs": 0.0, "q": np.nan}  # for an action that is not in a function's dict
+
+
+def ask(
+    function: Any, name: str, mdp: MDP, observer: Observer | None, where: Mask, batched: bool
+) -> Reading:
+    """The table of what `function`, the keyword `name`, says in the states marked `where`."""
+    form, start = FORMS[name][0], observer.first_action if observer else 0
+    actions = range(start, start + mdp.n_actions)
+
+    def by_name(state: int) -> Floats:
+        seen = mdp.state_name(state)
+        answer = function([seen])[0] if batched else function(seen)
+        names = mdp.actions[state] if mdp.actions else actions
+        return entry_of(answer, names, form, -np.inf if form is Q else 0.0, mdp, state)
+
+    if not observer and (mdp.states or mdp.actions):
+        question = Question(by_name, name, actions, batched=False)
+    else:
+        question = Question(function, name, actions, batched)
+    observe: Any = observer.observations if observer else np.ndarray.tolist
+    table = question.answers(mdp, np.flatnonzero(where), observe)
+    first = start if form is ACTIONS else 0
+    return Reading("", form, lambda: table if form.per_action else table[:, 0] - first, first)
 
 
 class Question:
@@ -48,8 +72,7 @@ class Question:
         if _positions(generators) != before:
             again = np.concatenate([again, _spread(states, REPEATS_IF_IT_DREW)])
             repeated = np.concatenate([repeated, self._put(again[REPEATS:], observe)])
-        # A network's sums may round differently in another row of a batch.
-        noise = 1e-5 * np.abs(table[np.isfinite(table)]).max(initial=0)
+        noise = NOISE * np.abs(table[np.isfinite(table)]).max(initial=0)
         same = np.isclose(repeated, table[again], 0, noise, equal_nan=True).all(axis=1)
         if not same.all():
             raise ValueError(
@@ -92,11 +115,6 @@ class Question:
             raise ValueError(
                 f"the {self.name} function returned {shown(answer)}; return {wanted}{each}"
             ) from None
-
-
-def plain(numbers: Any) -> Any:
-    """A PyTorch tensor as an array, and anything else as it is."""
-    return numbers.detach().cpu().numpy() if hasattr(numbers, "detach") else numbers
 
 
 def _spread(states: Ints, count: int) -> Ints:

@@ -211,6 +211,11 @@ def in_batches(observe: Callable[[Ints], Sequence[Any]], states: Ints) -> Iterat
     return map(observe, np.array_split(states, each * len(states) // BATCH_BYTES + 1))
 
 
+def plain(numbers: Any) -> Any:
+    """A PyTorch tensor as an array, and anything else as it is."""
+    return numbers.detach().cpu().numpy() if hasattr(numbers, "detach") else numbers
+
+
 def stacked(batch: Sequence[Any]) -> Any:
     """Observations as a vector env would give them."""
     if isinstance(batch[0], dict):

@@ -16,6 +16,7 @@ from planners.models.mdp import MDP
 from planners.models.observations import Numbering, actions_of, is_vector
 from planners.models.recognition import Recogniser
 from planners.models.sources import Source, as_mdp, start_chances
+from planners.models.tables import from_table
 from planners.models.wrappers import wrappers_of
 
 if TYPE_CHECKING:
@@ -47,10 +48,14 @@ def as_env(source: Source, start: Any = None, *, gamma: float | None = None) -> 
     )
 
 
-def one_env(env: Any, player: str) -> Any:
+def an_env(env: Any, caller: str) -> Any:
     if not hasattr(env, "unwrapped"):
-        raise ValueError(f"{player} needs an env, not {shown(env)}; as_env makes one of a model")
-    wrappers_of(env)  # refuses another library's envs, with the mend
+        raise ValueError(f"{caller} needs an env, not {shown(env)}; as_env makes one of a model")
+    return env
+
+
+def one_env(env: Any, player: str) -> Any:
+    wrappers_of(an_env(env, player))  # refuses another library's envs, with the mend
     if is_vector(env):
         raise ValueError(f"{player} takes one env at a time; pass an env from gym.make")
     return env
@@ -69,26 +74,13 @@ def reader_for_play(env: Any, for_table: bool) -> Reader | None:
         )
         env.unwrapped = env
     numbering, actions = _discrete(env.unwrapped.observation_space, env)
-    reader = Reader(env, mdp=_outline(numbering, actions))
+    # A model with the right states and actions, none of which is idle, is enough to read by.
+    parts = [range(start, start + size) for size, start in zip(*numbering[:2], strict=True)]
+    states = parts[0] if numbering.scalar else list(product(*parts))
+    menu = {action: [(1, states[0], 1, False)] for action in actions}
+    reader = Reader(env, mdp=from_table(dict.fromkeys(states, menu), actions))
     reader.live, reader.reached = np.zeros(numbering.size, bool), np.ones(numbering.size, bool)
     return reader
-
-
-def _outline(numbering: Numbering, actions: range) -> MDP:
-    """A model with the right states and actions, each of which pays 1 and leads to state 0."""
-    parts = [range(start, start + size) for size, start in zip(*numbering[:2], strict=True)]
-    rows = numbering.size * len(actions)
-    return MDP(
-        numbering.size,
-        len(actions),
-        first=np.arange(rows + 1, dtype=np.uint32),
-        chances=np.ones(rows),
-        next_state=np.zeros(rows, np.uint32),
-        reward=np.ones(rows),
-        terminated=np.zeros(rows, bool),
-        states=parts[0] if numbering.scalar else list(product(*parts)),
-        actions=[actions] * numbering.size,
-    )
 
 
 def state_finder(env: Any, reader: Reader | None, for_table: bool) -> Callable[[Any], int | None]:

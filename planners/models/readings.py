@@ -1,6 +1,7 @@
 """Every way in which an array or a dict could be meant, and the refusal of what has several."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -12,9 +13,11 @@ from numpy.typing import NDArray
 
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP
-from planners.models.observations import Observer
+from planners.models.observations import Observer, plain
 from planners.models.sources import grid_of
+from planners.numerics.types import Floats
 
+Names = Sequence[Hashable]
 Result = TypeVar("Result")
 
 
@@ -34,12 +37,43 @@ TIMED_CHANCES = Form("probabilities for each step", "iufb", per_action=True, tim
 VALUES = Form("values", "iuf")
 Q = Form("action values", "iufb", per_action=True)
 
+# What each keyword may hold. A function gives the first.
+FORMS = {
+    "policy": [ACTIONS, CHANCES, TIMED_ACTIONS, TIMED_CHANCES],
+    "probs": [CHANCES, TIMED_CHANCES],
+    "q": [Q],
+    "values": [VALUES],
+}
+
 
 class Reading(NamedTuple):
     words: str
     form: Form
     table: Callable[[], NDArray[Any]]  # (states,) or (states, actions), after the step if timed
     first_action: int = 0  # what the agent calls the first column
+
+
+def readings_of(
+    agent: Any, name: str, mdp: MDP, observer: Observer | None, untried: Sequence[float]
+) -> list[Reading]:
+    """At least one. `untried` are the values that an action left out of a dict of Q could have."""
+    forms = FORMS[name]
+    if (keyed := as_dict(agent)) is not None:
+        if readings := list(_dict_readings(keyed, forms, mdp, observer, untried)):
+            return readings
+        raise ValueError(_unread_dict(keyed, name, mdp))
+    try:
+        table = np.asanyarray(plain(agent))
+        if isinstance(table, np.ma.MaskedArray):
+            table = np.ma.filled(table.astype(float), -np.inf if name == "q" else np.nan)
+        table = table.astype(float) if table.dtype == object else table  # None is NaN
+    except (TypeError, ValueError):
+        table = np.array("")
+    if readings := list(_array_readings(table, forms, mdp, observer)):
+        return readings
+    found = f"has shape {table.shape}" if table.dtype.kind in "iuf" else f"is {shown(agent)}"
+    wanted = [f"{mdp.shape[: 1 + f.per_action]} {f.words}" for f in forms if not f.timed]
+    raise ValueError(f"{name} {found}; give {' or '.join(wanted)}, a dict or a function")
 
 
 def agreed(
@@ -69,7 +103,7 @@ def agreed(
     return result
 
 
-def array_readings(
+def _array_readings(
     table: NDArray[Any], forms: Sequence[Form], mdp: MDP, observer: Observer | None
 ) -> Iterator[Reading]:
     grid, firsts = grid_of(mdp), {0, observer.first_action if observer else 0}
@@ -109,14 +143,13 @@ def as_dict(agent: Any) -> Mapping[Any, Any] | None:
     return agent if isinstance(agent, Mapping) else None
 
 
-def dict_readings(
+def _dict_readings(
     given: Mapping[Any, Any],
     forms: Sequence[Form],
     mdp: MDP,
     observer: Observer | None,
     untried: Sequence[float],
 ) -> Iterator[Reading]:
-    """`untried` are the values that an action could have when a dict of Q leaves it out."""
     rows = any(np.iterable(entry) and not isinstance(entry, str) for entry in given.values())
     pairs = bool(given) and not rows and all(isinstance(k, tuple) and len(k) > 1 for k in given)
     namings = [mdp.actions or [range(mdp.n_actions)] * mdp.n_states]
@@ -132,8 +165,11 @@ def dict_readings(
             for names, missing in product(namings, untried if form is Q else [0.0]):
                 words = f"{form.words} by {index} for the actions {shown(list(names[0]))}"
                 words += f" with {missing:g} for those left out" if form is Q else ""
-                table = partial(_dict_table, given, paired, keys, names, form, missing, mdp)
-                yield Reading(words, form, table)
+                if paired:
+                    entries = _nested(given, keys, names, missing)
+                else:
+                    entries = list(map(lookup_in(given, {} if form is Q else None), keys))
+                yield Reading(words, form, partial(_table, entries, names, form, missing, mdp))
 
 
 def _split(key: tuple[Any, ...]) -> tuple[Any, Any]:
@@ -141,9 +177,7 @@ def _split(key: tuple[Any, ...]) -> tuple[Any, Any]:
     return key[:-1] if len(key) > 2 else key[0], key[-1]
 
 
-def _state_keys(
-    used: set[Any], mdp: MDP, observer: Observer | None
-) -> Iterator[tuple[str, Sequence[Hashable]]]:
+def _state_keys(used: set[Any], mdp: MDP, observer: Observer | None) -> Iterator[tuple[str, Names]]:
     """Each way to call the states that accounts for all the keys used."""
     names = mdp.states or range(mdp.n_states)
     if used <= set(names):
@@ -154,33 +188,40 @@ def _state_keys(
         yield "observation", keys
 
 
-def _dict_table(
-    given: Mapping[Any, Any],
-    paired: bool,
-    keys: Sequence[Hashable],
-    names: Sequence[Sequence[Hashable]],
-    form: Form,
-    missing: float,
-    mdp: MDP,
-) -> NDArray[Any]:
-    if paired:
-        states, lookup = {key: state for state, key in enumerate(keys)}, lookup_in(given, missing)
-        known = {_split(key): value for key, value in given.items()}
-        for key, action in known:
-            if key in states:
-                _column(action, names[states[key]], mdp, states[key])
-        entries = [
-            [known[key, name] if (key, name) in known else lookup((key, name)) for name in own]
-            for key, own in zip(keys, names, strict=True)
-        ]
-    else:
-        entries = list(map(lookup_in(given, {} if form is Q else None), keys))
+def _unread_dict(agent: Mapping[Any, Any], name: str, mdp: MDP) -> str:
+    states = set(mdp.states or range(mdp.n_states))
+    cells = set(np.ndindex(grid_of(mdp) or (0,)))
+    known = states | cells
+    for key in agent:
+        if key not in known and not (isinstance(key, tuple) and key[:1] and key[0] in known):
+            example = shown(mdp.state_name(0))
+            return f"{name} has the key {shown(key)}, which is no state; use keys such as {example}"
+    return (
+        f"{name} is {shown(agent)}; give {FORMS[name][0].words}, and key them all in one way: "
+        "by state, by (row, col) or by (state, action)"
+    )
+
+
+def _nested(
+    given: Mapping[Any, Any], keys: Names, names: Sequence[Names], missing: float
+) -> list[Any]:
+    """A dict of actions for each state, from one dict by state and action."""
+    lookup = lookup_in(given, missing)
+    listed: dict[Any, dict[Any, Any]] = defaultdict(dict)
+    for pair, value in given.items():
+        key, action = _split(pair)
+        listed[key][action] = value
+    states = zip(keys, names, strict=True)
+    return [{name: lookup((key, name)) for name in own} | listed[key] for key, own in states]
+
+
+def _table(
+    entries: list[Any], names: Sequence[Names], form: Form, missing: float, mdp: MDP
+) -> Floats:
     return np.array([entry_of(e, names[s], form, missing, mdp, s) for s, e in enumerate(entries)])
 
 
-def entry_of(
-    entry: Any, names: Sequence[Hashable], form: Form, missing: float, mdp: MDP, state: int
-) -> NDArray[Any]:
+def entry_of(entry: Any, names: Names, form: Form, missing: float, mdp: MDP, state: int) -> Floats:
     """One state's part of a table, from what an agent says in terms of the actions' `names`."""
     shape = _entry_shape(form, mdp)
     if entry is None:
@@ -199,7 +240,7 @@ def entry_of(
         raise ValueError(f"{mdp.place(state)} has {shown(entry)}; give {wanted}") from None
 
 
-def _column(action: Any, names: Sequence[Hashable], mdp: MDP, state: int) -> int:
+def _column(action: Any, names: Names, mdp: MDP, state: int) -> int:
     try:
         return names.index(action)
     except ValueError:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planners.checks import ModelError
-from planners.models.asking import plain
-from planners.models.observations import Observer, in_batches, stacked
+from planners.models.observations import Observer, in_batches, plain, stacked
 from planners.numerics.types import Ints, Mask
 
 Marks = NDArray[np.uint64]
@@ -78,7 +77,7 @@ def _parts(space: Any, batch: Any, count: int) -> list[tuple[Any, Any]]:
 
 def _rows(space: Any, batch: Any, count: int) -> NDArray[Any]:
     array, shape = np.asarray(plain(batch)), space.shape
-    if len(shape) == 3 and array.shape[-3:] == (shape[2], *shape[:2]) != shape:
+    if len(shape) == 3 and array.shape[-3:] != shape and array.shape[-3:] == (shape[2], *shape[:2]):
         array = np.moveaxis(array, -3, -1)  # images as PyTorch keeps them
     if array.size != count * np.prod(shape) or array.dtype.kind not in "biuf":
         raise ValueError(
