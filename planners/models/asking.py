@@ -17,14 +17,14 @@ from planners import progress
 from planners.checks import shown
 from planners.models.mdp import MDP
 from planners.models.observations import Observer, in_batches, plain, stacked
-from planners.models.readings import ACTIONS, FORMS, Q, Reading, entry_of, lookup_in
+from planners.models.readings import ACTIONS, FORMS, Q, Reading, as_floats, entry_of, lookup_in
 from planners.numerics.types import Floats, Ints, Mask
 
 REPEATS = 24  # questions put again to any function: a fair coin passes once in 16 million
 REPEATS_IF_IT_DREW = 2000  # to one that drew a random number: a 1% chance shows all but surely
 MOST_INSPECTED = 1000  # objects searched for the function's generators, in about a millisecond
 NOISE = 1e-5  # of the largest answer: a network's sums round differently in another row of a batch
-LEFT_OUT = {"probs": 0.0, "q": np.nan}  # for an action that is not in a function's dict
+LEFT_OUT = {"probs": False, "q": np.nan}  # for an action that is not in a function's dict
 
 
 def ask(
@@ -38,7 +38,7 @@ def ask(
         seen = mdp.state_name(state)
         answer = function([seen])[0] if batched else function(seen)
         names = mdp.actions[state] if mdp.actions else actions
-        return entry_of(answer, names, form, -np.inf if form is Q else 0.0, mdp, state)
+        return entry_of(answer, names, form, -np.inf if form is Q else False, mdp, state)
 
     if not observer and (mdp.states or mdp.actions):
         question = Question(by_name, name, actions, batched=False)
@@ -104,10 +104,10 @@ class Question:
 
     def _numbers(self, answer: Any, count: int) -> Floats:
         try:
-            numbers = np.array(plain(answer), float)
+            numbers = np.asarray(plain(answer))
             if count > 1 and numbers.shape[:1] != (count,):
                 raise ValueError
-            return numbers.reshape(count, self.width)
+            return as_floats(numbers.reshape(count, self.width), FORMS[self.name][0])
         except (TypeError, ValueError):
             one = "one action" if self.name == "policy" else "one number"
             wanted = one if self.width == 1 else f"{self.width} numbers"

@@ -162,7 +162,7 @@ def _dict_readings(
         paired = form.per_action and pairs
         used = {_split(key)[0] for key in given} if paired else set(given)
         for index, keys in _state_keys(used, mdp, observer):
-            for names, missing in product(namings, untried if form is Q else [0.0]):
+            for names, missing in product(namings, untried if form is Q else [False]):
                 words = f"{form.words} by {index} for the actions {shown(list(names[0]))}"
                 words += f" with {missing:g} for those left out" if form is Q else ""
                 if paired:
@@ -234,10 +234,17 @@ def entry_of(entry: Any, names: Names, form: Form, missing: float, mdp: MDP, sta
             _column(action, names, mdp, state)
         entry = list(map(lookup_in(entry, missing), names))
     try:
-        return np.array(entry, float).reshape(shape)
+        return as_floats(np.reshape(entry, shape), form)
     except (TypeError, ValueError):
         wanted = f"{mdp.n_actions} {form.words}" if form.per_action else "a number"
         raise ValueError(f"{mdp.place(state)} has {shown(entry)}; give {wanted}") from None
+
+
+def as_floats(said: NDArray[Any], form: Form) -> Floats:
+    """Booleans share a probability out evenly, as they do in a whole table."""
+    if form is CHANCES and said.dtype == bool:
+        said = said / said.sum(axis=-1, keepdims=True).clip(1)
+    return said.astype(float)
 
 
 def _column(action: Any, names: Names, mdp: MDP, state: int) -> int:

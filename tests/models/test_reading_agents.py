@@ -61,6 +61,22 @@ def test_every_call_reads_every_form(agent):
     assert not size or len(agent["q"]) == size
 
 
+@pytest.mark.parametrize(
+    "agent",
+    [
+        {"probs": dict.fromkeys(range(3), (False, True, True, False))},
+        {"probs": {state: {1: True, 2: True} for state in range(3)}},
+        {"probs": {(state, action): True for state in range(3) for action in (1, 2)}},
+        {"probs": lambda state: {1: True, 2: True}},
+        {"probs": lambda states: [[False, True, True, False]] * len(states), "batched": True},
+    ],
+)
+def test_booleans_share_the_probability_out_in_every_form(agent):
+    env = make("S.G", slip=0)  # going down bumps, so each cell takes two steps on average
+    assert_allclose(planners.occupancy(env, **agent), [2, 2, 0])
+    assert planners.rollout(env, **agent, seed=0)[0].terminated
+
+
 def test_endings_that_do_not_absorb_need_no_action():
     env = gym.make(CLIFF)
     policy = planners.solve(env, 1).policy.reshape(4, 12).copy()
