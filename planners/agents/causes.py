@@ -14,10 +14,11 @@ WINDOW = 5000  # transitions on which each of the 14 shifts is tried, from the f
 CONVINCING = 0.6  # of the impossible ones; a shift within each episode leaves some at the joins
 NEARLY_ALL = 0.9  # of them; any other mistake leaves none, and a look-alike can explain most
 MOST_CUT = 0.25  # of the transitions: a time limit under four steps is not suspected
+IN_ORDER = 1 / 3  # of the steps begin where the last ended, even if episodes are two steps long
 FAR = 7  # a shift that no one makes, to show how much any reshuffle would mend
 
 
-class Cause(NamedTuple):
+class Finding(NamedTuple):
     name: str
     what: str
     mend: str
@@ -25,7 +26,7 @@ class Cause(NamedTuple):
     first: int  # the flat index of one that it explains
 
 
-def causes(checker: Checker, steps: Transitions, wrong: Mask) -> list[Cause]:
+def causes(checker: Checker, steps: Transitions, wrong: Mask) -> list[Finding]:
     """Those that between them explain enough, the chief one first."""
     if (steps.states == steps.arrivals).all():  # no next observation is there to judge by
         return []
@@ -36,7 +37,7 @@ def causes(checker: Checker, steps: Transitions, wrong: Mask) -> list[Cause]:
         if not (explained := suspects[name] & left).any():
             break
         share = np.count_nonzero(explained) / np.count_nonzero(wrong)
-        found.append(Cause(name, *_words(name), share, int(explained.argmax())))
+        found.append(Finding(name, *_words(name), share, int(explained.argmax())))
         left &= ~explained
     shift = max(_shifts(checker, steps, wrong), key=lambda cause: cause.share)
     if shift.share >= CONVINCING and not (found and found[0].share >= shift.share):
@@ -52,7 +53,7 @@ def _words(name: str) -> tuple[str, str]:
         )
     if name == "terminated-ignored":
         return "an ending is stored as if the episode went on", "store terminated as step gives it"
-    return MISTAKES[name].what, MISTAKES[name].mend
+    return MISTAKES[name].cause[1:]
 
 
 def _suspects(checker: Checker, steps: Transitions, wrong: Mask) -> Iterator[tuple[str, Mask]]:
@@ -88,7 +89,7 @@ def _lengths(ends: Mask, chosen: Mask) -> Ints:
 
 def _like_a_limit(steps: Transitions, wrong: Mask, cuts: Mask) -> bool:
     """Whether these could be where a time limit fell, which need not be the env's own."""
-    in_order = np.count_nonzero(steps.arrivals[:-1] == steps.states[1:]) > cuts.size / 3
+    in_order = np.count_nonzero(steps.arrivals[:-1] == steps.states[1:]) > IN_ORDER * cuts.size
     if not (in_order and cuts.any()):
         return bool(wrong.mean() <= MOST_CUT)
     lengths = _lengths(wrong | steps.terminated, cuts)
@@ -114,9 +115,9 @@ def _has_empty_steps(
     return bool(usual - 1 == checker.time_limit)
 
 
-def _shifts(checker: Checker, steps: Transitions, wrong: Mask) -> Iterator[Cause]:
+def _shifts(checker: Checker, steps: Transitions, wrong: Mask) -> Iterator[Finding]:
     """How much of the trouble goes away if some of the columns are moved by a step."""
-    length, envs = WINDOW // wrong.shape[1] + 4, slice(WINDOW // 4)
+    length, envs = WINDOW // wrong.shape[1] + 4, slice(WINDOW // 4)  # four steps at the least
     begin = max(min(int(wrong.any(axis=1).argmax()) - 2, len(wrong) - length), 0)
     window = steps.at(np.s_[begin : begin + length, envs])
     before = int(np.count_nonzero(wrong[begin : begin + length, envs][1:-1]))
@@ -129,7 +130,7 @@ def _shifts(checker: Checker, steps: Transitions, wrong: Mask) -> Iterator[Cause
 
     for group, (offset, side) in product(groups, [(1, "after"), (-1, "before")]):
         base = min(before, left(group, FAR)) if len(wrong) > 2 * FAR else before
-        yield Cause(
+        yield Finding(
             "shifted",
             f"each observation is stored with the {' and '.join(group)} of the step {side}",
             "store the observation from before a step with all that this same step returns",

@@ -20,9 +20,8 @@ FALSE_ALARM = 1e-9  # the most chance that a sound env is accused
 def check_step(env: Any, steps: int, seed: int) -> Diagnosis:
     checker = Checker(one_env(env, "audit with no transitions"))
     mdp = checker.mdp
-    played, begins = _play(
-        env, checker, checks.count(steps, "steps"), checks.count(seed, "seed", 0)
-    )
+    steps, seed = checks.count(steps, "steps"), checks.count(seed, "seed", 0)
+    played, begins = _play(env, checker, steps, seed)
     if (wrong := (met := checker.outcomes(played)) < 0).any():
         place, table = checker.evidence(played.at(wrong.argmax()), "step")
         verdict = f"step and P disagree: {wrong.sum():,} of {steps:,} steps are impossible by P."
@@ -35,10 +34,8 @@ def check_step(env: Any, steps: int, seed: int) -> Diagnosis:
     states, actions = np.divmod(owners, mdp.n_actions)
     firsts = listed.searchsorted(checker.outcomes(Transitions(states, actions, *fields)))
     chances = np.bincount(firsts, mdp.prob[listed], len(listed))
-    counts, tries = (
-        np.bincount(listed.searchsorted(met), minlength=len(listed)),
-        np.bincount(rows)[owners],
-    )
+    counts = np.bincount(listed.searchsorted(met), minlength=len(listed))
+    tries = np.bincount(rows)[owners]
     if (at := _least_likely(counts, tries, chances)) is not None:
         verdict = (
             f"step and P disagree: {mdp.place(states[at], actions[at])} led to "
@@ -65,9 +62,8 @@ def check_step(env: Any, steps: int, seed: int) -> Diagnosis:
 def _play(env: Any, checker: Checker, steps: int, seed: int) -> tuple[Transitions, Mask]:
     """Steps with random actions, and which of them begin an episode."""
     mdp, rng = checker.mdp, np.random.default_rng([seed, 1])
-    picky = (
-        mdp.acts_as is None and not mdp.available.all()
-    )  # such an env may fail on a lacked action
+    # An env that lacks some actions may fail on them.
+    picky = mdp.acts_as is None and not mdp.available.all()
     stretches, begins = [], []
     for done in range(0, steps, STRETCH):
         progress.report("playing the env", done, steps)

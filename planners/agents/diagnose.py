@@ -85,9 +85,9 @@ def _either(marks: Marks, estimate: Estimate) -> Diagnosis:
 
 def _diverged(task: Task, reader: Reader, table: Floats, blanks: bool) -> tuple[int, ...] | None:
     """An entry that has left all bounds. With `blanks`, NaN is only an entry that was left out."""
-    right = task.answer.q if table.ndim == 2 else task.answer.values
     wild = np.abs(table) > DIVERGED if blanks else ~(np.abs(table) <= DIVERGED)
-    found = np.argwhere(((wild & np.isfinite(right)).T & reader.reached).T).tolist()
+    wild &= np.isfinite(task.answer.like(table))
+    found = np.argwhere((wild.T & reader.reached).T).tolist()
     return tuple(found[0]) if found else None
 
 

@@ -2,8 +2,15 @@
 
 from dataclasses import dataclass
 from html import escape
+from typing import NamedTuple
 
 from planners.models.html import MOST_ROWS, html_table
+
+
+class Cause(NamedTuple):
+    name: str  # in the catalogue
+    what: str
+    mend: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)

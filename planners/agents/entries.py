@@ -15,6 +15,7 @@ MOST_PLACES = 6  # a table with more was never rounded
 UNROUNDED_PLACES = 4  # and is marked to these, which any usual stopping rule reaches
 USUAL_PLACES = 2  # fewer say next to nothing about small values
 FEWEST_TO_FIT = 3  # different numbers; some gamma would come close to any fewer
+SAME_WORTH = 1e-5  # ten times the error that the solver allows itself
 SLACK = 1e-9  # lets a number that lies half way be rounded up or down, and near ties be ties
 
 
@@ -26,7 +27,7 @@ class Numbers:
     def __init__(
         self, task: Task, numbers: Floats, written: NDArray[Any] | None, decimals: int | None
     ) -> None:
-        self.task, self.numbers = task, numbers
+        self.task, self.numbers, self.right = task, numbers, task.answer.like(numbers)
         self.needed, allowed, self.prizes = _cells(task)
         if numbers.ndim == 2:
             self.needed = self.needed[:, None] & task.mdp.available
@@ -45,25 +46,21 @@ class Numbers:
 
         But -12.2 among -9.56 and -1.99 has as many significant figures as they have.
         """
-        right = self.right(self.task.answer)
-        counted = self.given & np.isfinite(self.numbers)
+        right, counted = self.right, self.given & np.isfinite(self.numbers)
         if not is_rounded(self.numbers[counted]):
             return np.full(right.shape, UNROUNDED_PLACES)
         written = _places(self.numbers) if written is None else written.clip(None, MOST_PLACES)
         most = written[counted].max(initial=0)
-        if most <= 0 and largest(right) < 10:
+        if most <= 0 and largest(right) < 10:  # whole numbers would say next to nothing
             return np.full(written.shape, USUAL_PLACES)
         figures = (written + _magnitude(self.numbers))[counted].max(initial=0)
         fewest = np.minimum(figures - _magnitude(right), min(most, USUAL_PLACES))
         meant = np.where(counted & (self.numbers != 0), np.maximum(written, fewest), most)
         return np.asarray(meant, int)
 
-    def right(self, answer: Answer) -> Floats:
-        return answer.q if self.numbers.ndim == 2 else answer.values
-
     def gaps(self, answer: Answer) -> Floats:
         """0 for a blank, for an ending that shows its reward, and for -inf where it belongs."""
-        right = self.right(answer)
+        right = answer.like(self.numbers)
         differ = self.given & (self.numbers != right) & (self.numbers != self.prizes)
         return np.abs(np.subtract(self.numbers, right, out=np.zeros(right.shape), where=differ))
 
@@ -83,12 +80,12 @@ class Numbers:
     def cut_off(self) -> bool:
         """Whether the digits are the right answer's, but not rounded."""
         unit = 10.0**-self.places
-        cut = np.trunc(self.right(self.task.answer) / unit * (1 + SLACK)) * unit
+        cut = np.trunc(self.right / unit * (1 + SLACK)) * unit
         return is_rounded(self.numbers) and not self.wrong(Answer(cut, cut)).any()
 
     def shown(self, *at: int) -> tuple[str, str]:
         given = f"{self.numbers[at]:z.{max(self.places[at], 0)}f}" if self.given[at] else "none"
-        return given, f"{self.right(self.task.answer)[at]:z.{max(self.most, USUAL_PLACES)}f}"
+        return given, f"{self.right[at]:z.{max(self.most, USUAL_PLACES)}f}"
 
 
 class Actions:
@@ -123,7 +120,7 @@ class Actions:
             return np.zeros_like(self.given)
         chosen = np.where(self.given[:, None], self.chosen, self.best(task.answer))
         earned = replace(task, policy=chosen / chosen.sum(axis=1, keepdims=True)).answer.values
-        short: Mask = self.given & ~np.isclose(earned, task.answer.values, 1e-5, 1e-5)
+        short: Mask = self.given & ~np.isclose(earned, task.answer.values, SAME_WORTH, SAME_WORTH)
         return short
 
     def shown(self, *at: int) -> tuple[str, str]:

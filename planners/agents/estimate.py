@@ -86,7 +86,7 @@ class Estimate:
 
         As with a sample mean, it counts for half where the entry is tried a quarter as often.
         """
-        right = task.answer.q if self.is_q else task.answer.values
+        right = task.answer.like(self.table)
         tries = self.visits[:, None] * self.behaviour if self.is_q else self.visits
         at = (tries > 0) & np.isfinite(right)
         sizes = np.abs(right[at]).clip(largest(self.predicted(task)[self.often]) or 1.0)

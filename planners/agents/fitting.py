@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from planners.agents.diagnosis import Diagnosis
+from planners.agents.diagnosis import Cause, Diagnosis
 from planners.agents.estimate import Estimate
 from planners.agents.mistakes import MISTAKES
 from planners.agents.task import Task
@@ -24,19 +24,19 @@ FAINT = 0.015  # of the largest value, in one backup: sound code can rest that f
 CLOSE = 0.1  # of the largest value: the error allowed in the entry that is tried most
 EPSILONS = (0.1, 0.3)  # at which a mistaken SARSA is tried; a correct one is tried at any
 MOST_EPSILON = 0.5  # beyond it, the values are those of dithering rather than of control
-SHOWN = 4  # rows of evidence
+SHOWN = 4  # rows of evidence: enough to see a pattern, in a message that fits a screen
 
 
 class Fit(NamedTuple):
     misfit: float
     task: Task
-    name: str = ""
-    words: str = ""
+    cause: Cause = Cause("", "", "")  # of a mistaken task
+    epsilon: float = 0.0  # of a correct SARSA
 
 
 def fit(estimate: Estimate) -> Diagnosis:
     correct = Fit(estimate.misfit(estimate.task), estimate.task)
-    sarsa, epsilon = _as_sarsa(estimate, correct)
+    sarsa = _as_sarsa(estimate, correct)
     best, *others = sorted(_mistaken(estimate), key=lambda found: found.misfit)
     if _convicts(estimate, best, sarsa):
         return _named(estimate, best, others, correct)
@@ -44,18 +44,20 @@ def fit(estimate: Estimate) -> Diagnosis:
         correct.misfit > max(BETTER * sarsa.misfit, UNSEEN * estimate.scale)
         and sarsa.misfit < estimate.unfinished[0]
     ):
-        return _unexplained(estimate, sarsa, epsilon)
-    return _unexplained(estimate, correct, 0.0)
+        return _unexplained(estimate, sarsa)
+    return _unexplained(estimate, correct)
 
 
 def _named(estimate: Estimate, best: Fit, others: list[Fit], correct: Fit) -> Diagnosis:
     near = max(BETTER * best.misfit, UNSEEN * estimate.scale / FAR_BETTER)
-    alike = [found.name for found in others if found.misfit < near and found.name != best.name]
+    name, what, mend = best.cause
+    rivals = dict.fromkeys(found.cause.name for found in others if found.misfit < near)
+    alike = tuple(rival for rival in rivals if rival != name)
     notes = [
         f"The values are {correct.misfit:.3f} from those of correct code, and {best.misfit:.3f} "
         "from those of this mistake (root mean square)."
     ]
-    if alike := list(dict.fromkeys(alike)):
+    if alike:
         notes.append(_confusion("it", alike))
     right, mistaken = estimate.predicted(correct.task), estimate.predicted(best.task)
     effects = np.abs(mistaken[estimate.often] - right[estimate.often]) * np.sqrt(estimate.weights)
@@ -63,15 +65,8 @@ def _named(estimate: Estimate, best: Fit, others: list[Fit], correct: Fit) -> Di
         (estimate.task.place(state), *_figures(state, estimate.values, right, mistaken))
         for state in estimate.often[np.argsort(-effects, kind="stable")[:SHOWN]]
     ]
-    return Diagnosis(
-        ok=False,
-        mistake=best.name,
-        verdict=f"{best.name}: {best.words}.",
-        notes=tuple(notes),
-        table=(("where", "learned", "right", "with this mistake"), *rows),
-        mend=MISTAKES[best.name].mend,
-        alike=tuple(alike),
-    )
+    table = (("where", "learned", "right", "with this mistake"), *rows)
+    return Diagnosis(False, name, f"{name}: {what}.", tuple(notes), table, mend, alike)
 
 
 def _on_policy(estimate: Estimate, epsilon: float) -> Task:
@@ -82,28 +77,28 @@ def _may_be_sarsa(estimate: Estimate) -> bool:
     return estimate.is_q and estimate.task.policy is None
 
 
-def _as_sarsa(estimate: Estimate, plain: Fit) -> tuple[Fit, float]:
+def _as_sarsa(estimate: Estimate, plain: Fit) -> Fit:
     """Correct SARSA at the rate of exploration that fits best, if any beats the plain task."""
     from scipy.optimize import minimize_scalar
 
     if _may_be_sarsa(estimate):
         found = minimize_scalar(
             lambda epsilon: min(estimate.misfit(_on_policy(estimate, epsilon)), plain.misfit * 100),
-            bounds=(0.01, 1),
-            options={"xatol": 3e-3},
+            bounds=(0.01, 1),  # with less exploration it is the plain task
+            options={"xatol": 3e-3},  # enough for two decimals
         )
         if found.fun < plain.misfit:
-            return Fit(float(found.fun), _on_policy(estimate, found.x)), float(found.x)
-    return plain, 0.0
+            return Fit(float(found.fun), _on_policy(estimate, found.x), epsilon=float(found.x))
+    return plain
 
 
 def _mistaken(estimate: Estimate) -> Iterator[Fit]:
     epsilons = EPSILONS if _may_be_sarsa(estimate) else ()
     for aim in (estimate.task, *(_on_policy(estimate, epsilon) for epsilon in epsilons)):
         clues = estimate.clues(aim)
-        for name, mistake in MISTAKES.items():
-            for detail, task in mistake.variants(aim, clues) if mistake.by_learners else ():
-                yield Fit(estimate.misfit(task), task, name, mistake.told(detail))
+        for mistake in MISTAKES.values():
+            for cause, task in mistake.variants(aim, clues) if mistake.by_learners else ():
+                yield Fit(estimate.misfit(task), task, cause)
 
 
 def _convicts(estimate: Estimate, accused: Fit, correct: Fit) -> bool:
@@ -120,8 +115,8 @@ def _convicts(estimate: Estimate, accused: Fit, correct: Fit) -> bool:
     return from_zero > bar and from_anywhere > BETTER * accused.misfit
 
 
-def _unexplained(estimate: Estimate, correct: Fit, epsilon: float) -> Diagnosis:
-    right = correct.task.answer.q if estimate.is_q else correct.task.answer.values
+def _unexplained(estimate: Estimate, correct: Fit) -> Diagnosis:
+    right, epsilon = correct.task.answer.like(estimate.table), correct.epsilon
     errors = estimate.errors(correct.task)
     worst = np.argsort(-errors, axis=None, kind="stable")[: min(SHOWN, np.count_nonzero(errors))]
     rows = [

@@ -56,34 +56,33 @@ class Grade:
 
     @property
     def undiscounted_return(self) -> float:
-        return self._episodes[0].undiscounted_return
+        return self._episodes.undiscounted_return
 
     @property
     def p_goal(self) -> float | None:
-        return self._episodes[0].p_goal
+        return self._episodes.p_goal
 
     @property
     def p_pit(self) -> float | None:
-        return self._episodes[0].p_pit
+        return self._episodes.p_pit
 
     @property
     def p_timeout(self) -> float:
-        return self._episodes[0].p_timeout
+        return self._episodes.p_timeout
 
     @property
     def mean_steps(self) -> float:
-        return self._episodes[0].mean_steps
+        return self._episodes.mean_steps
 
     @property
     def visits(self) -> Floats:
-        return self._episodes[0].visits
+        return self._episodes.visits
 
     @cached_property
-    def _episodes(self) -> tuple[EpisodeStatistics, int | None]:
-        """The statistics, and the limit under which they hold."""
+    def _episodes(self) -> EpisodeStatistics:
         with suppress(NotConverged):
-            return episode_statistics(self.mdp, self._rules, self.time_limit), self.time_limit
-        return episode_statistics(self.mdp, self._rules, LONG_EPISODE), LONG_EPISODE
+            return episode_statistics(self.mdp, self._rules, self.time_limit)
+        return episode_statistics(self.mdp, self._rules, LONG_EPISODE)
 
     @cached_property
     def note(self) -> str:
@@ -137,12 +136,12 @@ class Grade:
         return page
 
     def _summary(self) -> list[str]:
-        episodes, limit = self._episodes
+        odds, limit = self._episodes.odds, self._episodes.limit
         horizon = f", {self.horizon} steps at most" if self.horizon else ""
         return [
             f"Regret {self.regret:z.4f} at gamma {self.gamma:g}{horizon}",
             f"return {self.expected_return:z.4f}, against {self.optimal_return:z.4f} at best",
-            f"{f'within {limit} steps' if limit else 'with no time limit'}: {episodes.odds}; "
+            f"{f'within {limit} steps' if limit else 'with no time limit'}: {odds}; "
             f"{self.mean_steps:.1f} steps and {self.undiscounted_return:z.4f} undiscounted",
         ]
 

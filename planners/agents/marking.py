@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, permutations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from planners.agents.diagnosis import Diagnosis
+from planners.agents.diagnosis import Cause, Diagnosis
 from planners.agents.entries import Actions, Numbers
 from planners.agents.mistakes import MISTAKES, Clues
 from planners.agents.task import Task
@@ -24,12 +24,6 @@ Entries = Numbers | Actions
 @dataclass(frozen=True, eq=False, repr=False)
 class Marks(Diagnosis):
     share_right: float = 1.0  # of the entries that were needed
-
-
-class Cause(NamedTuple):
-    name: str
-    what: str
-    mend: str
 
 
 CIRCLING = Cause(
@@ -128,12 +122,11 @@ def _causes(task: Task, entries: Entries) -> Iterator[Cause]:
     found = False
     for name, mistake in MISTAKES.items():
         excused = already_right & (name == "discount-forgotten-once")  # perhaps in one cell only
-        for detail, changed in mistake.variants(task, Clues(misfit)):
-            if known := task.solved_mistakes.get((name, detail)):
+        for cause, changed in mistake.variants(task, Clues(misfit)):
+            if known := task.solved_mistakes.get(cause):
                 changed = changed.answered(known)
             elif changed.sweeps is None and changed.has_answer:
-                task.solved_mistakes[name, detail] = changed.answer
-            cause = Cause(name, mistake.told(detail), mistake.mend)
+                task.solved_mistakes[cause] = changed.answer
             if changed.has_answer and (entries.explained(changed.answer) | excused).all():
                 found = True
                 yield cause

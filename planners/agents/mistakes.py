@@ -5,20 +5,23 @@ leads to is worked out by the same planners as the right answer.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import islice, product
+from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from planners import progress
-from planners.agents.task import Task, World
+from planners.agents.diagnosis import Cause
+from planners.agents.task import Answer, Task, World
+from planners.bellman import action_values, value_sweeps
 from planners.evaluation import start_value
 from planners.models.sources import as_mdp
 from planners.numerics.types import Floats
 from planners.solution import best_of
 
 MOST_SWEEPS = 1000  # more than anyone stops at on purpose
+SETTLED = 1e-7  # sweeps that change less than this look alike at any precision that is marked
 
 
 class Clues(NamedTuple):
@@ -33,16 +36,15 @@ Variants = Iterator[tuple[str, Task]]  # words on which form of the mistake it i
 Change = Callable[[Task, Clues], Variants]
 
 
-@dataclass(frozen=True)
-class Mistake:
-    name: str
-    what: str
-    mend: str
-    variants: Change
+class Mistake(NamedTuple):
+    cause: Cause
+    change: Change
     by_learners: bool  # whether code that only samples the env can make it
 
-    def told(self, detail: str) -> str:
-        return f"{self.what}, {detail}" if detail else self.what
+    def variants(self, task: Task, clues: Clues) -> Iterator[tuple[Cause, Task]]:
+        for detail, changed in self.change(task, clues):
+            what = f"{self.cause.what}, {detail}" if detail else self.cause.what
+            yield self.cause._replace(what=what), changed
 
 
 MISTAKES: dict[str, Mistake] = {}
@@ -52,7 +54,7 @@ def _mistake(
     name: str, what: str, mend: str, *, by_learners: bool = False
 ) -> Callable[[Change], Change]:
     def enter(change: Change) -> Change:
-        MISTAKES[name] = Mistake(name, what, mend, change, by_learners)
+        MISTAKES[name] = Mistake(Cause(name, what, mend), change, by_learners)
         return change
 
     return enter
@@ -193,17 +195,13 @@ _of_the_world(
 
 @_mistake("stopped-early", "the sweeps stopped too soon", "sweep on")
 def _stopped_early(task: Task, _: Clues) -> Variants:
-    for count, detail, swept in _every_sweep(task, task.sweeps or MOST_SWEEPS):
-        if count != task.sweeps:
-            yield detail, swept
+    yield from _after_sweeps(task, 1, MOST_SWEEPS if task.sweeps is None else task.sweeps - 1)
 
 
 @_mistake("too-many-sweeps", "the sweeps went on too long", "count the first backup as sweep 1")
 def _too_many_sweeps(task: Task, _: Clues) -> Variants:
     if task.sweeps is not None:
-        for count, detail, swept in _every_sweep(task, MOST_SWEEPS):
-            if count > task.sweeps:
-                yield detail, swept
+        yield from _after_sweeps(task, task.sweeps + 1, MOST_SWEEPS)
 
 
 @_mistake(
@@ -216,12 +214,19 @@ def _swept_in_place(task: Task, _: Clues) -> Variants:
         yield "", replace(task, in_place=True)
 
 
-def _every_sweep(task: Task, most: int) -> Iterator[tuple[int, str, Task]]:
-    for in_place in (False, True):
-        sweeps = islice(replace(task, in_place=in_place).each_sweep(), min(most, MOST_SWEEPS))
-        for count, swept in enumerate(sweeps, 1):
-            progress.report("trying sweeps", count, most)
-            yield count, f"after sweep {count}{' in place' if in_place else ''}", swept
+def _after_sweeps(task: Task, first: int, last: int) -> Variants:
+    """The task stopped after each sweep from `first` to `last`, or until the values settle."""
+    for in_place, manner in ((False, ""), (True, " in place")):
+        before = np.zeros(task.mdp.n_states)
+        sweeps = value_sweeps(task.mdp, task.gamma, before, in_place, task.policy)
+        for count, values in zip(range(1, min(last, MOST_SWEEPS) + 1), sweeps, strict=False):
+            progress.report("trying sweeps", count, last)
+            if count >= first:
+                answer = Answer(values, action_values(task.mdp, before, task.gamma))
+                yield f"after sweep {count}{manner}", replace(task, sweeps=count).answered(answer)
+            if np.abs(values - before).max() < SETTLED:
+                break
+            before = values
 
 
 # The discount. A wrong gamma can be fitted to much, so it comes last.
@@ -264,9 +269,9 @@ def _wrong_gamma(task: Task, clues: Clues) -> Variants:
     if (misfit := clues.misfit) is None:
         return
     fitted = minimize_scalar(
-        lambda gamma: min(misfit(replace(task, gamma=gamma)), 1e30),
+        lambda gamma: min(misfit(replace(task, gamma=gamma)), 1e30),  # it needs finite numbers
         bounds=(0, 1),
-        options={"xatol": 3e-4},
+        options={"xatol": 3e-4},  # enough for three decimals
     ).x
     for gamma in dict.fromkeys(round(float(fitted), places) for places in (2, 3)):
         yield f"as if gamma were {gamma:g}", replace(task, gamma=gamma)

@@ -21,6 +21,7 @@ class EpisodeStatistics(NamedTuple):
     p_pit: float | None
     p_timeout: float  # with no limit, the chance of never ending
     visits: Floats
+    limit: int | None  # under which all this holds
 
     @property
     def mean_steps(self) -> float:
@@ -52,5 +53,5 @@ def episode_statistics(mdp: MDP, policy: Any, limit: int | None = None) -> Episo
     paid = float(totals[0]) if visits.max() < np.inf else start_value(mdp, evaluate(mdp, rules, 1))
     ended, won = totals[1:].clip(0, 1).tolist()
     if mdp.goal is None:
-        return EpisodeStatistics(paid, None, None, 1 - ended, visits)
-    return EpisodeStatistics(paid, won, max(ended - won, 0.0), 1 - ended, visits)
+        return EpisodeStatistics(paid, None, None, 1 - ended, visits, limit)
+    return EpisodeStatistics(paid, won, max(ended - won, 0.0), 1 - ended, visits, limit)

@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planners import checks, progress
+from planners.agents.diagnosis import Cause
 from planners.bellman import action_values, value_sweeps
 from planners.evaluation import evaluate
 from planners.models.mdp import MDP
 from planners.models.sources import Source, as_mdp
 from planners.numerics.types import Floats
 from planners.solve import solve
-
-SETTLED = 1e-7  # sweeps that change less than this look alike at any precision that is marked
 
 
 class World(Protocol):
@@ -47,6 +46,10 @@ class Answer(NamedTuple):
     q: Floats
     error_bound: float = 0.0
 
+    def like(self, table: Floats) -> Floats:
+        """Q or the values, whichever `table` is."""
+        return self.q if table.ndim == 2 else self.values
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -70,13 +73,9 @@ class Task:
     ) -> Self:
         mdp = as_mdp(source)
         bare: Any = getattr(source, "unwrapped", None)
-        return cls(
-            mdp,
-            mdp.discount(gamma),
-            policy,
-            None if sweeps is None else checks.count(sweeps, "sweeps", 0),
-            grid=bare if hasattr(bare, "table_of") else None,
-        )
+        sweeps = None if sweeps is None else checks.count(sweeps, "sweeps", 0)
+        grid = bare if hasattr(bare, "table_of") else None
+        return cls(mdp, mdp.discount(gamma), policy, sweeps, grid=grid)
 
     @cached_property
     def answer(self) -> Answer:
@@ -113,8 +112,8 @@ class Task:
         return values
 
     @cached_property
-    def solved_mistakes(self) -> dict[tuple[str, str], Answer]:
-        """By name and detail, since every sheet of a class is held against the same ones."""
+    def solved_mistakes(self) -> dict[Cause, Answer]:
+        """Kept, since every sheet of a class is held against the same ones."""
         return {}
 
     def answered(self, answer: Answer) -> Self:
@@ -122,16 +121,6 @@ class Task:
         task = replace(self)
         vars(task)["answer"] = answer
         return task
-
-    def each_sweep(self) -> Iterator[Self]:
-        """The task stopped after sweep 1, 2, 3 and so on, until the values settle."""
-        before = np.zeros(self.mdp.n_states)
-        for count, values in enumerate(self._sweeps_from(before), 1):
-            q = action_values(self.mdp, before, self.gamma)
-            yield replace(self, sweeps=count).answered(Answer(values, q))
-            if np.abs(values - before).max() < SETTLED:
-                return
-            before = values
 
     def action_name(self, state: int, action: int) -> str:
         if self.grid is None:

@@ -109,7 +109,7 @@ def _columns(
     listed = joined(menus)
     names: Sequence[Any] = tuple(dict.fromkeys(chain(space, listed)))
     most = max(len(space), *map(len, menus))
-    roomy = max(MOST_SHARED_ACTIONS, 4 * most)
+    roomy = max(MOST_SHARED_ACTIONS, 4 * most)  # so Q stays a quarter full, where it is fullest
     if _are_whole(names) and min(names) >= 0 and max(names) < roomy and not any(space[:1]):
         return listed, None, int(max(names)) + 1
     if len(names) <= roomy:

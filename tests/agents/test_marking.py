@@ -133,3 +133,9 @@ def test_a_policy_shows_a_mistake_too():
     chosen = np.eye(4, dtype=bool)[homework(make("classic", slip=0)).argmax(1)]
     found = mark(Task.of(env), "policy", chosen)
     assert "slip-forgotten" in (found.mistake, *found.alike)
+
+
+def test_one_sweep_is_too_many_where_none_is_asked_for():
+    env = make("corners")
+    found = mark(Task.of(env, sweeps=0), "values", homework(env, sweeps=1).max(1))
+    assert (found.mistake, found.alike) == ("too-many-sweeps", ())
