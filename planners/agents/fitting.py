@@ -82,7 +82,7 @@ def _as_sarsa(estimate: Estimate, plain: Fit) -> Fit:
     from scipy.optimize import minimize_scalar
 
     if _may_be_sarsa(estimate):
-        found = minimize_scalar(
+        found = minimize_scalar(  # capped, since it needs finite numbers
             lambda epsilon: min(estimate.misfit(_on_policy(estimate, epsilon)), plain.misfit * 100),
             bounds=(0.01, 1),  # with less exploration it is the plain task
             options={"xatol": 3e-3},  # enough for two decimals

@@ -40,7 +40,7 @@ class Checker:
         self.mdp, self.time_limit = reader.mdp, reader.time_limit
         self.first_action = reader.observer.first_action
         self.recogniser = Recogniser(reader.observer, reader.reached, precision)
-        self.tolerance = 8 * float(np.finfo(precision).eps)  # of a reward, relative to its size
+        self.tolerance = 8 * float(np.finfo(precision).eps)  # of a reward's size: a few roundings
 
     def read(
         self, observations: Any, actions: Any, rewards: Any, next_observations: Any, terminated: Any

@@ -19,6 +19,8 @@ from planners.models.wrappers import time_limit
 from planners.numerics.graphs import leading_to
 from planners.numerics.types import Floats, Mask
 
+SURE = 1 - 1e-12  # a chance that only rounding keeps from 1
+
 
 def one_agent(policy: Any, probs: Any, q: Any) -> tuple[str, Any]:
     """The keyword that was used, and the agent."""
@@ -65,7 +67,7 @@ class Reader:
     def choices(self) -> Mask:
         """The states in which it can matter what the agent does: not walls, nor exits."""
         mdp = self.mdp
-        ends = (mdp.ending > 1 - 1e-12) & (mdp.rewards == mdp.rewards[:, :1])
+        ends = (mdp.ending > SURE) & (mdp.rewards == mdp.rewards[:, :1])
         idle: Mask = ends.all(axis=1) | mdp.absorbing()
         return ~idle
 

@@ -90,12 +90,6 @@ def state_finder(env: Any, reader: Reader | None, for_table: bool) -> Callable[[
     if reader is None or (observer := reader.observer) is None:
         return number
     bare = observer.bare
-    from_zero = Numbering.of(bare.observation_space) == ((reader.mdp.n_states,), (0,), True)
-    if not (hasattr(bare, "s") and (from_zero or hasattr(bare, "observation_of"))):
-        if not (observer.renumbers and for_table):
-            return (lambda seen: None) if observer.renumbers else number
-        recogniser = Recogniser(observer, reader.reached)
-        return lambda seen: int(recogniser.states([seen], 1)[0])
 
     def state_of(seen: Any) -> int:
         if for_table and not observer.renumbers and number(seen) != bare.s:
@@ -105,7 +99,15 @@ def state_finder(env: Any, reader: Reader | None, for_table: bool) -> Callable[[
             )
         return int(bare.s)
 
-    return state_of
+    from_zero = Numbering.of(bare.observation_space) == ((reader.mdp.n_states,), (0,), True)
+    if hasattr(bare, "s") and (from_zero or hasattr(bare, "observation_of")):
+        return state_of
+    if not observer.renumbers:
+        return number
+    if not for_table:  # a function needs no state, and may well see what is no function of it
+        return lambda seen: None
+    recogniser = Recogniser(observer, reader.reached)
+    return lambda seen: int(recogniser.states([seen], 1)[0])
 
 
 class NumberedEnv:
