@@ -10,7 +10,7 @@ from planners.models.mdp import MDP
 from planners.models.policies import mean_under, moves_under
 from planners.numerics.graphs import Spread, one_way
 from planners.numerics.improvement import ROUGH_ROUNDS
-from planners.numerics.linear import MOST_DENSE, is_banded, relaxed, solve_linear
+from planners.numerics.linear import is_banded, relaxed, solve_linear
 from planners.numerics.types import Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.solution import best_of, improved
@@ -102,6 +102,7 @@ def _swept(problem: Problem, values: Floats) -> Floats:
     mdp = problem.mdp
     if not loops.is_large(mdp) and values.min() > -np.inf:
         moves, rewards = problem.gamma * mdp.transitions, mdp.rewards.ravel()
-        for _ in range(6 if mdp.n_states <= MOST_DENSE else 24):
+        sweeps = min(max(mdp.n_states // 20, 6), 24)
+        for _ in range(sweeps):
             values = best_of((rewards + moves @ values).reshape(mdp.shape))
     return values

@@ -1,5 +1,6 @@
 """What the graph of some moves says, whatever their chances."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -165,6 +166,7 @@ class Spread(NamedTuple):
     @classmethod
     def of(cls, first: Ints, targets: Ints, steps: int = NEAR) -> Self:
         size, counts = len(first) - 1, []
+        steps = min(steps, math.isqrt(size // 8))  # on a small map, fewer reach half of it
         beyond_a_map = min(MOST_ON_A_MAP, size // 2)
         many, queue = max(beyond_a_map, size // 8), np.empty(size, np.intp)
         graph = first.astype(np.uint32), targets.view(f"u{targets.itemsize}")
