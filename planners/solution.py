@@ -13,6 +13,8 @@ from planners.models.mdp import MDP
 from planners.models.policies import unmistakable
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask
 
+SHORT_ROW, FEW_ROWS = 16, 40  # within which a call for each column beats one for all the rows
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -102,9 +104,20 @@ def improved(policy: Ints, q: Floats, best: Floats, rounding: float = 256 * ROUN
 
 def best_of(q: NDArray[Any]) -> NDArray[Any]:
     """`q.max(axis=1)`, which NumPy does slowly over short rows."""
-    if q.shape[1] > 16 or len(q) < 40 or q.flags.f_contiguous:
+    if q.shape[1] > SHORT_ROW or len(q) < FEW_ROWS or q.flags.f_contiguous:
         return np.maximum.reduce(q, axis=1)  # type: ignore[no-any-return]
     return reduce(np.maximum, q.T[1:], q[:, 0].copy())
+
+
+def first_of(marked: Mask) -> Ints:
+    """`marked.argmax(axis=1)`, where every row has a mark. NumPy is slow at this too."""
+    if marked.shape[1] > SHORT_ROW or len(marked) < FEW_ROWS:
+        return np.asarray(marked.argmax(axis=1))
+    first, unmarked = np.zeros(len(marked), np.int8), np.ones(len(marked), bool)
+    for column in marked.T[:-1]:
+        unmarked &= ~column
+        first += unmarked
+    return first.astype(np.intp)
 
 
 def near_best(mdp: MDP, q: Floats, best: Floats, slack: float) -> Mask:

@@ -140,26 +140,20 @@ def _fill_blocks(
 
 def renumber(
     order: Any, place: Any, kind: Any, offsets: Any, packed: Any, readers: Any, links: Any
-) -> bool:
+) -> None:
     """Write each state's successors and then its kind into `packed`, in sweep order.
 
-    Also list the chunks that read each chunk, as `Routes` lists states. Returns whether any
-    state leads to one that is not in `order`.
+    Also list the chunks that read each chunk, as `Routes` lists states.
     """
-    width, free, outside = offsets.shape[1], 2, False
-    for index in range(len(order)):
-        place[order[index]] = index
-    for begin in range(0, len(order), CHUNK):
-        begun = free
-        for index in range(begin, min(begin + CHUNK, len(order))):
-            state = order[index]
-            packed[index, width] = own = kind[state]
-            for slot in range(width):
-                packed[index, slot] = target = place[U(state + offsets[own, slot])]
-                outside |= target == len(order)
-                chunk = U(target) // U(CHUNK)
-                if readers[chunk] < begun:
-                    links[free], links[free + 1] = begin // CHUNK, readers[chunk]
-                    readers[chunk] = free
-                    free += 2
-    return outside
+    width, one = U(len(packed) // len(order) - 1), U(1)
+    at, free, begun = U(0), U(2), U(2)
+    for index in range(U(len(order))):
+        state = order[index]
+        own, begun = kind[state], begun if index % U(CHUNK) else free
+        for slot in range(own * width, own * width + width):
+            packed[at] = target = place[U(state + offsets[slot])]
+            chunk, at = target // U(CHUNK), at + one
+            if readers[chunk] < begun:
+                links[free], links[free + one] = index // U(CHUNK), readers[chunk]
+                readers[chunk], free = free, free + one + one
+        packed[at], at = own, at + one

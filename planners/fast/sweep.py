@@ -79,41 +79,36 @@ def sweep(
     new one; it is returned, with the backups.
     """
     blocks, packed, shape, readers, links, depth = model
-    drop, floor = guesses
+    (drop, floor), (low, front), spent = guesses, cursor, 0
     size, chunks, slots = len(values) - 1, len(depth), len(shape[0])
-    (low, front), spent = cursor, 0
     while low < chunks and spent < budget:
         fresh = front
-        while (
-            front < chunks
-            and depth[front] < depth[fresh] + PACE
-            and depth[front] < depth[low] + MOST_LEVELS
-        ):
-            unrest[front] = np.inf
+        while front < chunks and depth[front] - depth[low] < MOST_LEVELS:
+            if depth[front] - depth[fresh] >= PACE:
+                break
             front += 1
-        chunk, low = low - 1, front
-        while (chunk := chunk + 1) < front:
-            if unrest[U(chunk)] <= enough:
+        first, low = low, front
+        for chunk in range(first, front):
+            is_new = chunk >= fresh
+            if not is_new and unrest[U(chunk)] <= enough:
                 continue
-            moved = 0.0 if chunk < fresh else np.inf
-            for state in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, size)):
-                if chunk >= fresh:  # its unswept successors start a little below its swept ones
+            moved, unrest[U(chunk)], begin = np.inf if is_new else 0.0, 0.0, chunk * CHUNK
+            for state in range(begin, begin + CHUNK if begin + CHUNK < size else size):
+                if is_new:  # its unswept successors start a little below its swept ones
                     row, known = state * (slots + 1), -np.inf
                     for slot in range(slots):
                         target = packed[U(row + slot)]
-                        known = max(known, values[target] if target < state else -np.inf)
-                    values[U(state)] = guess = max(
-                        (known if known > -np.inf else 0.0) - drop, floor
-                    )
+                        value = values[target] if target < state else -np.inf
+                        known = value if value > known else known
+                    guess = (known if known > -np.inf else 0.0) - drop
+                    values[U(state)] = guess = guess if guess > floor else floor
                     for slot in range(slots):
                         target = packed[U(row + slot)]
                         values[target] = guess if state < target < size else values[target]
                 best = backup(blocks, packed, shape, values, state)
                 change, values[U(state)] = abs(best - values[U(state)]), best
                 moved = change if change > moved else moved
-            spent += CHUNK
-            unrest[U(chunk)] = 0.0
-            at = readers[U(chunk)]
+            spent, at = spent + CHUNK, readers[U(chunk)]
             while at:
                 reader, at = links[at], links[at + 1]
                 unrest[reader] += moved

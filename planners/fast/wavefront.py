@@ -20,7 +20,7 @@ from planners.numerics import jit
 from planners.numerics.graphs import Spread, sampled
 from planners.numerics.types import ROUNDING, Floats, Ints
 from planners.problem import Attempt, Problem
-from planners.solution import best_of
+from planners.solution import best_of, first_of
 
 MOST_BACKUPS = 3000  # a state; past this, linear solves are the better tool
 BACKUPS_A_CALL = 20_000_000  # Ctrl-C is heard between calls
@@ -86,10 +86,12 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
         if (verdict := certificate.verdict(values)).holds:
             break
         lowest, cursor, unrest[:] = float(ordered[:size].min()), (0, cursor[1]), np.inf
-    return Attempt(verdict, -(-spent // size), _along(routes, certificate, verdict))
+    return Attempt(verdict, -(-spent // size), _along(routes, blocks, certificate, verdict))
 
 
-def _along(routes: Routes, certificate: Certificate, verdict: Verdict) -> Ints | None:
+def _along(
+    routes: Routes, blocks: Blocks, certificate: Certificate, verdict: Verdict
+) -> Ints | None:
     """The tied actions that keep to the routes at hand, if that is sure to lead to an ending.
 
     It is, from a state that is worth more than never ending. The others must each get nearer.
@@ -97,7 +99,10 @@ def _along(routes: Routes, certificate: Certificate, verdict: Verdict) -> Ints |
     if verdict.tied is None:
         return None
     level = (verdict.values <= certificate.endless + 2 * verdict.tolerance) & ~routes.cut_off
-    if not routes.ranked and level.any():
+    pays = blocks.distinct.rewards[blocks.distinct.available & (blocks.distinct.ending == 0)]
+    if not level.any() and (pays == pays[:1]).all():  # then ties take equally long
+        return first_of(verdict.tied)
+    if level.any() and not routes.ranked:
         return None
     policy, gets_nearer = routes.followed(certificate.mdp, verdict.tied, level)
     return policy if gets_nearer else None
@@ -134,10 +139,12 @@ def _laid_out(
         order = np.concatenate([order, np.flatnonzero(routes.cut_off).astype(np.uint32)])
     size, width = len(order), offsets.shape[1]
     place = np.full(len(kind), size, np.uint32)
+    place[order] = np.arange(size, dtype=np.uint32)
     packed = np.empty((size, width + 1), np.uint32)
     readers = np.zeros(size // CHUNK + 1, np.uint32)
     links = np.empty(2 * size * width + 2, np.uint32)
-    leaves_order = jit.call(renumber, True, order, place, kind, offsets, packed, readers, links)
+    jit.call(renumber, True, order, place, kind, offsets.ravel(), packed.ravel(), readers, links)
+    leaves_order = size < len(kind) and bool((packed[:, :-1] == size).any())
     depth = routes.level.take(order[::CHUNK])
     model = blocks.weights.ravel(), packed.ravel(), blocks.shape, readers, links, depth
     return place, size, model, leaves_order

@@ -9,7 +9,7 @@ from planners.models.routes import Routes
 from planners.numerics.choices import STOP, Choices
 from planners.numerics.improvement import settled
 from planners.numerics.types import Floats, Ints, Mask
-from planners.solution import largest
+from planners.solution import first_of, largest
 
 LEAST_SAVING = 1e-3  # steps; a smaller one is not worth another round
 NEVER = 1e6  # steps that a state counts for if it cannot end, so that any ending is preferred
@@ -19,7 +19,7 @@ LEAK = 1e-9  # a discount, without which rounding hides the steps of a policy th
 def heading(mdp: MDP, tied: Mask, resting: Mask | None = None) -> Ints:
     """A policy of tied actions that heads for the best ending within their reach."""
     if np.count_nonzero(tied) == mdp.n_states or (resting is None and not mdp.terminated.any()):
-        return np.asarray(tied.argmax(axis=1))
+        return first_of(tied)
     return Routes.of(mdp, tied, resting).followed(mdp, tied)[0]
 
 
@@ -31,7 +31,7 @@ def soonest(choices: Choices, tied: Mask, values: Floats, policy: Ints | None = 
     rows = tied.ravel().take(choices.origin)
     rivals = np.bincount(choices.owner, rows & (choices.ending < 1)) > 0
     if not (rivals & (np.bincount(choices.owner, rows) > 1)).any():
-        return np.asarray(tied.argmax(axis=1)) if policy is None else policy
+        return first_of(tied) if policy is None else policy
     race, stuck = choices.paying(np.where(rows, -1, -np.inf)), np.zeros(choices.size, bool)
     # Where all steps pay alike, the values count them.
     steps = np.where(values > -np.inf, np.abs(values), 0) / (largest(choices.reward) or 1)
@@ -41,7 +41,7 @@ def soonest(choices: Choices, tied: Mask, values: Floats, policy: Ints | None = 
         race.reward[race.origin == STOP] = -NEVER
         race = replace(race, moves=race.moves * (1 - LEAK), ending=race.ending + LEAK)
     if not (found := settled(race, LEAST_SAVING, -steps)):
-        return np.asarray(tied.argmax(axis=1)) if policy is None else policy
+        return first_of(tied) if policy is None else policy
     quickest = race.greedy(found.values)
     actions = race.origin[quickest] % tied.shape[1]
     if policy is None:
