@@ -12,7 +12,7 @@ from planners.numerics.types import Floats, Ints
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 LANES = 4  # actions that one instruction handles
-CHUNK = 16  # states that are woken and swept together
+CHUNK = 32  # states that are woken and swept together
 WIDTHS = (4, 8, 16)  # distinct successors of a state; the kernels are compiled for each
 MOST_OUTCOMES = 128  # of a state; with more, it hardly has so few successors
 UNUSABLE = -1e300  # the reward of a missing action, since a weight of 0 would turn -inf into NaN
@@ -89,7 +89,7 @@ def _classify(model: Any, slots: Any, kind: Any, examples: Any) -> int:
         while slots[slot]:
             other = U(examples[slots[slot] - one])
             shift, differs = first[other * stride] - begin, U(0)  # unsigned, so it wraps round
-            for action in range(one, stride + one):
+            for action in range(one, stride + one if varies else one):
                 differs |= (first[row + action] + shift) ^ first[other * stride + action]
             for at in range(end if differs else begin, end):
                 its = at + shift
@@ -147,6 +147,8 @@ def renumber(
     """
     width, one = U(len(packed) // len(order) - 1), U(1)
     at, free, begun = U(0), U(2), U(2)
+    for index in range(U(len(order))):
+        place[order[index]] = index
     for index in range(U(len(order))):
         state = order[index]
         own, begun = kind[state], begun if index % U(CHUNK) else free

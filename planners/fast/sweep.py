@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import intrinsic
 
 U = np.uint64
-LANES, CHUNK = 4, 16  # as in pack.py; a cached kernel would not notice a change in another file
+LANES, CHUNK = 4, 32  # as in pack.py; a cached kernel would not notice a change in another file
 PACE = 2  # levels that the front gains in a pass
 MOST_LEVELS = 100  # that it may be ahead of an unsettled state, whose news would sweep over them
 
@@ -79,7 +79,7 @@ def sweep(
     new one; it is returned, with the backups.
     """
     blocks, packed, shape, readers, links, depth = model
-    (drop, floor), (low, front), spent = guesses, cursor, 0
+    (drop, floor, ending), (low, front), spent = guesses, cursor, 0
     size, chunks, slots = len(values) - 1, len(depth), len(shape[0])
     while low < chunks and spent < budget:
         fresh = front
@@ -100,7 +100,7 @@ def sweep(
                         target = packed[U(row + slot)]
                         value = values[target] if target < state else -np.inf
                         known = value if value > known else known
-                    guess = (known if known > -np.inf else 0.0) - drop
+                    guess = (known if known > -np.inf or state >= ending else 0.0) - drop
                     values[U(state)] = guess = guess if guess > floor else floor
                     for slot in range(slots):
                         target = packed[U(row + slot)]

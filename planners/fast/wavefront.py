@@ -66,7 +66,8 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
         place, size, packed, _ = _laid_out(routes, gamma, blocks)
     if not size:
         return None
-    drop, floor = guesses = _guesses(blocks.distinct, gamma)
+    drop, floor = _guesses(blocks.distinct, gamma)
+    guesses = drop, floor, len(routes.order)  # the states after those can never end
 
     ordered, unrest, cursor = np.full(size + 1, DOOMED), np.zeros(size // CHUNK + 1), (0, 0)
     lowest = max(floor, -2 * certificate.cost * float(packed[-1][-1]) - drop)
@@ -139,7 +140,6 @@ def _laid_out(
         order = np.concatenate([order, np.flatnonzero(routes.cut_off).astype(np.uint32)])
     size, width = len(order), offsets.shape[1]
     place = np.full(len(kind), size, np.uint32)
-    place[order] = np.arange(size, dtype=np.uint32)
     packed = np.empty((size, width + 1), np.uint32)
     readers = np.zeros(size // CHUNK + 1, np.uint32)
     links = np.empty(2 * size * width + 2, np.uint32)

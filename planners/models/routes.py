@@ -96,20 +96,21 @@ def _link(model: Any, allowed: Any, newest: Any, links: Any, prize: Any) -> None
     0 ends the list.
     """
     actions, first, _, next_state, reward, terminated = model
-    size, one, free, row = U(len(newest)), U(1), U(2), U(0)
+    size, actions, one, free = U(len(newest)), U(actions), U(1), U(2)
     for state in range(size):
-        best, begun = -math.inf, free
-        for action in range(U(actions)):
-            if allowed[action * size + state]:
-                for at in range(U(first[row]), U(first[row + one])):
-                    target = next_state[at]
-                    if terminated[at]:
-                        best = reward[at] if reward[at] > best else best
-                    elif newest[target] < begun and target != state:
-                        links[free], links[free + one] = state, newest[target]
-                        newest[target] = free
-                        free += one + one
-            row += one
+        best, begun, row, action = -math.inf, free, state * actions, U(0)
+        while action < actions:  # allowed actions in a row make one loop, which is quicker
+            begin = U(first[row + action])
+            while action < actions and allowed[action * size + state]:
+                action += one
+            for at in range(begin, U(first[row + action])):
+                target = next_state[at]
+                if terminated[at]:
+                    best = reward[at] if reward[at] > best else best
+                elif newest[target] < begun and target != state:
+                    links[free], links[free + one] = state, newest[target]
+                    newest[target], free = free, free + one + one
+            action += one
         prize[state] = best
 
 
