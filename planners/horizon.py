@@ -10,7 +10,7 @@ from planners.checks import NotConverged
 from planners.models.mdp import MDP
 from planners.numerics.types import Floats
 from planners.problem import Problem
-from planners.problem.ties import heading
+from planners.problem.ties import toward_endings
 from planners.solution import Solution, best_of, improved, largest
 
 MOST_POLICY_BYTES = 2**31  # what a laptop can spare
@@ -38,7 +38,7 @@ def solve_horizon(problem: Problem, horizon: int) -> Solution:
             "the horizon, or leave it out for a policy that does not depend on the time"
         )
     policy = np.empty((horizon, mdp.n_states), kind)
-    rule, bound, done = heading(problem.mdp, mdp.available), 0.0, 0
+    rule, bound, done = toward_endings(problem.mdp, mdp.available), 0.0, 0
     for q, values in stages(mdp, gamma, horizon):
         rounding = certificate.rounding * largest(values)
         # Keeping a tied action keeps the one that got there first, so nobody dawdles.

@@ -7,6 +7,7 @@ import numpy as np
 from planners.bellman import action_values
 from planners.models import loops
 from planners.models.mdp import MDP
+from planners.numerics.jit import U
 from planners.numerics.types import Floats
 
 
@@ -29,17 +30,17 @@ def _from_outcomes(model: Any, gamma: float, values: Any, q: Any, states: Any) -
     actions, first, chances, next_state, reward, terminated = model
     repeated = len(chances) < len(reward)
     for state in range(states[0], states[1]):
-        row = state * np.uint64(actions)
-        at = np.uint64(first[row])
-        offset = at if repeated else np.uint64(0)
-        for action in range(np.uint64(actions)):
-            end = np.uint64(first[row + action + np.uint64(1)])
+        row = state * U(actions)
+        at = U(first[row])
+        offset = at if repeated else U(0)
+        for action in range(U(actions)):
+            end = U(first[row + action + U(1)])
             now, later = 0.0 if at < end else -np.inf, 0.0
             while at < end:
                 chance, value = chances[at - offset], values[next_state[at]]
                 now += chance * reward[at]
                 later += chance * (0.0 if terminated[at] else value)
-                at += np.uint64(1)
+                at += U(1)
             q[action, state] = now + gamma * later
 
 
@@ -48,10 +49,10 @@ def _from_rows(
 ) -> None:
     """The same from the CSR matrix and the expected rewards."""
     first, columns, chances = rows
-    actions = np.uint64(len(q))
+    actions = U(len(q))
     for state in range(states[0], states[1]):
         for action in range(actions):
             row, later = state * actions + action, 0.0
-            for at in range(np.uint64(first[row]), np.uint64(first[row + np.uint64(1)])):
+            for at in range(U(first[row]), U(first[row + U(1)])):
                 later += chances[at] * values[columns[at]]
             q[action, state] = rewards[state, action] + gamma * later

@@ -98,8 +98,9 @@ def _potential(mdp: MDP, cycles: Choices) -> Floats:
     if model.size >= jit.LARGE:  # exact rounds alone would carry a reward one step each
         toll = TOLL * model.reward.max()
         tolled = model.paying(model.reward - toll * (model.ending == 0))
-        swept = settled(tolled, toll / 4)
-        policy = tolled.greedy(swept.values) if swept else policy
+        # Past the ceiling, rounding would hide a cycle's gain; exact rounds from rest find it.
+        swept = settled(tolled, toll / 4, policy=policy, ceiling=toll / TOLL**2)
+        policy = policy if swept is None or swept.policy is None else swept.policy
     _, potential, _, fault = optimised(model, policy, 0, least_share=CANCELS)
     if fault is None:
         return potential

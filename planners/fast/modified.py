@@ -11,7 +11,7 @@ from planners.models.policies import mean_under, moves_under
 from planners.numerics.graphs import Spread, one_way
 from planners.numerics.improvement import ROUGH_ROUNDS
 from planners.numerics.linear import is_banded, relaxed, solve_linear
-from planners.numerics.types import Floats, Ints
+from planners.numerics.types import Floats, Ints, Matrix
 from planners.problem import Attempt, Problem
 from planners.solution import best_of, improved
 
@@ -20,6 +20,7 @@ PATIENCE, CRAWL = 7, 0.005  # after these rounds, so small a share of changes wi
 MIXES_IN = 8  # steps; a slower chain is better swept than evaluated by iteration
 ROUGH = 0.01  # the share of the change in a backup that an evaluation may leave
 LONG_ROWS = 80  # outcomes a state, at which a few sweeps cost as much as an evaluation
+FIRST_SWEEPS = 3  # more do not save another round
 POLISHED = 1e-10  # a small model is finished to this, so that every digit printed is right
 
 
@@ -47,6 +48,8 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
     elif values is None:
         values = _first_values(problem)
     polished, last = np.inf if loops.is_large(mdp) else POLISHED, np.inf
+    is_band = problem.is_large and is_banded(*_graph(mdp))
+    evaluate = _relaxed if problem.is_large and not is_band else _evaluated
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
         if np.isnan(values).any():
@@ -57,12 +60,14 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
         change, lowest, _ = extremes(verdict.values, verdict.best)
         policy, before = improved(policy, verdict.q, verdict.best), policy
         changed = np.count_nonzero(policy != before)
-        crawls = problem.is_large and done > PATIENCE and changed < CRAWL * len(policy)
-        if change >= last / 2 and (not changed or (crawls and is_banded(*_graph(mdp)))):
-            break
+        crawls = done > PATIENCE and changed < CRAWL * len(policy)
+        if change >= last / 2 and (crawls or not changed):
+            if evaluate is _evaluated and (is_band or not changed):
+                break
+            evaluate = _evaluated
         is_rough = changed and done < ROUGH_ROUNDS
         residual = max(certificate.enough(lowest), change * ROUGH if is_rough else 0)
-        values, last = _evaluated(problem, policy, verdict.best, residual), change
+        values, last = evaluate(problem, policy, verdict.best, residual), change
     return Attempt(verdict, done)
 
 
@@ -70,16 +75,23 @@ def _graph(mdp: MDP) -> tuple[Ints, Ints]:
     return mdp.first[:: mdp.n_actions], mdp.next_state
 
 
+def _chain(problem: Problem, policy: Ints) -> tuple[Matrix, Floats]:
+    moves = moves_under(policy, problem.mdp)
+    moves *= problem.gamma
+    return moves, mean_under(policy, problem.mdp.rewards)
+
+
+def _relaxed(problem: Problem, policy: Ints, guess: Floats, residual: float) -> Floats:
+    chain = _chain(problem, policy)
+    values, is_fair = relaxed(*chain, guess, residual)
+    return values if is_fair else solve_linear(*chain, values, residual)
+
+
 def _evaluated(
     problem: Problem, policy: Ints, guess: Floats | None = None, residual: float = 0.0
 ) -> Floats:
-    moves, rewards = moves_under(policy, problem.mdp), mean_under(policy, problem.mdp.rewards)
+    moves, rewards = _chain(problem, policy)
     if problem.gamma < 1:
-        moves *= problem.gamma
-        if guess is not None and problem.is_large and not is_banded(*_graph(problem.mdp)):
-            guess, is_nearer = relaxed(moves, rewards, guess, residual)
-            if is_nearer:
-                return guess
         return solve_linear(moves, rewards, guess, residual)
     live, values = np.flatnonzero(~problem.sure[0].cut_off), np.full(len(policy), -np.inf)
     values[live] = solve_linear(moves[live][:, live], rewards[live])
@@ -92,17 +104,16 @@ def _first_values(problem: Problem) -> Floats:
     if not loops.is_large(mdp) or len(mdp.reward) >= mdp.n_states**2:
         return problem.first_values()
     values = best_of(mdp.rewards)
-    for _ in range(3):
+    for _ in range(FIRST_SWEEPS):
         values = best_of(quick_backup(mdp, values, problem.gamma))
     return values
 
 
 def _swept(problem: Problem, values: Floats) -> Floats:
-    """On a small model, about as many sweeps as cost one linear solve."""
+    """On a small model, about as many sweeps as cost one round, which grows with the states."""
     mdp = problem.mdp
     if not loops.is_large(mdp) and values.min() > -np.inf:
         moves, rewards = problem.gamma * mdp.transitions, mdp.rewards.ravel()
-        sweeps = min(max(mdp.n_states // 20, 6), 24)
-        for _ in range(sweeps):
+        for _ in range(min(max(mdp.n_states // 8, 9), 24)):
             values = best_of((rewards + moves @ values).reshape(mdp.shape))
     return values

@@ -8,9 +8,9 @@ from planners.bellman import only_rows
 from planners.models import loops
 from planners.models.mdp import MDP
 from planners.numerics import jit
+from planners.numerics.jit import U
 from planners.numerics.types import Floats, Ints
 
-U = np.uint64  # unsigned indices spare numba its check for negative ones
 LANES = 4  # actions that one instruction handles
 CHUNK = 32  # states that are woken and swept together
 WIDTHS = (4, 8, 16)  # distinct successors of a state; the kernels are compiled for each

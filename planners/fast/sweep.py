@@ -8,7 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-U = np.uint64
+from planners.numerics.jit import U
+
 LANES, CHUNK = 4, 32  # as in pack.py; a cached kernel would not notice a change in another file
 PACE = 2  # levels that the front gains in a pass
 MOST_LEVELS = 100  # that it may be ahead of an unsettled state, whose news would sweep over them

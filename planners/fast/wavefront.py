@@ -17,9 +17,10 @@ from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.routes import Routes, sure_routes
 from planners.numerics import jit
-from planners.numerics.graphs import Spread, sampled
+from planners.numerics.graphs import FEW_SAMPLES, SAMPLES, Spread, sampled
 from planners.numerics.types import ROUNDING, Floats, Ints
 from planners.problem import Attempt, Problem
+from planners.problem.ties import toward_endings
 from planners.solution import best_of, first_of
 
 MOST_BACKUPS = 3000  # a state; past this, linear solves are the better tool
@@ -35,7 +36,7 @@ def is_map_with_endings(problem: Problem) -> bool:
     mdp = problem.mdp
     if not is_narrow(mdp):
         return False
-    rows, sample = sampled(mdp.first, 200)
+    rows, sample = sampled(mdp.first, FEW_SAMPLES)
     going_on = ~mdp.terminated[sample]
     owners, sample = rows[going_on] // mdp.n_actions, sample[going_on]
     if problem.gamma == 1 and mdp.reward[sample].max(initial=-1) >= 0:
@@ -87,30 +88,28 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
         if (verdict := certificate.verdict(values)).holds:
             break
         lowest, cursor, unrest[:] = float(ordered[:size].min()), (0, cursor[1]), np.inf
-    return Attempt(verdict, -(-spent // size), _along(routes, blocks, certificate, verdict))
+    policy = _among_ties(routes, blocks, certificate, verdict) if verdict.holds else None
+    return Attempt(verdict, -(-spent // size), policy)
 
 
-def _along(
-    routes: Routes, blocks: Blocks, certificate: Certificate, verdict: Verdict
-) -> Ints | None:
-    """The tied actions that keep to the routes at hand, if that is sure to lead to an ending.
-
-    It is, from a state that is worth more than never ending. The others must each get nearer.
-    """
-    if verdict.tied is None:
-        return None
-    level = (verdict.values <= certificate.endless + 2 * verdict.tolerance) & ~routes.cut_off
-    pays = blocks.distinct.rewards[blocks.distinct.available & (blocks.distinct.ending == 0)]
-    if not level.any() and (pays == pays[:1]).all():  # then ties take equally long
-        return first_of(verdict.tied)
-    if level.any() and not routes.ranked:
-        return None
-    policy, gets_nearer = routes.followed(certificate.mdp, verdict.tied, level)
-    return policy if gets_nearer else None
+def _among_ties(routes: Routes, blocks: Blocks, certificate: Certificate, verdict: Verdict) -> Ints:
+    """The policy that heads for the best ending. The routes at hand often save a second search."""
+    mdp, tied, checked = certificate.mdp, verdict.tied, ~routes.cut_off
+    assert tied is not None
+    if routes.lag is None:  # a state that is worth more than never ending is sure to get there
+        checked &= verdict.values <= certificate.endless + 2 * verdict.tolerance
+        pays = blocks.distinct.rewards[blocks.distinct.available & (blocks.distinct.ending == 0)]
+        if not checked.any() and (pays == pays[:1]).all():  # and its ties take equally long
+            return first_of(tied)
+    if routes.lag is None or routes.lag >= mdp.n_states:
+        policy, gets_nearer = routes.followed(mdp, tied, checked)
+        if gets_nearer:
+            return policy
+    return toward_endings(mdp, tied)
 
 
 def _routes(mdp: MDP, gamma: float) -> Routes:
-    stride = len(mdp.reward) // 1000 | 1
+    stride = len(mdp.reward) // SAMPLES | 1
     usual = mdp.reward[::stride][~mdp.terminated[::stride]]
     cost = -np.median(usual) if usual.size else np.float64(0)
 
@@ -122,10 +121,10 @@ def _routes(mdp: MDP, gamma: float) -> Routes:
             else:
                 waiting = -cost / (1 - gamma)
                 steps = np.log((prizes - waiting) / (prizes[0] - waiting)) / np.log(gamma)
-        steps[prizes == prizes[0]] = 0
+        steps[0] = 0
         return np.maximum.accumulate(np.where(steps >= 0, steps, np.inf))
 
-    return Routes.of(mdp, mdp.available, head_start=head_start)
+    return Routes.of(mdp, head_start=head_start)
 
 
 def _laid_out(

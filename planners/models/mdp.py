@@ -168,11 +168,11 @@ class MDP:
     def row_sums(self, per_outcome: Floats) -> Floats:
         """The (states, actions) sums of a number given for each outcome."""
         if len(per_outcome) <= FEW_ENTRIES:
-            sums = np.bincount(self.rows, per_outcome, self.lengths.size)
+            sums: Any = np.bincount(self.rows, per_outcome, self.lengths.size)
         else:  # as the product of a one-column matrix, it takes a fifth of the time
             entries = per_outcome, np.zeros(len(per_outcome), np.int32), self.first.view(np.int32)
             sums = sparse.csr_array(entries, shape=(self.lengths.size, 1)) @ np.ones(1)
-        return sums.astype(float, copy=False).reshape(self.shape)
+        return np.asarray(sums, float).reshape(self.shape)
 
     @cached_property
     def rewards(self) -> Floats:
@@ -206,7 +206,7 @@ class MDP:
         if self.matrices:
             return self.matrices.transitions
         shape, going = (self.lengths.size, self.n_states), self.prob * ~self.terminated
-        if _suits_dense(shape, len(going) - np.count_nonzero(self.terminated)):
+        if _suits_dense(shape, len(going) - int(np.count_nonzero(self.terminated))):
             cells = self.rows * self.n_states + self.next_state
             return np.bincount(cells, going, shape[0] * shape[1]).reshape(shape)
         entries = going, self.next_state.astype(np.int32), self.first.astype(np.int32)

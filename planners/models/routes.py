@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,9 +11,9 @@ from planners.models import loops
 from planners.models.mdp import MDP
 from planners.numerics import jit
 from planners.numerics.graphs import peeled
+from planners.numerics.jit import U
 from planners.numerics.types import Floats, Ints, Mask
 
-U = np.uint64  # unsigned indices spare numba its check for negative ones
 LAST_RESORT = -1e300  # the prize for loitering, so that any real ending is preferred
 
 
@@ -22,13 +23,13 @@ class Routes(NamedTuple):
     order: Ints
     level: Ints  # the number of states, for one that cannot
     prize: Floats  # the best ending of a state that ends the way itself; otherwise inf
-    ranked: bool  # whether each state heads for the best ending that it can reach
+    lag: float | None  # steps by which the next best ending starts later; None if there is none
 
     @classmethod
     def of(
         cls,
         mdp: MDP,
-        allowed: Mask,
+        allowed: Mask | None = None,
         resting: Mask | None = None,
         head_start: Callable[[Floats], Floats] | None = None,
     ) -> Self:
@@ -38,26 +39,29 @@ class Routes(NamedTuple):
         number of steps by which the best is ahead of each of the others.
         """
         size = mdp.n_states
-        newest, links = np.zeros(size, np.uint32), np.empty(2 * len(mdp.reward) + 4, np.uint32)
+        if allowed is None:  # then one loop over all of a state's outcomes is quicker
+            mdp = replace(mdp, n_actions=1, first=mdp.first[:: mdp.n_actions].copy())
+            allowed = np.ones(size, bool)
+        newest, links = np.zeros(size, np.uint32), np.empty(2 * len(mdp.reward) + 2, np.uint32)
         prize = np.empty(size)
         loops.run(_link, mdp, allowed.T.ravel(), newest, links, prize)
         if resting is not None:
             prize[resting] = np.maximum(prize[resting], LAST_RESORT)
         seeds = np.flatnonzero(prize > -np.inf)
         seeds = seeds[np.argsort(-prize[seeds], kind="stable")]
-        firsts = np.flatnonzero(np.diff(prize[seeds], prepend=np.inf))
-        prizes, joins, ranked = prize[seeds[firsts]], size * np.arange(len(firsts)), True
+        prizes, ranks = prize[seeds], np.zeros(len(seeds), np.intp)
+        np.cumsum(prizes[1:] < prizes[:-1], out=ranks[1:])
+        joins, lag = size * ranks, None if head_start else np.inf
         # A seed that nothing leads to, such as a wall, has no say in the order.
-        if head_start and (entered := np.logical_or.reduceat(newest[seeds] > 0, firsts)).any():
-            early = head_start(np.minimum(prizes, prizes[entered.argmax()]))
-            ranked = not ((early > 0) & (early < size) & entered).any()
-            joins = joins if ranked else np.minimum(early, joins).astype(np.int64)
-        joins = joins.repeat(np.diff(firsts, append=len(seeds)))
+        if head_start and (entered := np.unique(prizes[newest[seeds] > 0])[::-1]).size > 1:
+            lags = head_start(entered)
+            if (lag := lags[1]) < size:
+                early = lags[np.searchsorted(-entered[:-1], -prizes)]
+                joins = np.minimum(early, joins).astype(np.intp)
         order, level = np.empty(size, np.uint32), np.full(size, size, np.int32)
         arguments = newest, links, seeds, joins, prize, order, level
-        return cls(
-            order[: jit.call(_search, loops.is_large(mdp), *arguments)], level, prize, ranked
-        )
+        reached = jit.call(_search, loops.is_large(mdp), *arguments)
+        return cls(order[:reached], level, prize, lag)
 
     @property
     def cut_off(self) -> Mask:
@@ -78,7 +82,7 @@ def sure_routes(mdp: MDP, resting: Mask | None = None) -> tuple[Routes, Mask]:
     """
     allowed = mdp.available
     while True:
-        routes = Routes.of(mdp, allowed, resting)
+        routes = Routes.of(mdp, None if allowed is mdp.available else allowed, resting)
         if len(routes.order) == mdp.n_states:
             return routes, allowed
         safe = allowed & (mdp.expected(routes.cut_off.astype(float)) == 0)
@@ -96,21 +100,20 @@ def _link(model: Any, allowed: Any, newest: Any, links: Any, prize: Any) -> None
     0 ends the list.
     """
     actions, first, _, next_state, reward, terminated = model
-    size, actions, one, free = U(len(newest)), U(actions), U(1), U(2)
+    size, one, two, row = U(len(newest)), U(1), U(2), U(0)
+    actions, free = U(actions), two
     for state in range(size):
-        best, begun, row, action = -math.inf, free, state * actions, U(0)
-        while action < actions:  # allowed actions in a row make one loop, which is quicker
-            begin = U(first[row + action])
-            while action < actions and allowed[action * size + state]:
-                action += one
-            for at in range(begin, U(first[row + action])):
-                target = next_state[at]
-                if terminated[at]:
-                    best = reward[at] if reward[at] > best else best
-                elif newest[target] < begun and target != state:
-                    links[free], links[free + one] = state, newest[target]
-                    newest[target], free = free, free + one + one
-            action += one
+        best, begun = -math.inf, free
+        for action in range(actions):
+            if allowed[action * size + state]:
+                for at in range(first[row], first[row + one]):
+                    target = next_state[at]
+                    if terminated[at]:
+                        best = reward[at] if reward[at] > best else best
+                    elif newest[target] < begun and target != state:
+                        links[free], links[free + one] = state, newest[target]
+                        newest[target], free = free, free + two
+            row += one
         prize[state] = best
 
 
@@ -151,28 +154,29 @@ def _choose(
 ) -> bool:
     """Of the allowed actions that can get nearer the ending, take the one that gains the most."""
     actions, first, chances, next_state, reward, terminated = model
-    size, repeated, one = U(len(level)), len(chances) < len(reward), U(1)
+    size, actions, one = U(len(level)), U(actions), U(1)
+    far, repeated = len(level), U(len(chances) < len(reward))
     for state in range(states[0], states[1]):
-        options, taken = U(checked[state]), one
-        for action in range(U(actions)):
+        options, taken = int(checked[state]), one
+        for action in range(actions):
             taken = action if allowed[action * size + state] else taken
-            options += U(allowed[action * size + state])
-        if options > one:
-            least, row, here, wanted = math.inf, state * U(actions), level[state], prize[state]
-            offset = first[row] * U(repeated)
-            for action in range(U(actions)):
+            options += allowed[action * size + state]
+        if options > 1:
+            least, row, here, wanted = math.inf, state * actions, level[state], prize[state]
+            offset = first[row] * repeated
+            for action in range(actions):
                 if allowed[action * size + state]:
                     cost, nearer = 0.0, False
-                    for at in range(U(first[row + action]), U(first[row + action + one])):
+                    for at in range(first[row + action], first[row + action + one]):
                         change = level[next_state[at]] - here
                         if terminated[at]:
-                            change = -1 if reward[at] >= wanted else len(level)
+                            change = -1 if reward[at] >= wanted else far
                         cost += chances[at - offset] * change
                         nearer |= change < 0
-                    cost += 0 if nearer else 4 * len(level)
+                    cost += 0 if nearer else 4 * far
                     if cost < least:
                         taken, least = action, cost
-            if checked[state] and least > 2 * len(level):
+            if checked[state] and least > 2 * far:
                 return False
         policy[state] = taken
     return True

@@ -10,6 +10,7 @@ from scipy import sparse
 from planners import progress
 from planners.numerics import jit
 from planners.numerics.graphs import components, entry_rows, leading_to, peeled, sorting
+from planners.numerics.jit import U
 from planners.numerics.sweeps import Sweeper
 from planners.numerics.types import ROUNDING, Floats, Ints, Mask, Matrix
 
@@ -86,8 +87,8 @@ class Choices:
 
     def only(self, rows: Ints | Mask) -> Self:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        owner, *rest = (a.take(rows) for a in (self.owner, self.ending, self.reward, self.origin))
-        return type(self)(owner, self.moves[rows], *rest, self.heights)
+        kept = self.owner[rows], self.moves[rows], self.ending[rows], self.reward[rows]
+        return type(self)(*kept, self.origin[rows], self.heights)
 
     def with_stops(self, states: Ints) -> Self:
         """Also let these states end the episode, for nothing. That is then their first row."""
@@ -194,8 +195,8 @@ class Choices:
 
 def _first_best(starts: Any, scores: Any, best: Any) -> None:
     for state in range(len(best)):
-        top = np.uint64(starts[state])
+        top = U(starts[state])
         most = scores[top]
-        for row in range(top, np.uint64(starts[state + 1])):
+        for row in range(top, U(starts[state + 1])):
             top, most = (row, scores[row]) if scores[row] > most else (top, most)
         best[state] = top

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from planners.numerics import jit
+from planners.numerics.jit import U
 from planners.numerics.types import Floats, Ints, Mask, Matrix
 
-U = np.uint64  # unsigned indices spare numba its check for negative ones
 NEAR, MOST_ON_A_MAP = 16, 1200  # steps, and more states than king's moves reach in them
-EDGES, FLUKE = 2999, 10  # in a sample; and so many against an order as it may show by chance
+SAMPLES, FEW_SAMPLES = 2999, 199  # enough to meet a rare kind of entry, and the usual kind
+FLUKE = 10  # edges against an order, which a sample may show by chance
 
 
 def entry_rows(matrix: Matrix) -> Ints:
@@ -81,8 +82,8 @@ def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:
 
 
 def one_way(first: Ints, targets: Ints) -> int:
-    """1 if states lead only to lower numbers, -1 if only to higher, or 0; to judge from a sample."""
-    sources, sample = sampled(first, EDGES)
+    """1 if a sample leads only to lower numbers, -1 if only to higher ones, and otherwise 0."""
+    sources, sample = sampled(first, SAMPLES)
     ahead = targets[sample] - sources
     return 1 if (ahead <= 0).all() else -1 if (ahead >= 0).all() else 0
 
@@ -96,11 +97,11 @@ def sweep_order(first: Ints, targets: Ints) -> Ints:
 
 
 def flow_order(first: Ints, targets: Ints, labels: Ints, order: Ints) -> Ints:
-    """The states by component, and within one as in `order`, so that most follow those they lead to.
+    """The states by component, and within one as in `order`.
 
     Their own numbers serve instead where those do much better, as when they count the time.
     """
-    sources, sample = sampled(first, EDGES)
+    sources, sample = sampled(first, SAMPLES)
     ends = targets[sample]
     sources, ends = (side[labels[sources] == labels[ends]] for side in (sources, ends))
     up, down = np.count_nonzero(ends > sources), np.count_nonzero(ends < sources)
@@ -170,7 +171,7 @@ class Spread(NamedTuple):
         beyond_a_map = min(MOST_ON_A_MAP, size // 2)
         many, queue = max(beyond_a_map, size // 8), np.empty(size, np.intp)
         graph = first.astype(np.uint32), targets.view(f"u{targets.itemsize}")
-        for root in (size // 9, size * 4 // 9, size * 7 // 9):
+        for root in (size // 9, size * 4 // 9, size * 7 // 9):  # off a map's edges and middle
             level = np.zeros(size, np.int8)
             counts.append(
                 jit.call(_ball, size >= jit.LARGE, *graph, root, steps, many, level, queue)

@@ -9,7 +9,7 @@ from planners import progress
 from planners.numerics import jit
 from planners.numerics.choices import Choices
 from planners.numerics.graphs import steps_to
-from planners.numerics.linear import LinearSystem
+from planners.numerics.linear import NOISE, LinearSystem
 from planners.numerics.types import ROUNDING, Floats, Ints
 
 MOST_ROUNDS = 2000  # of policy iteration; far more than any model has needed
@@ -61,7 +61,7 @@ def settled(
         q, before = model.reward + model.moves @ values, policy
         policy = model.best_rows(q)
         change = float(np.abs(q[policy] - values).max())
-        is_settled = change <= max(enough, 32 * ROUNDING * size)
+        is_settled = change <= max(enough, 2 * NOISE * size)
         if before is not None:
             policy = np.where(q[policy] > q[before] + enough, policy, before)
         elif is_settled:
@@ -103,6 +103,7 @@ def _system(model: Choices, policy: Ints, values: Floats | None, gamma: float = 
 def _toward_news(model: Choices, q: Floats, values: Floats, policy: Ints, enough: float) -> Ints:
     """Where rows tie because the sweeps have not arrived yet, head for where they have."""
     level = values <= values.min() + enough
+    # A few level states are not worth a search.
     if not max(model.size // 16, jit.LARGE // 4) < np.count_nonzero(level) < model.size:
         return policy
     first = model.moves.indptr[model.graph.starts]
@@ -123,6 +124,8 @@ def optimised(
     A change must gain `least_gain`, and `least_share` of the row's magnitude besides.
     """
     values = evaluated(model, policy)
+    if not np.isfinite(values).all():
+        return Found(policy, values, 0, policy)
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
         gain = model.advantage(values)[0]

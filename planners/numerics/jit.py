@@ -9,12 +9,14 @@ import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from planners import progress
 
+U = int  # marks an index; compiled, it is unsigned, which spares a check for negative ones
 LARGE = 2000  # states, from which a job is worth loading numba for
 LONG = 500_000  # rows, from which one call can take seconds
 
@@ -50,7 +52,7 @@ def is_on() -> bool:
 @cache
 def compiled(loop: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and keep the result on disk if there is a place."""
-    kernel = _njit()(loop)
+    kernel = _njit()(FunctionType(loop.__code__, loop.__globals__ | {"U": np.uint64}))
     if is_on():
         with suppress(RuntimeError):  # no folder is writable
             kernel.enable_caching()

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from planners.numerics import jit
-from planners.numerics.graphs import Spread, entry_rows, sampled
+from planners.numerics.graphs import FEW_SAMPLES, SAMPLES, Spread, entry_rows, sampled
 from planners.numerics.reduction import Reduction
 from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
@@ -17,10 +17,12 @@ MOST_BANDS = 100  # for which a banded solve beats sparse elimination
 FEW = 480  # states that are quick to eliminate even if every entry fills in
 FILLS = (4, 16)  # more is tried only if the first does not converge
 KRYLOV = 40  # steps of BiCGSTAB that take about as long as a reduction
+RESTARTS, FINEST_SHARE = 5, 1e-8  # of BiCGSTAB, whose own residual drifts beyond so many digits
 SWEEP_PACE, REDUCED_PACE = 0.8, 0.2  # if a step leaves more of the error, BiCGSTAB is quicker
 STRIDE, STRIDES = 4, 12  # sweeps between looks at the error; and looks, worth an elimination
 STRIDE_PACE = 0.92  # if a stride leaves more of the error, a solver is quicker
 LEAST_DRIFT = 0.25  # with less, iteration takes longer than a full elimination
+NOISE = 16 * ROUNDING  # what rounding leaves of a residual, as a share of the values
 
 Solver = Callable[[Floats], Floats]
 
@@ -94,14 +96,14 @@ def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Fl
 
 def is_banded(first: Ints, targets: Ints) -> bool:
     """Whether the entries of a compressed matrix lie on few diagonals, to judge from a sample."""
-    rows, sample = sampled(first, 999)
+    rows, sample = sampled(first, SAMPLES)
     below = rows - targets[sample]
     return bool(np.ptp(np.append(below, 0)) <= MOST_BANDS)
 
 
 def _diffuses(moves: Matrix) -> bool:
     """Whether moves are about as likely as their way back, so that no path is unlikely."""
-    rows, sample = sampled(moves.indptr, 200)
+    rows, sample = sampled(moves.indptr, FEW_SAMPLES)
     others = moves.indices[sample]
     if not (apart := rows != others).any():
         return False
@@ -154,12 +156,12 @@ def _iterate(
     """Correct by `nearly` while the error falls by `pace`; then by BiCGSTAB, `most` steps a go."""
     x = nearly(rewards) if guess is None else guess
     due, restarts = np.inf, 0
-    while restarts < 5:
+    while restarts < RESTARTS:
         error = moves @ x
         error += rewards
         error -= x
         worst = max(error.max(), -error.min())
-        enough = max(residual, 16 * ROUNDING * max(x.max(), -x.min()))
+        enough = max(residual, NOISE * max(x.max(), -x.min()))
         if worst <= enough < np.inf:
             return x
         if worst < due:
@@ -173,7 +175,7 @@ def _iterate(
         inverse = LinearOperator(moves.shape, nearly, dtype=float)
         # On a busy machine, BLAS's threads would spin in each of the many small dot products.
         with _threads().limit(limits=1):
-            share = max(0.5 * enough / worst, 1e-8)
+            share = max(0.5 * enough / worst, FINEST_SHARE)
             step, status = bicgstab(system, error / worst, rtol=share, maxiter=most, M=inverse)
         if status > 0:
             break

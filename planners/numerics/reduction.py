@@ -11,10 +11,15 @@ import numpy as np
 
 from planners.numerics import jit
 from planners.numerics.graphs import component_order, entries_of, flow_order, sorting
+from planners.numerics.jit import U
 from planners.numerics.types import Floats, Matrix
 
-U = np.uint64  # unsigned indices spare numba its check for negative ones
 LEAST, FIRST, MOST = 1e-14, 1e-4, 0.1  # the share below which a path is forgotten, as it adapts
+TIGHTEN, RELAX = 1.02, 0.99  # its steps, small enough that one odd state does not swing it
+SHORT_ROW = 8  # entries; a longer row keeps finer paths, lest it forget most of its chance
+HEAD_ROOM = 999  # states' worth of room that the first states may borrow from the rest
+NO_ENDING = 1e-15  # a row that falls short of 1 by less does so by rounding
+PRESENT = 1e-300  # added to a chance, since a mass of 0 means that a state is not listed
 
 
 class Reduction:
@@ -86,12 +91,14 @@ def _eliminate(entries: Any, factors: Any, repeats: Any, work: Any, fill: int) -
         waiting, reached, weight, ending = U(0), U(0), 1.0, 1.0
         for at in range(begin, end):
             ending -= old_chances[at]
-        ending = away = ending if ending > 1e-15 else 0.0
-        allowed = min(low + high + U(fill) + end - begin, room + room // size * (state + U(999)))
+        ending = away = ending if ending > NO_ENDING else 0.0
+        allowed = min(
+            low + high + U(fill) + end - begin, room + room // size * (state + U(HEAD_ROOM))
+        )
         while True:
             for at in range(begin, end):
                 target = old_targets[at] if given else targets[at]
-                chance = weight * (old_chances[at] if given else chances[at]) + 1e-300
+                chance = weight * (old_chances[at] if given else chances[at]) + PRESENT
                 if target > state:
                     later[reached] = target
                     reached += U(mass[target] == 0)
@@ -116,7 +123,11 @@ def _eliminate(entries: Any, factors: Any, repeats: Any, work: Any, fill: int) -
                 targets[low], chances[low], low = passed, weight, low + one
                 ending, away = ending + weight * ends[passed], away + weight * ends[passed]
                 begin, end = first[1, passed], first[1, passed + one]
-        mass[state], leaving, least = 0.0, ending, share * away * min(1, 8 / (reached + one))
+        mass[state], leaving, least = (
+            0.0,
+            ending,
+            share * away * min(1, SHORT_ROW / (reached + one)),
+        )
         for index in range(reached):
             target = later[index]
             if mass[target] > least and high + size - state <= two * room:
@@ -128,7 +139,7 @@ def _eliminate(entries: Any, factors: Any, repeats: Any, work: Any, fill: int) -
         first[0, state + one], first[1, state + one] = low, high
         repeats[state], ends[state] = 1 / leaving, ending / leaving
         # Forget more while rows overflow, and less while they do not.
-        share = min(max(share * (1.02 if low + high > allowed else 0.99), LEAST), MOST)
+        share = min(max(share * (TIGHTEN if low + high > allowed else RELAX), LEAST), MOST)
 
 
 def _substitute(factors: Any, repeats: Any, x: Any) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from planners.numerics import jit
 from planners.numerics.graphs import entries_of, sweep_order
+from planners.numerics.jit import U
 from planners.numerics.types import ROUNDING, Floats, Ints, Matrix
 
-U = np.uint64  # unsigned indices spare numba its check for negative ones
 SMALL = 32  # times a window fits into the model, for it to be cheap to sweep for longer
 BACKWARD_EVERY = 6  # passes, so that a change of choice can spread against the order
 A_ROUND = 300  # entries that can be swept in the time that policy iteration takes for a state

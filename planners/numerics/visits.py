@@ -23,7 +23,9 @@ def visits_within(moves: Matrix, chances: Floats, steps: int) -> tuple[Floats, F
         progress.report("following the policy", done, steps)
         if not (held := np.flatnonzero(chances > NEGLIGIBLE)).size:
             break
-        if sparse.issparse(moves):  # a dense model is small, or all of it is within reach
+        if not isinstance(
+            moves, np.ndarray
+        ):  # a dense model is small, or all of it is within reach
             distance = dijkstra(moves, indices=held, unweighted=True, limit=STRETCH, min_only=True)
             near = np.flatnonzero(distance < np.inf)
         onward, here, total = moves[near][:, near].T, chances[near], visits[near]

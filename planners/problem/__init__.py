@@ -20,7 +20,7 @@ from planners.numerics import jit
 from planners.numerics.choices import Choices
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.collapsed import Collapsed
-from planners.problem.ties import heading, soonest
+from planners.problem.ties import soonest, toward_endings
 from planners.solution import Solution, best_of, largest, near_best
 
 
@@ -66,7 +66,8 @@ class Problem:
 
     def first_values(self, initial: ArrayLike | None = None) -> Floats:
         """Zeros unless given. At gamma 1, a state that cannot stop paying is worth -inf."""
-        values = np.nan_to_num(checked_values(self.mdp, initial), neginf=0)
+        values = checked_values(self.mdp, initial)
+        values[values == -np.inf] = 0
         return values if self.gamma < 1 else np.where(self.sure[0].cut_off, -np.inf, values)
 
     def first_policy(self, initial: Rule | None = None) -> Ints:
@@ -78,9 +79,9 @@ class Problem:
         if initial is not None and initial.ndim == 2:
             values = evaluate(self.mdp, probs=initial, gamma=self.gamma)
             q = action_values(self.mdp, values, self.gamma)
-            initial = heading(self.mdp, near_best(self.mdp, q, best_of(q), 0))
+            initial = toward_endings(self.mdp, near_best(self.mdp, q, best_of(q), 0))
         if self.gamma < 1:
-            return heading(self.mdp, self.mdp.available) if initial is None else initial
+            return toward_endings(self.mdp, self.mdp.available) if initial is None else initial
         policy = self.sure[0].followed(self.mdp, self.sure[1])[0]
         if initial is None and self.waiting_costs:
             return policy
@@ -132,10 +133,10 @@ class Problem:
         tied, resting = verdict.tied, verdict.resting
         assert tied is not None
         if self.gamma < 1:
-            return heading(self.mdp, tied, resting)
+            return toward_endings(self.mdp, tied, resting)
         if resting is None and verdict.values.min() > -np.inf:  # every such policy ends
             return soonest(self.choices, tied, verdict.values)
-        return soonest(self.choices, tied, verdict.values, heading(self.mdp, tied, resting))
+        return soonest(self.choices, tied, verdict.values, toward_endings(self.mdp, tied, resting))
 
     def refusal(self, values: Floats, reason: str) -> NotConverged:
         return NotConverged(

@@ -14,7 +14,7 @@ from planners.numerics.choices import STOP, Choices
 from planners.numerics.improvement import Found, optimised
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.bracket import by_plateaus, by_steps, lower_bound
-from planners.problem.ties import heading, soonest
+from planners.problem.ties import soonest, toward_endings
 from planners.solution import largest
 
 LEAST_GAIN = 1e-12  # chasing less drifts into policies that loiter for too long to evaluate
@@ -103,7 +103,9 @@ class Collapsed:
         assert verdict.tied is not None
         for tie in TIES:
             tied = verdict.tied | (self.safe & (gain >= -tie * np.abs(values)[:, None]))
-            policy = soonest(self.choices, tied, values, heading(self.mdp, tied, verdict.resting))
+            policy = soonest(
+                self.choices, tied, values, toward_endings(self.mdp, tied, verdict.resting)
+            )
             if self.earns(policy, values, verdict.tolerance - verdict.bound):
                 tied = np.equal.outer(policy, range(self.mdp.n_actions))
                 # The bound decides which actions count as optimal, and these must be among them.

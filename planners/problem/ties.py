@@ -16,35 +16,32 @@ NEVER = 1e6  # steps that a state counts for if it cannot end, so that any endin
 LEAK = 1e-9  # a discount, without which rounding hides the steps of a policy that loiters
 
 
-def heading(mdp: MDP, tied: Mask, resting: Mask | None = None) -> Ints:
+def toward_endings(mdp: MDP, tied: Mask, resting: Mask | None = None) -> Ints:
     """A policy of tied actions that heads for the best ending within their reach."""
     if np.count_nonzero(tied) == mdp.n_states or (resting is None and not mdp.terminated.any()):
         return first_of(tied)
     return Routes.of(mdp, tied, resting).followed(mdp, tied)[0]
 
 
-def soonest(choices: Choices, tied: Mask, values: Floats, policy: Ints | None = None) -> Ints:
+def soonest(choices: Choices, tied: Mask, values: Floats, ending: Ints | None = None) -> Ints:
     """The policy of tied actions that ends in the fewest steps on average.
 
-    Where they may loiter, it takes a `policy` that ends wherever they can.
+    If some of them may loiter, it needs a policy of them that is `ending` wherever one can be.
     """
-    rows = tied.ravel().take(choices.origin)
-    rivals = np.bincount(choices.owner, rows & (choices.ending < 1)) > 0
-    if not (rivals & (np.bincount(choices.owner, rows) > 1)).any():
-        return first_of(tied) if policy is None else policy
-    race, stuck = choices.paying(np.where(rows, -1, -np.inf)), np.zeros(choices.size, bool)
-    # Where all steps pay alike, the values count them.
-    steps = np.where(values > -np.inf, np.abs(values), 0) / (largest(choices.reward) or 1)
-    if policy is not None:
-        stuck = choices.endless(choices.rows_of(policy, tied.shape[1]))
+    rows, policy = tied.ravel().take(choices.origin), first_of(tied) if ending is None else ending
+    goes_on = np.bincount(choices.owner, rows & (choices.ending < 1)) > 0
+    if not (goes_on & (np.bincount(choices.owner, rows) > 1)).any():
+        return policy
+    race = solvable = choices.paying(np.where(rows, -1, -np.inf))
+    if ending is not None:
+        stuck = choices.endless(choices.rows_of(ending, tied.shape[1]))
         race = race.only(rows & ~stuck[choices.owner]).with_stops(np.flatnonzero(stuck))
         race.reward[race.origin == STOP] = -NEVER
-        race = replace(race, moves=race.moves * (1 - LEAK), ending=race.ending + LEAK)
-    if not (found := settled(race, LEAST_SAVING, -steps)):
-        return first_of(tied) if policy is None else policy
-    quickest = race.greedy(found.values)
-    actions = race.origin[quickest] % tied.shape[1]
-    if policy is None:
-        return np.asarray(actions)
-    ends = replace(race, ending=race.ending - LEAK)
-    return np.where(stuck | ends.endless(quickest), policy, actions)
+        solvable = replace(race, moves=race.moves * (1 - LEAK), ending=race.ending + LEAK)
+    # Where all steps pay alike, the values count them.
+    steps = np.where(values > -np.inf, np.abs(values), 0) / (largest(choices.reward) or 1)
+    if not (found := settled(solvable, LEAST_SAVING, -steps)):
+        return policy
+    quickest = solvable.greedy(found.values)
+    is_kept = False if ending is None else stuck | race.endless(quickest)
+    return np.where(is_kept, policy, race.origin[quickest] % tied.shape[1])

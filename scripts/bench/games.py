@@ -58,7 +58,9 @@ def dams(levels: int = 120) -> Arrays:
 def pig(goal: int = 300) -> Arrays:
     """Roll a die or bank the turn's total, to reach a score in the fewest turns. A one loses it."""
     banked, total = np.indices((goal, goal)).reshape(2, -1, 1)
-    rolled = banked * goal + np.where(np.arange(6), np.minimum(total + np.arange(1, 7), goal - 1), 0)
+    rolled = banked * goal + np.where(
+        np.arange(6), np.minimum(total + np.arange(1, 7), goal - 1), 0
+    )
     kept = np.minimum(banked + total, goal - 1) * goal + np.zeros(6, int)
     won = (banked + total >= goal - 1).ravel()
     return ended(np.full(6, 1 / 6), np.stack([rolled, kept], axis=1), [-1 / 6, -1], won)
@@ -83,8 +85,8 @@ def web(pages: int = 80_000) -> Arrays:
 
 def pendulum(angles: int = 300, speeds: int = 201) -> Arrays:
     """Swing up and balance with a weak motor, rounded to a grid, with a little noise."""
-    angle, speed = np.indices((angles, speeds)).reshape(2, -1, 1)
-    angle, speed = 2 * np.pi * angle / angles - np.pi, 16 * speed / (speeds - 1) - 8
+    cell = np.indices((angles, speeds)).reshape(2, -1, 1)
+    angle, speed = 2 * np.pi * cell[0] / angles - np.pi, 16 * cell[1] / (speeds - 1) - 8
     torque = np.array([-2, 0, 2])
     after = np.clip(speed + 0.05 * (15 * np.sin(angle) + 3 * torque), -8, 8)
     row = np.rint((angle + 0.05 * after + np.pi) / (2 * np.pi) * angles).astype(int) % angles

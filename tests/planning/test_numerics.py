@@ -8,10 +8,11 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 import planners
-from planners.numerics.graphs import component_order, entries_of, leading_to, peeled
-from planners.numerics.linear import solve_linear
+from planners.numerics.graphs import component_order, entries_of, leading_to, peeled, sorting
+from planners.numerics.linear import relaxed, solve_linear
 from planners.numerics.reduction import Reduction
 from planners.numerics.sweeps import Sweeper
+from planners.solution import first_of
 
 seeded = pytest.mark.parametrize("rng", range(6), indirect=True)
 
@@ -118,3 +119,48 @@ def test_sweeps_reach_the_fixed_point(back, rng):
     swept, is_calm = Sweeper(np.arange(61) * 3, moves).swept(rewards, 1e-12, np.zeros(60), effort)
     assert is_calm
     assert_allclose(swept, right, rtol=0, atol=1e-10)
+
+
+def test_sweeps_that_crawl_say_so(rng):
+    moves = chain("diffusing", 1000, rng, going_on=0.9999)
+    assert not Sweeper(np.arange(1001), moves).swept(np.ones(1000), 1e-9, np.zeros(1000))[1]
+
+
+def test_an_edge_against_the_numbering_is_followed_though_no_sample_shows_it(rng):
+    targets = np.arange(1, 9001)[:, None]
+    targets[-1], targets[7001] = 9000, 6998
+    moves, rewards = rows_to(targets, 9000, rng, going_on=0.5), rng.random(9000)
+    swept, is_calm = Sweeper(np.arange(9001), moves).swept(rewards, 1e-13, np.zeros(9000))
+    assert is_calm
+    assert_allclose(swept, exactly(moves, rewards), rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize(("kind", "is_fair"), [("mixing", True), ("hub", True), ("ring", False)])
+def test_relaxing_gets_there_where_a_chain_mixes_and_gives_up_elsewhere(kind, is_fair, rng):
+    ring = rows_to((np.arange(500)[:, None] + 1) % 500, 500, rng, 0.999)
+    moves, rewards = chain(kind, 500, rng, 0.999) if is_fair else ring, rng.random(500)
+    values = np.zeros(500)
+    for _ in range(5):
+        values, said = relaxed(moves, rewards, values, 1e-9)
+        assert said == is_fair
+    assert np.allclose(values, exactly(moves, rewards), rtol=0, atol=1e-5) == is_fair
+
+
+@seeded
+def test_the_quick_sort_and_argmax_are_numpys(rng):
+    keys, marked = rng.integers(20, size=300), rng.random((300, 5)) < 0.4
+    marked[~marked.any(axis=1), -1] = True
+    assert np.array_equal(sorting(keys), np.argsort(keys, kind="stable"))
+    assert np.array_equal(first_of(marked), marked.argmax(axis=1))
+
+
+@seeded
+def test_a_state_absorbs_only_if_every_outcome_stays_for_nothing(rng):
+    targets = np.arange(80)[:, None, None] + rng.choice([0] * 12 + [-1, 1], (80, 2, 2))
+    targets, paid = targets % 80, rng.random(targets.shape) < 0.1
+    P = [
+        [[(0.5, int(t), int(r), False) for t, r in zip(*row, strict=True)] for row in rows]
+        for rows in np.stack([targets, paid], axis=2)
+    ]
+    stays = ((targets == np.arange(80)[:, None, None]) & ~paid).all(axis=(1, 2))
+    assert np.array_equal(planners.as_mdp(P).absorbing(), stays)

@@ -339,6 +339,39 @@ def test_the_compiled_path_agrees_with_plain_sweeps(world, settings, gamma):
     assert_earned(env, solution)
 
 
+@pytest.mark.parametrize("goal", [(0, 0), (49, 49)])
+def test_a_large_map_heads_for_the_better_of_two_tied_endings(goal):
+    cells = np.full((50, 50), ".")
+    cells[0, 0] = cells[49, 49] = "P"
+    cells[goal], cells[25, 25] = "G", "S"
+    env = make(cells, gamma=1, slip=0, living_reward=-0.25)
+    solution = planners.solve(env)
+    assert solution.method == "wavefront"
+    # The goal pays 2 more than the pit, which is 8 steps' worth.
+    further = np.abs(np.indices((50, 50)).T - goal).sum(axis=2).T.ravel()
+    at = np.arange(2500)
+    for _ in range(100):
+        at = env.unwrapped.model.next_state[at, solution.policy[at], 0]
+    assert np.array_equal(at == 50 * goal[0] + goal[1], further - (98 - further) <= 8)
+
+
+def test_a_large_map_takes_one_dear_step_for_three_cheap_ones():
+    rewards = np.full((50, 50), -1.0)
+    rewards[0, 1], rewards[0, 0] = -3, 0
+    env = make(gridworld_env.reward_map(rewards, endings=[(0, 0)]), gamma=1, slip=0)
+    solution = planners.solve(env)
+    assert (solution.method, solution.values[2]) == ("wavefront", pytest.approx(-3))
+    assert solution.optimal_actions[2].sum() == 2
+    assert planners.occupancy(env, solution.policy, start=2).sum() == 2
+
+
+def test_walled_in_pockets_do_not_hold_up_the_sweeps():
+    env = make(gridworld_env.scatter(60, 11, walls=0.35, pits=0), living_reward=-0.04)
+    solution = planners.solve(env, 0.999)
+    assert solution.values.min() == pytest.approx(-40)
+    assert solution.iterations < 40
+
+
 @given(small_models(), st.sampled_from([0.9, 1]))
 def test_the_compiled_path_takes_any_model(P, gamma):
     """Many copies of a small model make a large one with the same answer."""
@@ -351,6 +384,20 @@ def test_the_compiled_path_takes_any_model(P, gamma):
     whole = sparse.kron(sparse.eye(copies), transitions, "csr"), np.tile(rewards, (copies, 1))
     solution = planners.solve(planners.MDP.from_arrays(*whole, layout="sas"), gamma)
     assert_allclose(solution.values[-len(rewards) :][: len(P)], expected, rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_large_model_is_refused_if_a_cycle_earns_though_ending_pays_vastly_too(seed):
+    rng = np.random.default_rng(seed)
+    targets = (np.arange(2000)[:, None, None] + rng.integers(-2, 4, (2000, 3, 3))).clip(0, 1999)
+    rewards = rng.normal(size=(2000, 3))
+    targets[-1], rewards[-1] = 1999, 0
+    targets[900, 0], targets[901, 0], rewards[900:902, 0] = 901, 900, 1
+    entries = rng.dirichlet(np.ones(3), 6000).ravel(), targets.ravel(), np.arange(6001) * 3
+    with pytest.raises(planners.ModelError, match="earns without end"):
+        planners.solve(
+            planners.MDP.from_arrays(sparse.csr_array(entries), rewards, layout="sas"), 1
+        )
 
 
 def test_a_large_model_that_is_no_grid():
