@@ -12,6 +12,7 @@ SECTIONS = {
     "others": solving.others,
     "slow": solving.slow,
     "fields": solving.fields,
+    "puzzles": solving.puzzles,
     "calls": solving.calls,
     "busy": solving.busy,
     "average": average.average,

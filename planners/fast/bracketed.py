@@ -26,6 +26,8 @@ def bracketed_policy_iteration(problem: Problem, values: Floats | None) -> Attem
         found = optimised(rest, policy, LEAST_GAIN * verdict.tolerance)
         policy, values, rounds = found.policy, values + found.values, rounds + found.rounds
         verdict = collapsed.verdict(collapsed.spread(values), policy)
+        if found.fault is not None:  # rounding stopped it, and would again
+            break
     return Attempt(verdict, rounds)
 
 

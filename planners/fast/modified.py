@@ -67,6 +67,7 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
             evaluate = _evaluated
         is_rough = changed and done < ROUGH_ROUNDS
         residual = max(certificate.enough(lowest), change * ROUGH if is_rough else 0)
+        evaluate = evaluate if done < ROUGH_ROUNDS else _evaluated
         values, last = evaluate(problem, policy, verdict.best, residual), change
     return Attempt(verdict, done)
 

@@ -1,4 +1,4 @@
-"""Games, puzzles and decision problems, written after `solve` was tuned on the other models."""
+"""Games, puzzles and decision problems."""
 
 from itertools import permutations
 

@@ -17,7 +17,7 @@ import numpy as np
 
 import gridworld_env
 import planners
-from bench import families, models, peers
+from bench import families, games, models, peers
 from bench.timing import VERSUS, duration, fastest, fastest_of, header, ratio, row, versus
 
 LIMIT = 6  # seconds for one method of one peer
@@ -104,6 +104,13 @@ def fields() -> None:
     )
     cases = dict.fromkeys((*ending, families.tree, families.hill), (1.0,))
     _generated("Models from other fields", dict(cases | dict.fromkeys(endless + more, (0.99,))))
+
+
+def puzzles() -> None:
+    cases = dict.fromkeys((games.pancakes, games.pursuit, games.pig), 1.0)
+    cases |= dict.fromkeys((games.forest, games.dams, games.bandit, games.pendulum), 0.99)
+    cases |= {games.web: 0.95, games.option: 0.999, games.admission: 0.999}
+    _generated("Games and decisions", {build: [gamma] for build, gamma in cases.items()})
 
 
 def calls(side: int = 316) -> None:

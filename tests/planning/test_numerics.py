@@ -146,6 +146,14 @@ def test_relaxing_gets_there_where_a_chain_mixes_and_gives_up_elsewhere(kind, is
     assert np.allclose(values, exactly(moves, rewards), rtol=0, atol=1e-5) == is_fair
 
 
+def test_relaxing_does_not_overshoot_where_some_states_end_and_others_hardly(rng):
+    moves = sparse.block_diag([chain("mixing", 250, rng, on) for on in (0.9999, 0.5)], "csr")
+    rewards = rng.random(500)
+    right = exactly(moves, rewards)
+    values = relaxed(moves, rewards, np.zeros(500), 10)[0]
+    assert (values <= right + 10).all()
+
+
 @seeded
 def test_the_quick_sort_and_argmax_are_numpys(rng):
     keys, marked = rng.integers(20, size=300), rng.random((300, 5)) < 0.4

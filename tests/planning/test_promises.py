@@ -386,18 +386,12 @@ def test_the_compiled_path_takes_any_model(P, gamma):
     assert_allclose(solution.values[-len(rewards) :][: len(P)], expected, rtol=0, atol=2e-6)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_large_model_is_refused_if_a_cycle_earns_though_ending_pays_vastly_too(seed):
-    rng = np.random.default_rng(seed)
-    targets = (np.arange(2000)[:, None, None] + rng.integers(-2, 4, (2000, 3, 3))).clip(0, 1999)
-    rewards = rng.normal(size=(2000, 3))
-    targets[-1], rewards[-1] = 1999, 0
-    targets[900, 0], targets[901, 0], rewards[900:902, 0] = 901, 900, 1
-    entries = rng.dirichlet(np.ones(3), 6000).ravel(), targets.ravel(), np.arange(6001) * 3
-    with pytest.raises(planners.ModelError, match="earns without end"):
-        planners.solve(
-            planners.MDP.from_arrays(sparse.csr_array(entries), rewards, layout="sas"), 1
-        )
+def test_a_large_model_is_refused_if_a_state_earns_by_chances_that_sum_to_nearly_1():
+    """In floating point, 1 - 0.7 - 0.2 - 0.1 is above 0, as if the state were left at last."""
+    P = [[[(1, state + 1, -1, state == 1998)]] for state in range(1999)]
+    P.append([[(chance, 1999, 1, False) for chance in (0.7, 0.2, 0.1)]])
+    with pytest.raises(planners.ModelError, match="state 1999 is on a cycle that earns"):
+        planners.solve(P, 1)
 
 
 def test_a_large_model_that_is_no_grid():
