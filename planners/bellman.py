@@ -71,9 +71,9 @@ def following(mdp: MDP, rule: Rule) -> MDP:
 def only_rows(mdp: MDP, rows: Ints) -> MDP:
     """The model with these rows, as those of its first states. Successors keep their numbers."""
     lengths = (mdp.first[rows + 1] - mdp.first[rows]).astype(np.intp)
-    first = np.append(0, np.cumsum(lengths))
-    at = np.repeat(mdp.first[rows] - first[:-1], lengths) + np.arange(first[-1])
-    return replace(mdp.taking(at, first), n_states=len(rows) // mdp.n_actions)
+    first = np.concatenate([[0], lengths.cumsum()])
+    at = (mdp.first[rows] - first[:-1]).repeat(lengths) + np.arange(first[-1])
+    return mdp.taking(at, first)
 
 
 def _sweeps(mdp: MDP, values: Floats, gamma: float, in_place: bool) -> Iterator[Floats]:

@@ -29,7 +29,7 @@ def _from_outcomes(model: Any, gamma: float, values: Any, q: Any, states: Any) -
     """Fill `q[action, state]`."""
     actions, first, chances, next_state, reward, terminated = model
     repeated = len(chances) < len(reward)
-    for state in range(states[0], states[1]):
+    for state in range(U(states[0]), U(states[1])):
         row = state * U(actions)
         at = U(first[row])
         offset = at if repeated else U(0)
@@ -50,7 +50,7 @@ def _from_rows(
     """The same from the CSR matrix and the expected rewards."""
     first, columns, chances = rows
     actions = U(len(q))
-    for state in range(states[0], states[1]):
+    for state in range(U(states[0]), U(states[1])):
         for action in range(actions):
             row, later = state * actions + action, 0.0
             for at in range(U(first[row]), U(first[row + U(1)])):

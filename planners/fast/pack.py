@@ -33,11 +33,6 @@ def kinds(mdp: MDP) -> tuple[Ints, Ints]:
     return kind, examples[: jit.call(_classify, True, model, slots, kind, examples)]
 
 
-def only_states(mdp: MDP, states: Ints) -> MDP:
-    rows = states[:, None].astype(np.intp) * mdp.n_actions + np.arange(mdp.n_actions)
-    return only_rows(mdp, rows.ravel())
-
-
 class Blocks(NamedTuple):
     kind: Ints
     distinct: MDP  # with a state of each kind
@@ -58,7 +53,8 @@ def blocks_of(mdp: MDP, gamma: float, fold: bool) -> Blocks | None:
     kind, examples = kinds(mdp)
     if 2 * len(examples) > mdp.n_states:  # sharing would save less than it costs
         kind = examples = np.arange(mdp.n_states, dtype=np.uint32)
-    distinct = mdp if kind is examples else only_states(mdp, examples)
+    rows = examples[:, None].astype(np.intp) * mdp.n_actions + np.arange(mdp.n_actions)
+    distinct = mdp if kind is examples else only_rows(mdp, rows.ravel())
     for width in WIDTHS:
         offsets = np.zeros((len(examples), width), np.int32)
         weights = np.zeros((len(examples), -(-mdp.n_actions // LANES), width + 1, LANES))

@@ -12,12 +12,12 @@ import numpy as np
 from planners import progress
 from planners.certify.residual import Certificate
 from planners.certify.verdict import Verdict
-from planners.fast.pack import CHUNK, WIDTHS, Blocks, blocks_of, is_narrow, only_states, renumber
+from planners.fast.pack import CHUNK, WIDTHS, Blocks, blocks_of, is_narrow, renumber
 from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.routes import Routes, sure_routes
 from planners.numerics import jit
-from planners.numerics.graphs import FEW_SAMPLES, SAMPLES, Spread, sampled
+from planners.numerics.graphs import FEW_SAMPLES, Spread, sampled
 from planners.numerics.types import ROUNDING, Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.problem.ties import toward_endings
@@ -42,12 +42,11 @@ def is_map_with_endings(problem: Problem) -> bool:
     if problem.gamma == 1 and mdp.reward[sample].max(initial=-1) >= 0:
         return False
     targets = mdp.next_state[sample]
-    onward = only_states(mdp, targets)
-    undone = onward.next_state == np.repeat(owners, np.diff(onward.first[:: mdp.n_actions]))
-    ways_back = np.add.reduceat(undone, onward.first[: -1 : mdp.n_actions].astype(np.intp))
-    if 2 * np.count_nonzero(ways_back) <= len(sample) or not mdp.terminated.any():
+    onward = mdp.first[targets * mdp.n_actions, None] + np.arange(len(mdp.reward) // mdp.n_states)
+    is_undone = (mdp.next_state.take(onward, mode="clip") == owners[:, None]).any(axis=1)
+    if 2 * np.count_nonzero(is_undone) <= len(sample) or not mdp.terminated.any():
         return False
-    is_lattice = len(np.unique(targets - owners)) <= WIDTHS[-1]
+    is_lattice = len(set((targets - owners).tolist())) <= WIDTHS[-1]
     return is_lattice or Spread.of(mdp.first[:: mdp.n_actions], mdp.next_state).flat
 
 
@@ -109,9 +108,9 @@ def _among_ties(routes: Routes, blocks: Blocks, certificate: Certificate, verdic
 
 
 def _routes(mdp: MDP, gamma: float) -> Routes:
-    stride = len(mdp.reward) // SAMPLES | 1
+    stride = len(mdp.reward) // FEW_SAMPLES | 1
     usual = mdp.reward[::stride][~mdp.terminated[::stride]]
-    cost = -np.median(usual) if usual.size else np.float64(0)
+    cost = -np.sort(usual)[len(usual) // 2] if usual.size else np.float64(0)
 
     def head_start(prizes: Floats) -> Floats:
         """How many steps from the best ending its worth has worn down to each prize."""

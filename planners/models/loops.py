@@ -7,8 +7,6 @@ from functools import partial
 from threading import Lock
 from typing import Any
 
-import numpy as np
-
 from planners.models.mdp import MDP
 from planners.numerics import jit
 
@@ -51,9 +49,7 @@ def together(mdp: MDP, one: Callable[[], Any], other: Callable[[], Any]) -> tupl
 
 def in_halves(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Sequence[Any]:
     """`run` a loop whose last argument is the ends of a range of states, half on each core."""
-    job = partial(run, loop, mdp, *arguments)
-    if not is_large(mdp):
-        return [job((0, mdp.n_states))]
-    # Unsigned indices spare numba its check for negative ones.
-    start, half, stop = np.array([0, mdp.n_states // 2, mdp.n_states], np.uint32)
-    return together(mdp, partial(job, (start, half)), partial(job, (half, stop)))
+    job, size = partial(run, loop, mdp, *arguments), mdp.n_states
+    if len(mdp.reward) < WORTH_A_THREAD or not is_large(mdp):
+        return [job((0, size))]
+    return together(mdp, partial(job, (0, size // 2)), partial(job, (size // 2, size)))

@@ -314,6 +314,7 @@ class MDP:
         """The model with the outcomes at these indices, in the rows that `first` marks out."""
         return replace(
             self,
+            n_states=(len(first) - 1) // self.n_actions,
             first=first.astype(np.uint32),
             chances=self.chances.take(kept % len(self.chances)),
             next_state=self.next_state.take(kept),

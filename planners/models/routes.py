@@ -156,7 +156,7 @@ def _choose(
     actions, first, chances, next_state, reward, terminated = model
     size, actions, one = U(len(level)), U(actions), U(1)
     far, repeated = len(level), U(len(chances) < len(reward))
-    for state in range(states[0], states[1]):
+    for state in range(U(states[0]), U(states[1])):
         options, taken = int(checked[state]), one
         for action in range(actions):
             taken = action if allowed[action * size + state] else taken

@@ -11,7 +11,7 @@ from planners.numerics.jit import U
 from planners.numerics.types import Floats, Ints, Mask, Matrix
 
 NEAR, MOST_ON_A_MAP = 16, 1200  # steps, and more states than king's moves reach in them
-SAMPLES, FEW_SAMPLES = 2999, 199  # enough to meet a rare kind of entry, and the usual kind
+SAMPLES, FEW_SAMPLES = 999, 199  # enough to meet a rare kind of entry, and the usual kind
 FLUKE = 10  # edges against an order, which a sample may show by chance
 
 
