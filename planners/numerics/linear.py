@@ -46,7 +46,7 @@ def relaxed(moves: Matrix, rewards: Floats, x: Floats, residual: float) -> tuple
         is_fair = errors[-1] <= errors[0] * STRIDE_PACE ** (len(errors) - 1)
     evened = before + _evenly(moves)(error)  # which misleads if some states end and others do not
     is_fair &= np.abs(rewards + moves @ evened - evened).max() <= max(errors[0], residual)
-    return evened if is_fair else x, is_fair
+    return evened, is_fair
 
 
 class LinearSystem:

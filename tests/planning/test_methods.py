@@ -88,6 +88,13 @@ def test_states_share_a_kind_only_if_nothing_tells_them_apart(differing):
     assert kind[:120].tolist() == [*range(60)] * 2
 
 
+def test_states_differ_in_kind_if_the_same_outcomes_belong_to_other_actions():
+    onward = np.roll(np.eye(6), 1, axis=1)[:, None].repeat(2, axis=1)
+    rewards = np.where(np.arange(6)[:, None] % 2 == [0, 1], -1, -np.inf)
+    kind = kinds(planners.MDP.from_arrays(onward, rewards, layout="sas"))[0]
+    assert kind[:4].tolist() == [0, 1, 0, 1]
+
+
 @some
 @given(seeds, actions, st.sampled_from([0, 0.9, 1]), st.booleans())
 def test_the_packed_operator_is_one_backup(seed, actions, gamma, doomed):

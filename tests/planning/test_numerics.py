@@ -8,7 +8,9 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 import planners
+from planners.certify.model import choices_of
 from planners.numerics.graphs import component_order, entries_of, leading_to, peeled, sorting
+from planners.numerics.improvement import settled
 from planners.numerics.linear import relaxed, solve_linear
 from planners.numerics.reduction import Reduction
 from planners.numerics.sweeps import Sweeper
@@ -146,12 +148,14 @@ def test_relaxing_gets_there_where_a_chain_mixes_and_gives_up_elsewhere(kind, is
     assert np.allclose(values, exactly(moves, rewards), rtol=0, atol=1e-5) == is_fair
 
 
-def test_relaxing_does_not_overshoot_where_some_states_end_and_others_hardly(rng):
-    moves = sparse.block_diag([chain("mixing", 250, rng, on) for on in (0.9999, 0.5)], "csr")
-    rewards = rng.random(500)
-    right = exactly(moves, rewards)
-    values = relaxed(moves, rewards, np.zeros(500), 10)[0]
-    assert (values <= right + 10).all()
+def test_relaxing_gives_up_where_a_few_states_end_and_the_rest_hardly(rng):
+    moves = sparse.diags_array(1.0 * (np.arange(500) > 2)) @ chain("mixing", 500, rng, 0.9999)
+    assert not relaxed(moves, rng.random(500), np.zeros(500), 1)[1]
+
+
+def test_settling_keeps_a_policy_that_ends_where_a_high_guess_favours_waiting():
+    model = choices_of(planners.as_mdp([[[(1, 0, -1, False)], [(1, 0, -10, True)]]]), 1)
+    assert settled(model, 1e-9, np.zeros(1), np.array([1])).values == [-10]
 
 
 @seeded

@@ -355,14 +355,22 @@ def test_a_large_map_heads_for_the_better_of_two_tied_endings(goal):
     assert np.array_equal(at == 50 * goal[0] + goal[1], further - (98 - further) <= 8)
 
 
-def test_a_large_map_takes_one_dear_step_for_three_cheap_ones():
+@pytest.mark.parametrize("way", [1, 50])
+def test_a_large_map_takes_one_dear_step_for_three_cheap_ones(way):
     rewards = np.full((50, 50), -1.0)
-    rewards[0, 1], rewards[0, 0] = -3, 0
+    rewards.flat[[0, way]] = 0, -3
     env = make(gridworld_env.reward_map(rewards, endings=[(0, 0)]), gamma=1, slip=0)
     solution = planners.solve(env)
-    assert (solution.method, solution.values[2]) == ("wavefront", pytest.approx(-3))
-    assert solution.optimal_actions[2].sum() == 2
-    assert planners.occupancy(env, solution.policy, start=2).sum() == 2
+    assert (solution.method, solution.values[2 * way]) == ("wavefront", pytest.approx(-3))
+    assert solution.optimal_actions[2 * way].sum() == 2
+    assert planners.occupancy(env, solution.policy, start=2 * way).sum() == 2
+
+
+def test_where_values_are_level_a_large_map_walks_round_a_dear_fence():
+    rewards = np.full((50, 50), -1.0)
+    rewards[0, 0], rewards[45, :49] = 0, -5
+    env = make(gridworld_env.reward_map(rewards, endings=[(0, 0)]), gamma=0.5, slip=0)
+    assert planners.occupancy(env, planners.solve(env).policy, start=(49, 0)).sum() == 3 * 49
 
 
 def test_walled_in_pockets_do_not_hold_up_the_sweeps():
