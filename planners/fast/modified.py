@@ -6,7 +6,6 @@ from planners import progress
 from planners.certify.backup import quick_backup
 from planners.certify.residual import extremes
 from planners.models import loops
-from planners.models.mdp import MDP
 from planners.models.policies import mean_under, moves_under
 from planners.numerics.graphs import Spread, one_way
 from planners.numerics.improvement import ROUGH_ROUNDS
@@ -29,7 +28,7 @@ def has_cheap_rounds(problem: Problem) -> bool:
     mdp = problem.mdp
     if not problem.is_large or problem.gamma == 1:
         return not problem.is_large and problem.waiting_costs
-    graph, outcomes = _graph(mdp), len(mdp.reward)
+    graph, outcomes = mdp.graph, len(mdp.reward)
     if one_way(*graph):  # one sweep solves it
         return False
     if outcomes > LONG_ROWS * mdp.n_states or is_banded(*graph):
@@ -48,7 +47,7 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
     elif values is None:
         values = _first_values(problem)
     polished, last = np.inf if loops.is_large(mdp) else POLISHED, np.inf
-    is_band = problem.is_large and is_banded(*_graph(mdp))
+    is_band = problem.is_large and is_banded(*mdp.graph)
     evaluate = _relaxed if problem.is_large and not is_band else _evaluated
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
@@ -70,10 +69,6 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
         evaluate = evaluate if done < ROUGH_ROUNDS else _evaluated
         values, last = evaluate(problem, policy, verdict.best, residual), change
     return Attempt(verdict, done)
-
-
-def _graph(mdp: MDP) -> tuple[Ints, Ints]:
-    return mdp.first[:: mdp.n_actions], mdp.next_state
 
 
 def _chain(problem: Problem, policy: Ints) -> tuple[Matrix, Floats]:

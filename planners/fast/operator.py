@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from planners.certify.backup import quick_backup
-from planners.fast.pack import UNUSABLE, blocks_of, is_narrow
+from planners.fast.pack import UNUSABLE, blocks_of, is_map
 from planners.numerics import jit
 from planners.numerics.types import Floats
 from planners.problem import Problem
@@ -25,7 +25,7 @@ def bellman_operator(problem: Problem) -> Operator:
 
 def _packed(problem: Problem) -> Operator | None:
     mdp = problem.mdp
-    if not is_narrow(mdp):
+    if not is_map(mdp):
         return None
     from planners.fast.sweep import plain_sweep
 

@@ -8,6 +8,7 @@ from planners.bellman import only_rows
 from planners.models import loops
 from planners.models.mdp import MDP
 from planners.numerics import jit
+from planners.numerics.graphs import FEW_SAMPLES, Spread, sampled
 from planners.numerics.jit import U
 from planners.numerics.types import Floats, Ints
 
@@ -19,9 +20,14 @@ UNUSABLE = -1e300  # the reward of a missing action, since a weight of 0 would t
 FEW_OUTCOMES = 1500  # of all the kinds together; a millisecond's work for the interpreter
 
 
-def is_narrow(mdp: MDP) -> bool:
-    """Whether the model is large, and may fit the blocks, which only compiled code can sweep."""
-    return loops.is_large(mdp) and len(mdp.reward) <= MOST_OUTCOMES * mdp.n_states and jit.is_on()
+def is_map(mdp: MDP) -> bool:
+    """Whether it is a large lattice, or as flat as one. Only compiled code can sweep the blocks."""
+    if not (loops.is_large(mdp) and len(mdp.reward) <= MOST_OUTCOMES * mdp.n_states):
+        return False
+    rows, sample = sampled(mdp.first, FEW_SAMPLES)
+    offsets = (mdp.next_state[sample] - rows // mdp.n_actions)[~mdp.terminated[sample]]
+    is_lattice = len(set(offsets.tolist())) <= WIDTHS[-1]
+    return jit.is_on() and (is_lattice or Spread.of(*mdp.graph).flat)
 
 
 def kinds(mdp: MDP) -> tuple[Ints, Ints]:

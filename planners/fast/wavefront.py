@@ -12,12 +12,12 @@ import numpy as np
 from planners import progress
 from planners.certify.residual import Certificate
 from planners.certify.verdict import Verdict
-from planners.fast.pack import CHUNK, WIDTHS, Blocks, blocks_of, is_narrow, renumber
+from planners.fast.pack import CHUNK, Blocks, blocks_of, is_map, renumber
 from planners.models import loops
 from planners.models.mdp import MDP
 from planners.models.routes import Routes, sure_routes
 from planners.numerics import jit
-from planners.numerics.graphs import FEW_SAMPLES, Spread, sampled
+from planners.numerics.graphs import FEW_SAMPLES, sampled
 from planners.numerics.types import ROUNDING, Floats, Ints
 from planners.problem import Attempt, Problem
 from planners.problem.ties import toward_endings
@@ -29,25 +29,18 @@ DOOMED = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
 
 
 def is_map_with_endings(problem: Problem) -> bool:
-    """Whether it is laid out as a map is, on which most moves can be undone, and at gamma 1 cost.
-
-    It is judged from a sample.
-    """
+    """On which most moves can be undone, and at gamma 1 cost, to judge from a sample."""
     mdp = problem.mdp
-    if not is_narrow(mdp):
+    if not (problem.is_large and mdp.terminated.any()):
         return False
     rows, sample = sampled(mdp.first, FEW_SAMPLES)
     going_on = ~mdp.terminated[sample]
     owners, sample = rows[going_on] // mdp.n_actions, sample[going_on]
     if problem.gamma == 1 and mdp.reward[sample].max(initial=-1) >= 0:
         return False
-    targets = mdp.next_state[sample]
-    onward = mdp.first[targets * mdp.n_actions, None] + np.arange(len(mdp.reward) // mdp.n_states)
+    onward = mdp.graph[0][mdp.next_state[sample], None] + np.arange(len(mdp.reward) // mdp.n_states)
     is_undone = (mdp.next_state.take(onward, mode="clip") == owners[:, None]).any(axis=1)
-    if 2 * np.count_nonzero(is_undone) <= len(sample) or not mdp.terminated.any():
-        return False
-    is_lattice = len(set((targets - owners).tolist())) <= WIDTHS[-1]
-    return is_lattice or Spread.of(mdp.first[:: mdp.n_actions], mdp.next_state).flat
+    return bool(2 * np.count_nonzero(is_undone) > len(sample)) and is_map(mdp)
 
 
 def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:

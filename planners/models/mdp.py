@@ -146,6 +146,11 @@ class MDP:
         repeats = len(self.next_state) // len(self.chances)
         return self.chances if repeats == 1 else np.tile(self.chances, repeats)
 
+    @property
+    def graph(self) -> tuple[Ints, Ints]:
+        """Where each state's outcomes begin, and where they lead."""
+        return self.first[:: self.n_actions], self.next_state
+
     @cached_property
     def lengths(self) -> NDArray[np.int32]:
         return np.diff(self.first).view(np.int32)

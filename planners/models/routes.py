@@ -40,7 +40,7 @@ class Routes(NamedTuple):
         """
         size = mdp.n_states
         if allowed is None:  # then one loop over all of a state's outcomes is quicker
-            mdp = replace(mdp, n_actions=1, first=mdp.first[:: mdp.n_actions].copy())
+            mdp = replace(mdp, n_actions=1, first=mdp.graph[0].copy())
             allowed = np.ones(size, bool)
         newest, links = np.zeros(size, np.uint32), np.empty(2 * len(mdp.reward) + 2, np.uint32)
         prize = np.empty(size)
