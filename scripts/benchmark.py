@@ -4,11 +4,14 @@ It prints Markdown tables. docs/speed.md says how to install the peers.
 """
 
 import sys
+from collections.abc import Callable
+from functools import partial
 
 from bench import agents, average, commands, corners, solving
 
-SECTIONS = {
+SECTIONS: dict[str, Callable[[], None]] = {
     "grids": solving.grids,
+    "small-grids": partial(solving.grids, 64),
     "others": solving.others,
     "slow": solving.slow,
     "fields": solving.fields,

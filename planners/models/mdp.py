@@ -147,7 +147,7 @@ class MDP:
         return self.chances if repeats == 1 else np.tile(self.chances, repeats)
 
     @property
-    def graph(self) -> tuple[Ints, Ints]:
+    def graph(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
         """Where each state's outcomes begin, and where they lead."""
         return self.first[:: self.n_actions], self.next_state
 
