@@ -54,7 +54,8 @@ def penalised_sweeps(problem: Problem, values: Floats | None) -> Attempt | None:
         ):
             return Attempt(verdict, 1)
     policy = collapsed.first_rows()
-    values = evaluated(model, policy, model.harmless)
+    nearness = collapsed.loops.gathered(-collapsed.routes.level.astype(float))
+    values = evaluated(model, policy, nearness, model.harmless)
     size = largest(values) or 1.0
     most = PENALTY * problem.tolerance.at(size)
     costs = most * np.abs(values / size)[model.owner] * (1 - model.ending)  # 0 stays exactly 0

@@ -173,22 +173,22 @@ class Choices:
 
     def merged(self, labels: Ints) -> Self:
         """One state for each label. A row is repeated until it leaves, or dropped if it cannot."""
-        rows, owners = entry_rows(self.moves), self.graph.edges[0]
-        targets = labels[self.moves.indices]
-        leaves = targets != labels[owners]
-        entries = self.moves.data[leaves], (rows[leaves], targets[leaves])
-        moves = sparse.csr_array(entries, shape=(len(self.owner), int(labels.max()) + 1))
-        chance = moves.sum(axis=1) + self.ending
+        owner, first = labels.take(self.owner), self.moves.indptr
+        targets = labels.astype(np.int32).take(self.moves.indices)
+        leaving = self.moves.data * (targets != owner.repeat(np.diff(first)))
+        moves = sparse.csr_array((leaving, targets, first), (len(owner), int(labels.max()) + 1))
+        chance = moves @ np.ones(moves.shape[1]) + self.ending
         kept = np.flatnonzero(chance > 0)
-        chance[chance == 0] = 1
-        moves.data /= np.repeat(chance, np.diff(moves.indptr))
-        owner = labels[self.owner]
-        whole = type(self)(owner, moves, self.ending / chance, self.reward / chance, self.origin)
-        return whole.only(kept[sorting(owner[kept])])
+        kept = kept[sorting(owner[kept])]
+        moves, chance = moves[kept], chance[kept]
+        moves.eliminate_zeros()
+        moves.data /= chance.repeat(np.diff(moves.indptr))
+        ending, reward = self.ending[kept] / chance, self.reward[kept] / chance
+        return type(self)(owner[kept], moves, ending, reward, self.origin[kept])
 
     def endless(self, policy: Ints) -> Mask:
         """The states from which a policy, given as a row for each state, can never end."""
-        if not self.graph.avoiding.take(policy).any():
+        if self.ending.all():
             return np.zeros(self.size, bool)
         return ~leading_to(self.moves[policy], self.ending[policy] > 0)
 

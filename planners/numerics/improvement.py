@@ -73,6 +73,7 @@ def settled(
             policy = _toward_news(model, q, values, policy, enough)
         # Along a cycle the gains add up to its rewards, so with none this low there is no cycle.
         is_sure = max((values - q[policy]).max(), 0) < model.harmless
+        is_sure = is_sure or not model.graph.avoiding.take(policy).any()
         if not is_sure and (endless := model.endless(policy)).any():
             if before is None:
                 return None
@@ -86,12 +87,20 @@ def settled(
         residual = max(enough / 2, min(change * ROUGH, model.harmless) if is_rough else 0)
         # Below the ceiling this discount does not show, and it keeps a loitering policy solvable.
         system = _system(model, policy, values, 1 - enough / 4 / ceiling)
+        # A first estimate may show that there is no need to go on.
+        if (
+            ceiling < np.inf
+            and system.solve(model.reward[policy], None, ceiling).max() > 2 * ceiling
+        ):
+            return None
         values = system.solve(model.reward[policy], values, residual)
     return Settled(values, done, policy)
 
 
-def evaluated(model: Choices, policy: Ints, residual: float = 0.0) -> Floats:
-    return _system(model, policy, None).solve(model.reward[policy], None, residual)
+def evaluated(
+    model: Choices, policy: Ints, heights: Floats | None = None, residual: float = 0.0
+) -> Floats:
+    return _system(model, policy, heights).solve(model.reward[policy], None, residual)
 
 
 def _system(model: Choices, policy: Ints, values: Floats | None, gamma: float = 1) -> LinearSystem:

@@ -18,7 +18,7 @@ from planners import progress
 
 U = int  # marks an index; compiled, it is unsigned, which spares a check for negative ones
 LARGE = 2000  # states, from which a job is worth loading numba for
-LONG = 500_000  # rows, from which one call can take seconds
+LONG = 1_000_000  # rows, from which one call can take seconds
 
 
 def call(loop: Callable[..., Any], large: bool, *arguments: Any) -> Any:
