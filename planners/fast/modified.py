@@ -110,6 +110,6 @@ def _swept(problem: Problem, values: Floats) -> Floats:
     mdp = problem.mdp
     if not loops.is_large(mdp) and values.min() > -np.inf:
         moves, rewards = problem.gamma * mdp.transitions, mdp.rewards.ravel()
-        for _ in range(min(max(mdp.n_states // 8, 9), 24)):
+        for _ in range(min(max(mdp.n_states // 8, 12), 24)):
             values = best_of((rewards + moves @ values).reshape(mdp.shape))
     return values

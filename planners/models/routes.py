@@ -157,10 +157,10 @@ def _choose(
     size, actions, one = U(len(level)), U(actions), U(1)
     far, repeated = len(level), U(len(chances) < len(reward))
     for state in range(U(states[0]), U(states[1])):
-        options, taken = int(checked[state]), one
+        options, taken = 1 if checked[state] else 0, one
         for action in range(actions):
-            taken = action if allowed[action * size + state] else taken
-            options += allowed[action * size + state]
+            if allowed[action * size + state]:
+                taken, options = action, options + 1
         if options > 1:
             least, row, here, wanted = math.inf, state * actions, level[state], prize[state]
             offset = first[row] * repeated
