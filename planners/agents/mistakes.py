@@ -13,8 +13,8 @@ import numpy as np
 
 from planners import progress
 from planners.agents.diagnosis import Cause
-from planners.agents.task import Answer, Task, World
-from planners.bellman import action_values, value_sweeps
+from planners.agents.task import Answer, Task, World, replay
+from planners.bellman import action_values
 from planners.evaluation import start_value
 from planners.models.sources import as_mdp
 from planners.numerics.types import Floats
@@ -216,17 +216,16 @@ def _swept_in_place(task: Task, _: Clues) -> Variants:
 
 def _after_sweeps(task: Task, first: int, last: int) -> Variants:
     """The task stopped after each sweep from `first` to `last`, or until the values settle."""
+    counts = range(1, min(last, MOST_SWEEPS) + 1)
     for in_place, manner in ((False, ""), (True, " in place")):
-        before = np.zeros(task.mdp.n_states)
-        sweeps = value_sweeps(task.mdp, task.gamma, before, in_place, task.policy)
-        for count, values in zip(range(1, min(last, MOST_SWEEPS) + 1), sweeps, strict=False):
+        sweeps = replay(task.mdp, task.gamma, in_place, task.policy)
+        for count, (before, values) in zip(counts, sweeps, strict=False):
             progress.report("trying sweeps", count, last)
             if count >= first:
                 answer = Answer(values, action_values(task.mdp, before, task.gamma))
                 yield f"after sweep {count}{manner}", replace(task, sweeps=count).answered(answer)
             if np.abs(values - before).max() < SETTLED:
                 break
-            before = values
 
 
 # The discount. A wrong gamma can be fitted to much, so it comes last.

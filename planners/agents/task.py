@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -49,6 +49,14 @@ class Answer(NamedTuple):
     def like(self, table: Floats) -> Floats:
         """Q or the values, whichever `table` is."""
         return self.q if table.ndim == 2 else self.values
+
+
+def replay(
+    mdp: MDP, gamma: float | None = None, in_place: bool = False, policy: Floats | None = None
+) -> Iterator[tuple[Floats, Floats]]:
+    """The values before and after each sweep from zero, without end."""
+    zeros = np.zeros(mdp.n_states)
+    return pairwise(chain([zeros], value_sweeps(mdp, gamma, zeros, in_place, policy)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,11 @@
 """The tables that answer a task, and the words that go with them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 import planners
@@ -27,11 +25,6 @@ def best_actions(mdp: planners.MDP, q: Floats) -> Mask:
     """Of those that each state has, since at sweep 0 even the others have a Q of zero."""
     best = best_of(q)
     return near_best(mdp, q, best, TIE * largest(best)) & mdp.available
-
-
-def replay(mdp: planners.MDP, policy: Floats | None = None) -> Iterator[tuple[Floats, Floats]]:
-    """The values before and after each sweep from zero, without end."""
-    return pairwise(chain([np.zeros(mdp.n_states)], planners.value_sweeps(mdp, policy=policy)))
 
 
 def shown_arrows(solution: planners.Solution) -> Ints | Mask:

@@ -10,8 +10,8 @@ from gridworld_env import World
 from gridworld_env.render.figures import MOST_FRAMES
 from gridworld_env.render.page import Panel
 from planners import backup, progress
-from planners.agents.task import Answer
-from planners.app.study.answers import ARROWS, NUMBERS, Tables, replay
+from planners.agents.task import Answer, replay
+from planners.app.study.answers import ARROWS, NUMBERS, Tables
 from planners.solution import largest
 
 SETTLED = 1e-4  # of the largest value; a picture shows no smaller change
@@ -39,14 +39,16 @@ def sweeps_toward(tables: Tables) -> Iterator[Tables]:
     yield Tables(replace(task, sweeps=0))
     if task.sweeps == 0:
         return
-    for last, (before, values) in enumerate(replay(task.mdp, task.policy), 1):
+    for last, (before, values) in enumerate(replay(task.mdp, policy=task.policy), 1):
         progress.report("sweeping", last, task.sweeps)
         settled = largest(values - before) <= SETTLED * largest(values)
         if last in (task.sweeps, MOST_SWEEPS) or (settled and not is_short):
             break
     frames = min(last + 1, MOST_FRAMES, max(MOST_CELLS // task.mdp.n_states, 2))
     kept = set(np.linspace(0, last, frames).round().tolist())
-    for number, (before, values) in enumerate(islice(replay(task.mdp, task.policy), last), 1):
+    for number, (before, values) in enumerate(
+        islice(replay(task.mdp, policy=task.policy), last), 1
+    ):
         progress.report("making frames", number, last)
         if number in kept:
             answer = Answer(values, backup(task.mdp, before))

@@ -13,7 +13,8 @@ from gridworld_env.render import board
 from gridworld_env.render.scene import Mark
 from gridworld_env.render.view import View
 from planners.agents.statistics import episode_statistics
-from planners.app.study.answers import best_actions, replay, shown_arrows
+from planners.agents.task import replay
+from planners.app.study.answers import best_actions, shown_arrows
 from planners.app.study.equation import Backup, worked_backup
 from planners.evaluation import start_value
 from planners.numerics.types import Floats, Ints, Mask
@@ -130,10 +131,8 @@ class Stages:
         return Stage(caption, values, q, policy, policy, explain)
 
     def sweeps(self) -> Iterator[Stage]:
-        q, explain = (
-            np.zeros(self.mdp.shape),
-            remark("Step forward to see each cell's first backup."),
-        )
+        q = np.zeros(self.mdp.shape)
+        explain = remark("Step forward to see each cell's first backup.")
         caption = "Value iteration, sweep 0: every value starts at zero."
         yield Stage(caption, q.max(axis=1), q, q.argmax(axis=1), q > 0, explain)
         for number, (before, values) in enumerate(replay(self.mdp), 1):
