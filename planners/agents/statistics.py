@@ -8,10 +8,9 @@ import numpy as np
 from planners.evaluation import evaluate, occupancy, start_value, whereabouts
 from planners.models.agents import Reader
 from planners.models.mdp import MDP
-from planners.models.policies import Rule, mean_under, moves_under
+from planners.models.policies import Rule, mean_under
 from planners.models.sources import start_chances
 from planners.numerics.types import Floats
-from planners.numerics.visits import visits_within
 from planners.solution import mean_over
 
 
@@ -36,14 +35,12 @@ class EpisodeStatistics(NamedTuple):
 def episode_statistics(mdp: MDP, policy: Any, limit: int | None = None) -> EpisodeStatistics:
     """Means over the starts, for episodes that are cut off after `limit` steps."""
     rules = Reader(mdp).policy(policy)
-    limit, rule, starts = rules.horizon(limit), rules.rule(0), start_chances(mdp)
+    limit, starts = rules.horizon(limit), start_chances(mdp)
     stretches: Iterable[tuple[Rule, Floats]]  # each rule, with the visits made under it
     if rules.timed:
         stretches = zip(rules.rules[:limit], whereabouts(mdp, rules, starts), strict=False)
-    elif limit is None:
-        stretches = [(rule, occupancy(mdp, rules))]
     else:
-        stretches = [(rule, visits_within(moves_under(rule, mdp), starts, limit)[0])]
+        stretches = [(rules.rule(0), occupancy(mdp, rules, horizon=limit))]
     tables = mdp.rewards, mdp.ending, mdp.winning
     visits, totals = np.zeros(mdp.n_states), np.zeros(len(tables))
     for rule, here in stretches:

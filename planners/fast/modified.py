@@ -48,7 +48,7 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
         values = _first_values(problem)
     polished, last = np.inf if loops.is_large(mdp) else POLISHED, np.inf
     is_band = problem.is_large and is_banded(*mdp.graph)
-    evaluate = _relaxed if problem.is_large and not is_band else _evaluated
+    relaxes = problem.is_large and not is_band  # until the rounds stall, or grow many
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
         if np.isnan(values).any():
@@ -60,13 +60,13 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
         policy, before = improved(policy, verdict.q, verdict.best), policy
         changed = np.count_nonzero(policy != before)
         crawls = done > PATIENCE and changed < CRAWL * len(policy)
-        if change >= last / 2 and (crawls or not changed):
-            if evaluate is _evaluated and (is_band or not changed):
-                break
-            evaluate = _evaluated
+        stalls = change >= last / 2 and (crawls or not changed)
+        if stalls and not relaxes and (is_band or not changed):
+            break
+        relaxes = relaxes and not stalls and done < ROUGH_ROUNDS
         is_rough = changed and done < ROUGH_ROUNDS
         residual = max(certificate.enough(lowest), change * ROUGH if is_rough else 0)
-        evaluate = evaluate if done < ROUGH_ROUNDS else _evaluated
+        evaluate = _relaxed if relaxes else _evaluated
         values, last = evaluate(problem, policy, verdict.best, residual), change
     return Attempt(verdict, done)
 

@@ -59,8 +59,10 @@ def blocks_of(mdp: MDP, gamma: float, fold: bool) -> Blocks | None:
     kind, examples = kinds(mdp)
     if 2 * len(examples) > mdp.n_states:  # sharing would save less than it costs
         kind = examples = np.arange(mdp.n_states, dtype=np.uint32)
-    rows = examples[:, None].astype(np.intp) * mdp.n_actions + np.arange(mdp.n_actions)
-    distinct = mdp if kind is examples else only_rows(mdp, rows.ravel())
+        distinct = mdp
+    else:
+        rows = examples[:, None].astype(np.intp) * mdp.n_actions + np.arange(mdp.n_actions)
+        distinct = only_rows(mdp, rows.ravel())
     for width in WIDTHS:
         offsets = np.zeros((len(examples), width), np.int32)
         weights = np.zeros((len(examples), -(-mdp.n_actions // LANES), width + 1, LANES))

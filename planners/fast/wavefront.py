@@ -101,8 +101,8 @@ def _among_ties(routes: Routes, blocks: Blocks, certificate: Certificate, verdic
 
 
 def _routes(mdp: MDP, gamma: float) -> Routes:
-    stride = len(mdp.reward) // FEW_SAMPLES | 1
-    usual = mdp.reward[::stride][~mdp.terminated[::stride]]
+    sample = sampled(mdp.first, FEW_SAMPLES)[1]
+    usual = mdp.reward[sample][~mdp.terminated[sample]]
     cost = -np.sort(usual)[len(usual) // 2] if usual.size else np.float64(0)
 
     def head_start(prizes: Floats) -> Floats:

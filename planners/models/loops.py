@@ -18,6 +18,10 @@ def is_large(mdp: MDP) -> bool:
     return mdp.n_states >= jit.LARGE or len(mdp.reward) >= LARGE_OUTCOMES
 
 
+def _is_worth_a_thread(mdp: MDP) -> bool:
+    return len(mdp.reward) >= WORTH_A_THREAD and is_large(mdp)
+
+
 def outcomes(mdp: MDP) -> tuple[Any, ...]:
     return mdp.n_actions, mdp.first, mdp.chances, mdp.next_state, mdp.reward, mdp.terminated
 
@@ -30,7 +34,7 @@ def run(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Any:
 def together(mdp: MDP, one: Callable[[], Any], other: Callable[[], Any]) -> tuple[Any, Any]:
     """Run two jobs, side by side if that pays. A busy machine is not waited for: whichever thread
     is free first takes the second job. No thread is kept, so forking is safe."""
-    if len(mdp.reward) < WORTH_A_THREAD or not is_large(mdp):
+    if not _is_worth_a_thread(mdp):
         return one(), other()
     unclaimed, result = Lock(), Future[Any]()
 
@@ -50,6 +54,6 @@ def together(mdp: MDP, one: Callable[[], Any], other: Callable[[], Any]) -> tupl
 def in_halves(loop: Callable[..., Any], mdp: MDP, *arguments: Any) -> Sequence[Any]:
     """`run` a loop whose last argument is the ends of a range of states, half on each core."""
     job, size = partial(run, loop, mdp, *arguments), mdp.n_states
-    if len(mdp.reward) < WORTH_A_THREAD or not is_large(mdp):
+    if not _is_worth_a_thread(mdp):
         return [job((0, size))]
     return together(mdp, partial(job, (0, size // 2)), partial(job, (size // 2, size)))

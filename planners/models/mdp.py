@@ -329,7 +329,7 @@ class MDP:
 
     def absorbing(self) -> Mask:
         """The states that nothing leaves and in which nothing is paid."""
-        bounds, absorbing = self.first[:: self.n_actions], np.zeros(self.n_states, bool)
+        bounds, absorbing = self.graph[0], np.zeros(self.n_states, bool)
         # Most states are ruled out by their first outcome.
         found = np.flatnonzero(self.next_state.take(bounds[:-1]) == np.arange(self.n_states))
         if (found := found[self.reward.take(bounds[found]) == 0]).size:

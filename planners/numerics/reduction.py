@@ -123,11 +123,8 @@ def _eliminate(entries: Any, factors: Any, repeats: Any, work: Any, fill: int) -
                 targets[low], chances[low], low = passed, weight, low + one
                 ending, away = ending + weight * ends[passed], away + weight * ends[passed]
                 begin, end = first[1, passed], first[1, passed + one]
-        mass[state], leaving, least = (
-            0.0,
-            ending,
-            share * away * min(1, SHORT_ROW / (reached + one)),
-        )
+        mass[state], leaving = 0.0, ending
+        least = share * away * min(1, SHORT_ROW / (reached + one))
         for index in range(reached):
             target = later[index]
             if mass[target] > least and high + size - state <= two * room:

@@ -16,16 +16,15 @@ def visits_within(moves: Matrix, chances: Floats, steps: int) -> tuple[Floats, F
 
     An episode is in a small part of a large model at any one time, so only that part is moved.
     """
-    from scipy.sparse.csgraph import dijkstra
-
     visits, near = np.zeros(len(chances)), np.arange(len(chances))
     for done in range(0, steps, STRETCH):
         progress.report("following the policy", done, steps)
         if not (held := np.flatnonzero(chances > NEGLIGIBLE)).size:
             break
-        if not isinstance(
-            moves, np.ndarray
-        ):  # a dense model is small, or all of it is within reach
+        # A dense model is small, or all of it is within reach.
+        if not isinstance(moves, np.ndarray):
+            from scipy.sparse.csgraph import dijkstra
+
             distance = dijkstra(moves, indices=held, unweighted=True, limit=STRETCH, min_only=True)
             near = np.flatnonzero(distance < np.inf)
         onward, here, total = moves[near][:, near].T, chances[near], visits[near]

@@ -11,7 +11,7 @@ from planners.models.mdp import MDP
 from planners.models.routes import sure_routes
 from planners.numerics import jit
 from planners.numerics.choices import STOP, Choices
-from planners.numerics.improvement import Found, optimised
+from planners.numerics.improvement import Found, evaluated, optimised
 from planners.numerics.types import Floats, Ints, Mask
 from planners.problem.bracket import by_plateaus, by_steps, lower_bound
 from planners.problem.ties import soonest, toward_endings
@@ -46,13 +46,11 @@ class Collapsed:
     @cached_property
     def solved(self) -> Found:
         """The best policy of `model`, by exact policy iteration."""
-        model, rounds = self.model, 0
-        found = optimised(model, self.first_rows(), np.inf)
-        scale = largest(model.reward[model.reward > 0])
+        model, policy, rounds = self.model, self.first_rows(), 0
+        size = max(largest(model.reward[model.reward > 0]), largest(evaluated(model, policy)))
         for _ in range(2):  # the first policy's values can be far larger than the last one's
-            size = max(scale, largest(found.values)) or 1.0
-            found = optimised(model, found.policy, LEAST_GAIN * size)
-            scale, rounds = 0, rounds + found.rounds
+            found = optimised(model, policy, LEAST_GAIN * (size or 1.0))
+            policy, size, rounds = found.policy, largest(found.values), rounds + found.rounds
         return found._replace(rounds=rounds)
 
     def spread(self, values: Floats) -> Floats:
