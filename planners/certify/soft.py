@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 
 from planners.array_types import ROUNDING, Floats
-from planners.engine.numerics.choices import Choices
 from planners.models.entropy import soft_maximum
 from planners.models.mdp import MDP
 
@@ -50,7 +49,7 @@ class Advantages:
 
     @classmethod
     def of(cls, mdp: MDP, gamma: float, temperatures: Floats, values: Floats) -> Self:
-        advantages, errors = Choices.of(mdp, gamma).advantage(values)
+        advantages, errors = _advantages(mdp, gamma, values)
         table = mdp.table(advantages, -np.inf)
         of_logarithm = logarithm_rounding(mdp, temperatures, soft_maximum(table, temperatures)[1])
         rounding = mdp.table(errors, 0.0) + of_logarithm[:, None]
@@ -71,3 +70,18 @@ class Advantages:
         rounding = self.rounding + backup_rounding(mdp) * (mdp.expected(sizes) + sizes[:, None])
         rise = self.gamma * mdp.expected(margin) - margin[:, None]
         return soft_maximum(self.table + (rise + side * rounding), self.temperatures)
+
+
+def _advantages(mdp: MDP, gamma: float, values: Floats) -> tuple[Floats, Floats]:
+    """`Q - V` for each row, and a bound on its rounding, from the model's own outcomes.
+
+    No row is simplified. A free self-loop may stand for a stop under a max, but here it earns
+    entropy. The sum is of differences of values, so it rounds little where they are nearly equal.
+    """
+    here = values[mdp.row_states]
+    later = np.where(mdp.terminated, 0.0, values[mdp.next_state])
+    rises = gamma * mdp.prob * (later - here.repeat(mdp.row_lengths))
+    lost = (1 - gamma) * here
+    size = np.abs(mdp.row_rewards) + np.abs(lost) + mdp.row_totals(np.abs(rises))
+    rounding = (2 * mdp.row_lengths + 8) * ROUNDING * size
+    return mdp.row_rewards - lost + mdp.row_totals(rises), rounding

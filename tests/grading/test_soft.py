@@ -62,6 +62,23 @@ def test_each_bound_holds_and_the_policy_earns_the_values(seed, gamma, temperatu
     assert (np.abs(earned - found.values) <= 2 * allowed).all()
 
 
+def test_a_free_self_loop_earns_entropy():
+    gamma = 0.999999
+    P = [[[(1, 0, 1, False)], [(1, 0, 0, False)]]]
+    right = np.log(np.e + 1) / (1 - gamma)
+    assert planners.solve(P, gamma, temperature=1).values[0] == pytest.approx(right, rel=1e-9)
+
+    stay = [(1, 0, 0, False)]
+    P = [[stay, stay, [(1, 1, 0, False)]], [[(1, 1, -1e5, False)]]]
+    right = np.log(2) / 0.01
+    assert planners.solve(P, 0.99, temperature=1).values[0] == pytest.approx(right, abs=1e-6)
+
+
+def test_walking_into_the_edge_of_the_lake_earns_entropy():
+    found = planners.solve(make("frozenlake", slip=0), 0.99999, temperature=0.1)
+    assert found.start_value == pytest.approx(11923.9, abs=0.05)
+
+
 def test_only_a_states_own_actions_count():
     P = {"a": {act: [(1, "b", 1, False)] for act in "xyz"}}
     P |= {"b": {act: [(1, "end", 0, True)] for act in "xy"}, "end": {}}
