@@ -12,9 +12,15 @@ from gridworld_env.maps.rewards import reward_map
 from gridworld_env.maps.worldfile import save_world
 from gridworld_env.moves import Action
 from gridworld_env.registration import register_envs
-from gridworld_env.render.figures import save_animation, save_figure
-from gridworld_env.render.scene.page import Panel
-from gridworld_env.render.show import describe, draw, notebook_png, plot
+from gridworld_env.render.page import Panel
+from gridworld_env.render.show import (
+    describe,
+    draw,
+    notebook_png,
+    plot,
+    save_animation,
+    save_figure,
+)
 from gridworld_env.world import World
 
 __all__ = [

@@ -13,16 +13,15 @@ from gridworld_env.dynamics import Model, joined_model, move_of
 from gridworld_env.maps.loading import KEYWORDS, WorldSpec, load_world
 from gridworld_env.moves import Move, open_moves
 from gridworld_env.observations import Observer, checked_states, observer
-from gridworld_env.render.painters.text import describe_layers
-from gridworld_env.render.scene.layers import Layers
+from gridworld_env.render.layers import Layers
 from gridworld_env.render.show import notebook_png
+from gridworld_env.render.text import describe_layers
 from gridworld_env.starts import Starts
 from gridworld_env.table import FixedArray, TransitionTable, fixed
 from gridworld_env.world import SETTINGS, World
 
 if TYPE_CHECKING:
-    from gridworld_env.render.picture import Picture
-    from gridworld_env.render.window import Window
+    from gridworld_env.render.window import Picture, Window
 
 RENDER_MODES = ["human", "rgb_array", "ansi"]
 METADATA = {"render_modes": RENDER_MODES, "render_fps": 3}  # slow enough to read a caption
@@ -263,7 +262,7 @@ class GridBase:
 
     def _still_picture(self, level: int) -> "Picture":
         if level not in self._pictures:
-            from gridworld_env.render.picture import Picture
+            from gridworld_env.render.window import Picture
 
             if len(self._pictures) >= MOST_PICTURES:
                 self._pictures.clear()

@@ -13,8 +13,8 @@ import planners
 from gridworld_env import BellmanGridEnv, Panel, save_figure
 from planners.app.cli.console import save_png
 from planners.app.cli.main import main
-from planners.app.explorer.state import controls
-from planners.app.explorer.window.controller import SIZE, Explorer
+from planners.app.explorer import controls
+from planners.app.explorer.window import SIZE, Explorer
 from planners.app.lesson.pages import as_markdown
 from planners.app.study.answers import shown_arrows
 

@@ -1,7 +1,7 @@
 """Pictures of a world.
 
-The modules in `scene` work out what a picture shows, as plain data. The modules in `painters`
-then paint that data: with pygame, with matplotlib, or as SVG.
+`page` and `board` work out what a picture shows, as a `Scene` of plain marks. `raster` paints it
+with pygame, `vector` with matplotlib and `svg` for a browser. `text` writes the same as tables.
 """
 
 import os

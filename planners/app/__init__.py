@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from planners.app.explorer.web.notebook import widget
+from planners.app.explorer import widget
 
 if TYPE_CHECKING:
     from planners.app.marking import mark_sheet, save_gradebook, save_sheet

@@ -63,8 +63,8 @@ def explorer() -> None:
     os.environ["SDL_VIDEODRIVER"] = "dummy"
     import pygame
 
-    from planners.app.explorer.state import controls
-    from planners.app.explorer.window.controller import SIZE, Explorer
+    from planners.app.explorer import controls
+    from planners.app.explorer.window import SIZE, Explorer
 
     header(
         "A slider move in the explorer, solved and redrawn",

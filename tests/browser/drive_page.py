@@ -24,10 +24,10 @@ from browser.looking import (
 from PIL import Image
 
 from gridworld_env import load_world
-from gridworld_env.render.scene import palette
-from planners.app.explorer.state import controls
-from planners.app.explorer.state.session import Session
-from planners.app.explorer.web.page import page as html
+from gridworld_env.render import palette
+from planners.app.explorer import controls
+from planners.app.explorer.page import page as html
+from planners.app.explorer.session import Session
 
 NAME = '<img src=x onerror="throw 1"></script>'
 PHONE, LAPTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}

@@ -13,7 +13,7 @@ import click
 from gridworld_env import World, draw
 from gridworld_env.checks import printable
 from gridworld_env.files import writing
-from gridworld_env.render.painters.svg import png
+from gridworld_env.render.svg import png
 from planners import progress
 from planners.app.study.parameters import flag
 from planners.checks import InputError

@@ -9,7 +9,7 @@ from gridworld_env.files import writing
 from planners.app.cli import options
 from planners.app.cli.console import working
 from planners.app.cli.outputs import guard
-from planners.app.explorer.web.page import page
+from planners.app.explorer.page import page
 
 
 @click.command("explore", epilog=options.WORLD_HELP)
@@ -30,6 +30,6 @@ def command(spec: str | None, html: Path | None, force: bool, **settings: Any) -
     require_pygame_ce()
     if not has_display():
         raise ValueError("explore needs a display, and there is none; try --html FILE")
-    from planners.app.explorer.window.controller import Explorer
+    from planners.app.explorer.window import Explorer
 
     Explorer(world).run()

@@ -15,7 +15,7 @@ from gridworld_env import World, builtin_names
 from gridworld_env.checks import one_of, shown
 from gridworld_env.dynamics import goal_in_reach
 from gridworld_env.maps.generators import KINDS
-from gridworld_env.render.figures import FIGURE_TYPES
+from gridworld_env.render.show import FIGURE_TYPES
 from planners.app.cli.console import say, working
 from planners.app.study.parameters import number as number
 from planners.app.study.parameters import position as position

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gridworld_env.moves import Move
-from gridworld_env.render import figures
+from gridworld_env.render.show import save_gif as save_frames
 from planners import Episode, discounted_return, progress
 from planners.app.study.answers import as_shown
 from planners.app.subjects.subject import Subject
 
 if TYPE_CHECKING:
-    from gridworld_env.render.picture import Picture
+    from gridworld_env.render.window import Picture
 
 MOST_LINES = 20  # of an episode in the terminal, so that it fits a screen
 MOST_MOVES = 150  # that are animated; a longer episode skips some
@@ -88,4 +88,4 @@ def save_gif(path: Path, picture: "Picture", recordings: list[Recording]) -> Non
             progress.report("recording", index, len(poses))
             yield picture.frame(state, move, along)
 
-    figures.save_gif(path, frames(), [pose[3] for pose in poses], picture.frame(*poses[1][:2]))
+    save_frames(path, frames(), [pose[3] for pose in poses], picture.frame(*poses[1][:2]))

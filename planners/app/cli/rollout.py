@@ -12,7 +12,7 @@ import numpy as np
 
 import planners
 from gridworld_env import World
-from gridworld_env.render.scene.layers import Layers
+from gridworld_env.render.layers import Layers
 from planners.app.cli import options, playback
 from planners.app.cli.console import working
 from planners.app.cli.outputs import guard
@@ -128,7 +128,7 @@ def _has_display() -> bool:
 
 
 def _picture(world: World, solution: planners.Solution, size: int | None) -> Any:
-    from gridworld_env.render.picture import Picture
+    from gridworld_env.render.window import Picture
 
     layers = Layers.of(world, solution.values, shown_arrows(solution))
     return Picture(world, layers, size=size)

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterator
 
-from gridworld_env.render.painters.text import describe_layers
-from gridworld_env.render.scene.layers import Layers
+from gridworld_env.render.layers import Layers
+from gridworld_env.render.text import describe_layers
 from planners.app.lesson.blocks import Command, Figure, Working
 from planners.app.lesson.chapters import CHAPTERS
 

@@ -7,8 +7,8 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from gridworld_env import World
-from gridworld_env.render.figures import MOST_FRAMES
-from gridworld_env.render.scene.page import Panel
+from gridworld_env.render.page import Panel
+from gridworld_env.render.show import MOST_FRAMES
 from planners import backup, progress
 from planners.app.study.answers import ARROWS, NUMBERS, Tables
 from planners.diagnosis.task import Answer, replay

@@ -9,10 +9,10 @@ import pytest
 
 import planners
 from gridworld_env import BellmanGridEnv, load_world
-from gridworld_env.render.scene.marks import Lines, Text
-from planners.app.explorer.state import controls, stages
-from planners.app.explorer.state.chart import COLOURS, charts
-from planners.app.explorer.state.session import Session
+from gridworld_env.render.marks import Lines, Text
+from planners.app.explorer import controls, stages
+from planners.app.explorer.chart import COLOURS, charts
+from planners.app.explorer.session import Session
 from planners.learners.registry import LEARNERS
 
 

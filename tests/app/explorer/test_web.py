@@ -12,8 +12,8 @@ import pytest
 
 import planners
 from gridworld_env import load_world
-from planners.app.explorer.web import page as pages
-from planners.app.explorer.web.page import page
+from planners.app.explorer import page as pages
+from planners.app.explorer.page import page
 from planners.learners.registry import LEARNERS
 
 

@@ -7,10 +7,10 @@ import pytest
 from pygame.event import Event
 
 from gridworld_env import load_world
-from gridworld_env.render.scene import palette
-from planners.app.explorer.state.chart import COLOURS
-from planners.app.explorer.state.stage import MARKED, PLANNED
-from planners.app.explorer.window.controller import Explorer
+from gridworld_env.render import palette
+from planners.app.explorer.chart import COLOURS
+from planners.app.explorer.stages import MARKED, PLANNED
+from planners.app.explorer.window import Explorer
 
 VALUE_RAMP = palette.ramp(palette.COLOUR.values)
 

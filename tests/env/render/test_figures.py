@@ -10,8 +10,8 @@ from PIL import Image
 
 import gridworld_env
 from gridworld_env import Panel, plot, save_animation, save_figure
-from gridworld_env.render.scene import palette
-from gridworld_env.render.scene.page import Page
+from gridworld_env.render import palette
+from gridworld_env.render.page import Page
 
 VALUE_RAMP = palette.ramp(palette.COLOUR.values)
 SWEEPS = [Panel.of("S.", values, heading="$x_1$") for values in ([0, 1], [1, 2], [1, 4])]
@@ -78,8 +78,8 @@ def test_an_animation_has_one_shape(tmp_path):
 
 
 def test_a_missing_matplotlib_names_the_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "gridworld_env.render.painters.vector", raising=False)
-    monkeypatch.delattr(gridworld_env.render.painters, "vector", raising=False)
+    monkeypatch.delitem(sys.modules, "gridworld_env.render.vector", raising=False)
+    monkeypatch.delattr(gridworld_env.render, "vector", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ValueError, match=r"bellman-grid\[plot\]"):
         plot("intro")

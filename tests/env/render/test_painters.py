@@ -9,10 +9,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 from gridworld_env import load_world
-from gridworld_env.render.painters import raster, svg, vector
-from gridworld_env.render.scene import palette
-from gridworld_env.render.scene.marks import Scene, Text, Tiles
-from gridworld_env.render.scene.page import Page, Panel
+from gridworld_env.render import palette, raster, svg, vector
+from gridworld_env.render.marks import Scene, Text, Tiles
+from gridworld_env.render.page import Page, Panel
 
 VALUE_RAMP = palette.ramp(palette.COLOUR.values)
 # By action, as (down, right). Written out, so that a fault in the table of moves shows too.

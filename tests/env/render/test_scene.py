@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 
 from gridworld_env import load_world, reward_map
 from gridworld_env.moves import RIGHT, UP, Move
-from gridworld_env.render.scene import board, icons, palette
-from gridworld_env.render.scene.layers import Layers
-from gridworld_env.render.scene.look import Look
-from gridworld_env.render.scene.marks import Stamps, Text, Texts, Tiles
-from gridworld_env.render.scene.numerals import extremes
-from gridworld_env.render.scene.page import Page, Panel, shared_looks
-from gridworld_env.render.scene.palette import INKS
-from gridworld_env.render.scene.view import View
+from gridworld_env.render import board, icons, palette
+from gridworld_env.render.layers import Layers
+from gridworld_env.render.look import Look
+from gridworld_env.render.marks import Stamps, Text, Texts, Tiles, View
+from gridworld_env.render.numerals import extremes
+from gridworld_env.render.page import Page, Panel, shared_looks
+from gridworld_env.render.palette import INKS
 
 VALUE_RAMP = palette.ramp(palette.COLOUR.values)
 VISIT_RAMP = palette.ramp(palette.COLOUR.amounts)

@@ -10,11 +10,10 @@ from PIL import Image
 
 import planners
 from gridworld_env import Cell, World, describe, draw, load_world
-from gridworld_env.render.picture import Picture
-from gridworld_env.render.scene import palette
-from gridworld_env.render.scene.layers import Layers
-from gridworld_env.render.scene.page import Page, Panel
-from gridworld_env.render.window import require_pygame_ce
+from gridworld_env.render import palette
+from gridworld_env.render.layers import Layers
+from gridworld_env.render.page import Page, Panel
+from gridworld_env.render.window import Picture, require_pygame_ce
 
 
 def test_the_tables_of_intro():
@@ -174,8 +173,8 @@ def test_a_drawing_shows_itself_in_a_notebook_and_stays_an_array():
 
 def test_a_scene_needs_no_painters_library():
     code = (
-        "import sys; from gridworld_env.render.scene import page;"
-        "from gridworld_env.render.painters import svg;"
+        "import sys; from gridworld_env.render import page;"
+        "from gridworld_env.render import svg;"
         "svg.markup(page.Page.of([page.Panel.of('intro', range(9))]).scene);"
         "assert not {'pygame', 'matplotlib'} & set(sys.modules)"
     )

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from gridworld_env.checks import shown
-from gridworld_env.render.figures import ANIMATION_TYPES
+from gridworld_env.render.show import ANIMATION_TYPES
 from planners.app.cli import options
 from planners.app.cli.outputs import guard
 from planners.app.cli.solve.request import Request

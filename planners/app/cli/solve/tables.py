@@ -7,8 +7,8 @@ from typing import Any
 
 from gridworld_env import World
 from gridworld_env.files import write_csv, writing
-from gridworld_env.render.figures import save_animation, save_figure
-from gridworld_env.render.scene.page import Panel
+from gridworld_env.render.page import Panel
+from gridworld_env.render.show import save_animation, save_figure
 from planners import to_dot
 from planners.app.cli.console import save_png, working
 from planners.app.cli.outputs import print_csv

@@ -1,1 +1,0 @@
-"""Paint a scene with pygame, matplotlib, SVG or text."""

@@ -1,1 +1,0 @@
-"""Work out what a picture shows, as plain data."""

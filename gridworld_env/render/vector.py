@@ -1,0 +1,145 @@
+"""Painting a scene with matplotlib, in vector form."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gridworld_env.render.icons import as_points
+from gridworld_env.render.marks import (
+    Lines,
+    Mark,
+    Points,
+    Polygons,
+    Stamps,
+    Text,
+    Texts,
+    Tiles,
+)
+from gridworld_env.render.page import Page
+
+try:
+    import matplotlib
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.backend_bases import RendererBase
+    from matplotlib.collections import LineCollection, PolyCollection
+    from matplotlib.figure import Figure
+    from matplotlib.transforms import Affine2D, Transform
+except ModuleNotFoundError:
+    raise ValueError("a figure needs matplotlib; install the extra, bellman-grid[plot]") from None
+
+PIXELS_AN_INCH = 100  # matplotlib's default
+FONT_RATIO = 0.9  # matplotlib's default font is wider than the one that a scene assumes
+MOST_BOXES = 20_000  # with more, a vector file is slow to open, so the tiles go in as an image
+SEAM = 0.3  # points by which tiles overlap, or PDF viewers show hairlines between them
+ALIGNMENTS: dict[str, Any] = {"start": "left", "middle": "center", "end": "right"}
+# Text is never read as TeX. It has the shapes' z-order, so marks are painted in their own order.
+PLAIN_TEXT: Any = {"parse_math": False, "usetex": False, "in_layout": False, "zorder": 1}
+# Publishers refuse Type 3 fonts, and an SVG with random ids changes each time that it is saved.
+SAVING: Any = {"pdf.fonttype": 42, "svg.hashsalt": "bellman-grid"}
+
+
+def paint(page: Page, ax: Axes) -> Axes:
+    """Paint a page on axes, whose x is then the first panel's column, and whose y is its row."""
+    (width, height, marks), view = page.scene, page.views[0]
+    x, y = view.point(0.5, 0.5)
+    to_cells = Affine2D().translate(-x, -y).scale(1 / view.cell_width, 1 / view.cell_height)
+    ax.add_artist(painter := _Painter(ax, to_cells + ax.transData))
+    for mark in marks:
+        painter.add(mark)
+    across, down = to_cells.transform([(0, height), (width, 0)]).T
+    ax.set(xlim=across, ylim=down, aspect=view.cell_height / view.cell_width)
+    ax.set_axis_off()
+    return ax
+
+
+def pyplot_axes(page: Page) -> Axes:
+    """Axes that fill a new pyplot figure of the page's size."""
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=_inches(page)).add_axes((0, 0, 1, 1))
+
+
+def save(file: BinaryIO, kind: str, pages: Iterable[Page], sharpness: int = 1) -> None:
+    """Write pages as "svg", "png" or "pdf", with no display. Only a PDF can hold several."""
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    with (
+        matplotlib.rc_context(SAVING),
+        PdfPages(file) if kind == "pdf" else nullcontext(file) as target,
+    ):
+        for page in pages:
+            figure = Figure(_inches(page))
+            paint(page, figure.add_axes((0, 0, 1, 1)))
+            figure.savefig(target, format=kind, dpi=PIXELS_AN_INCH * sharpness)
+
+
+def _inches(page: Page) -> tuple[float, float]:
+    return page.scene.width / PIXELS_AN_INCH, page.scene.height / PIXELS_AN_INCH
+
+
+def _boxes(tiles: Tiles) -> Polygons | None:
+    """A rectangle for each run of one colour in a row, or None if there are too many."""
+    (rows, cols, _), colours = tiles.colours.shape, tiles.colours
+    begins = np.ones((rows, cols), bool)
+    begins[:, 1:] = (colours[:, 1:] != colours[:, :-1]).any(axis=2)
+    if np.count_nonzero(begins) > MOST_BOXES:
+        return None
+    row, first = np.nonzero(begins)
+    last = first + np.diff(row * cols + first, append=rows * cols)
+    corners = np.array([[first, row], [last, row], [last, row + 1], [first, row + 1]])
+    pitch = np.divide(tiles.area[2:], (cols, rows))
+    return Polygons(corners.transpose(2, 0, 1) * pitch + tiles.area[:2], colours[begins])
+
+
+class _Painter(Artist):
+    """Adds marks to axes. It is drawn first, and then sizes their text and lines to the cells."""
+
+    def __init__(self, ax: Axes, transform: Transform) -> None:
+        super().__init__()
+        self.set(transform=transform, zorder=0, in_layout=False)
+        self._ax = ax
+        self._sized: list[tuple[Callable[[float], None], float]] = []  # a setter, and its pixels
+
+    def draw(self, renderer: RendererBase) -> None:
+        (left, _), (right, _) = self.get_transform().transform([(0, 0), (1, 0)])
+        for resize, pixels in self._sized:
+            resize(pixels * abs(right - left) / renderer.points_to_pixels(1))
+
+    def add(self, mark: Mark) -> None:
+        ax, placed = self._ax, dict[str, Any](transform=self.get_transform())
+
+        def fill(corners: Points, colours: ArrayLike, seam: float = 0) -> None:
+            rgb = np.divide(colours, 255)
+            shapes = PolyCollection(list(corners), color=rgb, linewidth=seam, **placed)
+            ax.add_collection(shapes, autolim=False)
+
+        match mark:
+            case Text(words, x, y, size, colour, anchor):
+                label = ax.text(x, y + 0.35 * size, words, **PLAIN_TEXT, **placed)
+                label.set(color=tuple(np.divide(colour, 255)), ha=ALIGNMENTS[anchor], clip_on=True)
+                self._sized.append((label.set_fontsize, size * FONT_RATIO))
+            case Texts():
+                for text in mark.each():
+                    self.add(text)
+            case Stamps(icon, size, centres):
+                for colour, outline in icon:
+                    fill(centres[:, None] + as_points(outline) * size / 2, colour)
+            case Tiles(colours, (x, y, width, height)):
+                if boxes := _boxes(mark):
+                    fill(*boxes, SEAM)
+                else:
+                    extent = (x, x + width, y + height, y)
+                    ax.imshow(
+                        colours, origin="upper", extent=extent, interpolation="none", **placed
+                    )
+            case Polygons(corners, colours):
+                fill(corners, colours)
+            case Lines(ends, colour, width):
+                lines = LineCollection(list(ends), zorder=1, capstyle="round", **placed)
+                lines.set(color=np.divide(colour, 255))
+                ax.add_collection(lines, autolim=False)
+                self._sized.append((lines.set_linewidth, width))

@@ -1,1 +1,0 @@
-"""The explorer in a pygame window. `canvas` and `panel` draw it; `controller` feeds it events."""
