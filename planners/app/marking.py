@@ -1,7 +1,7 @@
 """Answer keys, blank sheets, the marking of sheets, and the gradebook of a class."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,14 @@ import numpy as np
 
 from gridworld_env.checks import one_of, whole
 from gridworld_env.files import write_csv
-from planners import Diagnosis, progress
+from planners import Diagnosis
 from planners.app.study.answers import ARROWS, NUMBERS, Tables
 from planners.app.study.columns import as_text
 from planners.app.subjects.opening import open_subject
-from planners.app.subjects.subject import Rows, Subject
+from planners.app.subjects.subject import Subject
 from planners.diagnosis.marking import Marks, mark
-from planners.diagnosis.task import Answer, Task
+from planners.diagnosis.task import Answer
 
-GRADEBOOK = "sheet", "result", "share_right", "mistake", "verdict"
-Result = Marks | ValueError  # the second is for a sheet that cannot be read
 FilePath = str | os.PathLike[str]
 
 
@@ -70,11 +68,8 @@ def mark_sheet(
     """Mark an answer sheet, as `bellman-grid solve --check` does.
 
     Args:
-        world: As in `save_sheet`.
+        world, show, sweeps, policy: As in `save_sheet`.
         path: The sheet.
-        show: As in `save_sheet`.
-        sweeps: As in `save_sheet`.
-        policy: As in `save_sheet`.
         decimals: The decimal places to mark to. By default, those that the sheet shows.
         tol: How far a number may be from the right one.
 
@@ -93,7 +88,7 @@ def mark_sheet(
         False
     """
     subject, tables = _question(world, show, sweeps, policy)
-    return _mark(subject, Path(path), _task_for(tables, show), show, decimals, tol)
+    return marker(subject, tables, show, decimals, tol)(Path(path))
 
 
 def save_gradebook(path: FilePath, results: Mapping[Any, Diagnosis | ValueError]) -> None:
@@ -107,25 +102,26 @@ def save_gradebook(path: FilePath, results: Mapping[Any, Diagnosis | ValueError]
     Raises:
         ValueError: If the file cannot be written.
     """
-    write_csv(path, _gradebook(results))
+    rows: list[tuple[object, ...]] = [("sheet", "result", "share_right", "mistake", "verdict")]
+    for sheet, result in results.items():
+        if isinstance(result, ValueError):  # it has no share, so that nobody takes it for a zero
+            marks: tuple[object, ...] = (None, None, as_text(str(result)))
+        else:
+            share_right = result.share_right if isinstance(result, Marks) else float(result.ok)
+            marks = (round(share_right, 4), result.mistake, result.verdict)
+        rows.append((as_text(str(sheet)), outcome(result), *marks))
+    write_csv(path, rows)
 
 
-def mark_sheets(
-    subject: Subject,
-    sheets: Sequence[Path],
-    tables: Tables,
-    name: str,
-    decimals: int | None,
-    tol: float | None,
-) -> Iterator[tuple[Path, Result]]:
-    """Mark each sheet against the table of that name. One that cannot be read stops nothing."""
-    task = _task_for(tables, name)
-    for done, sheet in enumerate(sheets):
-        progress.report("marking", done, len(sheets))
-        try:
-            yield sheet, _mark(subject, sheet, task, name, decimals, tol)
-        except ValueError as error:
-            yield sheet, error
+def marker(
+    subject: Subject, tables: Tables, name: str, decimals: int | None, tol: float | None
+) -> Callable[[Path], Marks]:
+    """The function that marks a sheet against the table of that name."""
+    if name == "policy" and tables.task.policy is not None:
+        raise ValueError("the policy is given; to mark the one that improves it, use --show greedy")
+    answer = Answer(tables.visits, tables.visits) if name == "visits" else tables.answer
+    task = tables.task.answered(answer)
+    return lambda path: mark(task, name, *subject.read_sheet(path, name), decimals, tol)
 
 
 def outcome(result: Diagnosis | ValueError) -> str:
@@ -140,34 +136,3 @@ def _question(
     subject = open_subject(world)
     sweeps = None if sweeps is None else whole(sweeps, "sweeps", 0)
     return subject, Tables(replace(subject.task(policy), sweeps=sweeps))
-
-
-def _mark(
-    subject: Subject, path: Path, task: Task, name: str, decimals: int | None, tol: float | None
-) -> Marks:
-    form = "policy" if name in ARROWS else name
-    return mark(task, form, *subject.read_sheet(path, form), decimals, tol)
-
-
-def _task_for(tables: Tables, name: str) -> Task:
-    """The task whose answer is that table. A policy is marked by the best actions of its Q."""
-    task = tables.task
-    if name == "visits":
-        return task.answered(Answer(tables.visits, tables.visits))
-    if name == "policy" and task.policy is not None:
-        raise ValueError("the policy is given; to mark the one that improves it, use --show greedy")
-    if name == "greedy" and task.sweeps is not None:
-        return replace(task, sweeps=task.sweeps + 1)
-    return task.answered(tables.answer)
-
-
-def _gradebook(results: Mapping[Any, Diagnosis | ValueError]) -> Rows:
-    """A sheet that cannot be read has no `share_right`, so that nobody takes it for a zero."""
-    yield GRADEBOOK
-    for sheet, result in results.items():
-        if isinstance(result, ValueError):
-            marks: tuple[object, ...] = (None, None, as_text(str(result)))
-        else:
-            share_right = result.share_right if isinstance(result, Marks) else float(result.ok)
-            marks = (round(share_right, 4), result.mistake, result.verdict)
-        yield as_text(str(sheet)), outcome(result), *marks

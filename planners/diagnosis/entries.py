@@ -53,6 +53,8 @@ class Numbers:
             allowed = allowed[:, None] & task.mdp.available
             self.terminal_rewards = self.terminal_rewards[:, None]
         self.given = allowed & ~np.isnan(numbers)
+        # A terminal cell that pays as it is left has a value to work out, though it may be blank.
+        self.counted = self.needed | (allowed & (self.right != 0))
         self.is_rounded = _is_rounded(numbers[self.given & np.isfinite(numbers)])
         if decimals is None:
             self.places = self._places_meant(written)
@@ -61,6 +63,9 @@ class Numbers:
         self.most = int(self.places[self.given].max(initial=0))
         self.unit, self.tol = 10.0**-self.places, tol or 0.0
         precision = f"{self.most} decimal {'place' if self.most == 1 else 'places'}"
+        fewest = self.places[self.given & self.needed].min(initial=self.most)
+        if fewest < self.most:
+            precision = f"the decimal places written, which range from {fewest} to {self.most}"
         self.agrees, self.differ = f"agrees to {precision}", f"are off at {precision}"
         if tol:
             self.agrees, self.differ = f"is within {tol:g}", f"are off by more than {tol:g}"
@@ -143,10 +148,11 @@ class Actions:
     """
 
     noun, agrees, differ = "action", "is among the best", "are not among the best"
+    is_rounded = False
 
     def __init__(self, task: Task, chosen: Mask, tol: float | None) -> None:
         self.task, self.chosen, self.tol, self.reference = task, chosen, tol or 0.0, task.answer
-        self.needed = _cells(task)[0]
+        self.needed = self.counted = _cells(task)[0]
         self.given = self.needed & chosen.any(axis=1)
 
     def best(self, answer: Answer) -> Mask:

@@ -23,10 +23,7 @@ Entries = Numbers | Actions
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marks(Diagnosis):
-    """A diagnosis, with the fraction of the open cells that are right.
-
-    Terminal cells are not counted in it, so it is out of the same cells for every sheet.
-    """
+    """A diagnosis, with the fraction that is right of the entries that its verdict counts."""
 
     share_right: float = 1.0
 
@@ -54,7 +51,8 @@ def mark(
 
     Args:
         task: The question that the table answers.
-        form: "values", "q", "policy" or "visits". No mistake is looked for in visits.
+        form: "values", "q", "visits", "policy", or "greedy" for the actions that are best by one
+            more backup. No mistake is looked for in visits.
         table: Numbers, with NaN for a blank. For a policy, a mask of the chosen actions.
         places: The decimals with which each number was written, if that is known.
         decimals: The decimals to mark to. By default, those that the table shows.
@@ -63,9 +61,11 @@ def mark(
     Raises:
         ValueError: If the table is empty.
     """
+    if form == "greedy" and task.sweeps is not None:
+        task = replace(task, sweeps=task.sweeps + 1)
 
     def read(index: Any = ...) -> Entries:
-        if form == "policy":
+        if form in ("policy", "greedy"):
             return Actions(task, table[index], tol)
         return Numbers(task, table[index], None if places is None else places[index], decimals, tol)
 
@@ -74,20 +74,27 @@ def mark(
         raise ValueError(f"the table has no {entries.noun}s; give one for each open cell")
     if form == "visits":
         return _marks(entries, entries.wrong(task.answer))
-    marks = _marks(entries, wrong := entries.wrong(entries.reference))
-    if not wrong.any():
+    wrong = entries.wrong(entries.reference)
+    marks = _marks(entries, wrong)
+    if not (wrong & entries.counted).any():
         if isinstance(entries, Actions) and (never_ending := entries.never_ending()).any():
             return _explained(_marks(entries, never_ending), [NEVER_ENDS])
         if entries.reference is not task.answer:
-            return replace(
-                marks, notes=("It agrees with sweeps that are each rounded, as by hand.",)
-            )
+            return _noted(marks, "It agrees with sweeps that are each rounded, as by hand.")
         return marks
     if isinstance(entries, Numbers):
         if entries.is_cut_off():
             return _explained(marks, [CUT_OFF])
         if entries.only_last_digits_differ():
-            return replace(marks, notes=("Only last digits differ; check the rounding.",))
+            return _noted(marks, "Only last digits differ; check the rounding.")
+    elif form == "policy" and task.sweeps is not None and mark(task, "greedy", table, tol=tol):
+        return _noted(
+            marks,
+            f"These actions are greedy on the values after sweep {task.sweeps}, so the sheet is "
+            "right for --show greedy. The policy is the actions that gave those values.",
+        )
+    elif np.count_nonzero(wrong) == 1:  # many mistakes would change any one action
+        return marks
     for cause, index in _rearrangements(task.mdp, table):
         moved = read(index)
         if moved.given[moved.needed].all() and not moved.wrong(task.answer).any():
@@ -96,33 +103,35 @@ def mark(
 
 
 def _marks(entries: Entries, wrong: Mask) -> Marks:
-    faulty = wrong | (entries.needed & ~entries.given)
-    if not faulty.any():
-        return Marks(True, None, f"Right: every {entries.noun} {entries.agrees}.")
-    faults, asked = np.argwhere(faulty).tolist(), np.count_nonzero(entries.needed | wrong)
-    some = f"{len(faults)} of {asked} {entries.noun}s"
-    rows = [(entries.task.place(*at), *entries.shown(*at)) for at in faults]
-    return Marks(
-        ok=False,
-        mistake=None,
-        verdict=(
-            f"Wrong: {some} {entries.differ}."
-            if wrong.any()
-            else f"Incomplete: {some} left out; the rest agree."
-        ),
-        table=(("where", "given", "right"), *rows),
-        share_right=float(np.mean(~faulty[entries.needed])) if entries.needed.any() else 0.0,
+    task, counted = entries.task, entries.counted
+    faulty = (wrong & counted) | (entries.needed & ~entries.given)
+    notes = tuple(
+        f"Not marked: {task.place(state)} is a terminal state, whose value is always 0."
+        for state in np.unique(np.argwhere(wrong & ~counted)[:, 0]).tolist()
     )
+    if not faulty.any():
+        return Marks(True, None, f"Right: every {entries.noun} {entries.agrees}.", notes)
+    some = f"{faulty.sum()} of {counted.sum()} {entries.noun}s"
+    verdict = f"Incomplete: {some} left out; the rest agree."
+    if (wrong & counted).any():
+        verdict = f"Wrong: {some} {entries.differ}."
+    rows = [(task.place(*at), *entries.shown(*at)) for at in np.argwhere(faulty).tolist()]
+    table = (("where", "given", "right"), *rows)
+    return Marks(False, None, verdict, notes, table, share_right=float(np.mean(~faulty[counted])))
+
+
+def _noted(marks: Marks, *notes: str) -> Marks:
+    return replace(marks, notes=(*marks.notes, *notes))
 
 
 def _explained(marks: Marks, causes: list[Cause]) -> Marks:
     if not causes:
-        return replace(marks, notes=("None of the usual mistakes reproduces it.",))
+        return _noted(marks, "None of the usual mistakes reproduces it.")
     first, *others = causes
     notes = [f"This mistake reproduces it: {first.what} ({first.name})."]
     notes += [f"So does this one: {cause.what} ({cause.name})." for cause in others]
     alike = tuple(cause.name for cause in others)
-    return replace(marks, mistake=first.name, notes=tuple(notes), mend=first.fix, alike=alike)
+    return replace(_noted(marks, *notes), mistake=first.name, mend=first.fix, alike=alike)
 
 
 def _rearrangements(mdp: MDP, table: NDArray[Any]) -> Iterator[tuple[Cause, Any]]:
@@ -137,7 +146,11 @@ def _rearrangements(mdp: MDP, table: NDArray[Any]) -> Iterator[tuple[Cause, Any]
 
 
 def _causes(task: Task, entries: Entries) -> Iterator[Cause]:
-    """Each mistake that reproduces the table, or else one that comes far closer than any other."""
+    """Each mistake that reproduces the table, or else one that comes far closer than any other.
+
+    A rounded table must match in every cell. One that was never rounded comes from code, whose
+    stopping rule may have changed its last digits.
+    """
     already_right = ~entries.wrong(task.answer)
     misfit = entries.misfit if isinstance(entries, Numbers) and entries.can_be_fitted() else None
     near: list[tuple[float, Cause]] = []
@@ -155,7 +168,7 @@ def _causes(task: Task, entries: Entries) -> Iterator[Cause]:
                 break
             if misfit:
                 near.append((misfit(changed), cause))
-    if misfit and not found:
+    if misfit and not (found or entries.is_rounded):
         # The mistake must also come far closer than correct sweeps that stopped early.
         unfinished = [gap for gap, cause in near if cause.name == "stopped-early"]
         gap, cause = min(near)

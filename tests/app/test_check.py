@@ -223,3 +223,52 @@ def test_a_gradebook_is_not_replaced_by_one_of_unreadable_sheets(run):
     good = Path("marks.csv").read_text()
     assert "marks.csv is kept" in run("solve", "cliff", *marking)[2]
     assert Path("marks.csv").read_text() == good
+
+
+BOOK = "classic --reward-on exit --living-reward 0 --gamma 0.9"
+
+
+def checked(run, words, rows):
+    """What is printed for a sheet, and its row of the gradebook."""
+    Path("s.txt").write_text(rows.replace(" / ", "\n"), "utf-8")
+    out = run("solve", *words.split(), "--check", "s.txt", "--gradebook", "m.csv", "--force")[1]
+    return out, *csv.DictReader(Path("m.csv").read_text("utf-8-sig").splitlines())
+
+
+@pytest.mark.parametrize(
+    ("words", "rows", "expected"),
+    [
+        (f"{BOOK} --sweeps 2 --show policy", "↑ → → G / ↑ # ↑ P / ↑ ↑ ↑ ↓", "for --show greedy"),
+        (f"{BOOK} --sweeps 3", ".62 .73 .84 1 / .52 # .57 -1 / .45 .39 .46 .23", "None of the"),
+        ("classic --show policy", "→ → → G / ↑ # ↑ P / ↑ ← ↑ ←", "row 2, column 2"),
+    ],
+)
+def test_no_mistake_is_named_from_one_action_or_from_a_near_match(run, words, rows, expected):
+    out, row = checked(run, words, rows)
+    assert (row["result"], row["mistake"], expected in out) == ("wrong", "", True), out
+
+
+@pytest.mark.parametrize(("goal", "pit", "faults"), [(2.71, -1, 1), (2.71, -2.71, 2), (2, "P", 1)])
+def test_the_verdict_and_the_share_count_the_same_cells(run, goal, pit, faults):
+    rows = f"0 .52 .78 {goal} / 0 # .43 {pit} / 0 0 0 0"
+    out, row = checked(run, f"{BOOK} --sweeps 3", rows)
+    assert f"Wrong: {faults} of 11 values" in out
+    assert float(row["share_right"]) == pytest.approx(1 - faults / 11, abs=1e-4)
+
+
+def test_a_terminal_cell_that_is_always_worth_0_is_not_marked(run):
+    out, row = checked(run, "intro", ".67 .91 2.71 / # .51 0 / .12 .28 .01")
+    assert (row["result"], row["share_right"]) == ("right", "1.0")
+    assert "Not marked: row 0, column 2" in out
+
+
+def test_the_verdict_gives_the_precision_that_was_checked(run):
+    out, _ = checked(run, f"{BOOK} --sweeps 3", "0 .5184 .78 1 / 0 # .4284 -1 / 0 0 0 0")
+    assert "Right: every value agrees to the decimal places written, which range from 2 to 4" in out
+
+
+def test_a_name_that_is_a_number_may_be_written_as_a_spreadsheet_saves_it(run):
+    Path("walk.csv").write_text("state,action,next,probability,reward\na,+1,b,1,1\na,-1,b,1,0\n")
+    for action, result in (("1", "right"), ("1.0", "right"), ("-1", "wrong")):
+        _, row = checked(run, "walk.csv --gamma 0.9 --show policy", f"state,action / a,{action}")
+        assert row["result"] == result

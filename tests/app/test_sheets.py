@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from gridworld_env import load_world
-from planners.app.subjects.grid_sheets import read_sheet
 from planners.app.subjects.opening import open_subject
+from planners.app.subjects.sheets import read_grid_sheet as read_sheet
 
 INTRO, PAIR = load_world("intro"), load_world("S.G")
 OPEN = INTRO.per_state(INTRO.holds)
@@ -135,12 +135,12 @@ def test_q(text):
         ("values", "→ → G", "cannot read '→'"),
         ("values", "row,col,left,down,right,up\n0,0,1,2,3,4\n0,1,5,6,7,8", "needs 1 rows"),
         ("values", "state,V1,V2\n0,1,2", "could each be value"),
-        ("values", "row,col,value\n0,0,1\n0,0,2", r"line 3: cell \(0, 0\) has two lines"),
+        ("values", "row,col,value\n0,0,1\n0,0,2", "line 3: line 2 gives the same entry"),
         ("policy", "W D G", "throughout"),
         ("policy", ".9 .1 G", "'.9' is not an action"),
         ("policy", "↗ → G", "'↗' is not an action"),
         ("policy", "2 4 G", "'4' is not an action"),
-        ("q", "state,l,d,r,u\n0,1,2,3,4\n0,1,2,3,4", r"\(0, 0\) has two lines"),
+        ("q", "state,l,d,r,u\n0,1,2,3,4\n0,1,2,3,4", "line 2 gives the same entry"),
         ("q", "row,col,l,d,r,u\n1,1,1,2,3,4", "off the 1x3 grid"),
         ("q", "u,d,l,r\n1,2,3,4\n5,6,7,8?\n0,0,0,0", r"\(0, 1\), Q of right"),
         ("q", "Q of up\n4 8 G", "give left, down, right, up"),

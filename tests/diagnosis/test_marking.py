@@ -79,7 +79,7 @@ def test_the_lessons_048_is_the_discount_forgotten_once():
     found = mark(task, "values", table)
     assert found.mistake == "discount-forgotten-once"
     assert found.table[1:] == (("row 1, column 1", "0.48", "0.43"),)
-    assert found.share_right == 5 / 6
+    assert found.share_right == 7 / 8
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from planners import Episode, progress
 from planners.app.study.answers import ARROWS, Tables
 from planners.app.study.columns import as_text
 from planners.app.study.worlds import env_of, heading
-from planners.app.subjects import grid_sheets
+from planners.app.subjects import sheets
 from planners.app.subjects.subject import (
     UNKNOWN,
     Rows,
@@ -125,10 +125,10 @@ class GridSubject(Subject):
                 yield from ([row, col, *q] for col, q in enumerate(cells) if q)
 
     def parse_sheet(self, text: str, name: str) -> Sheet:
-        return grid_sheets.read_sheet(self.world, text, name)
+        return sheets.read_grid_sheet(self.world, text, name)
 
     def layouts(self, name: str) -> str:
-        return grid_sheets.layouts(self.world, name)
+        return sheets.grid_layouts(self.world, name)
 
     def _rows(
         self, name: str, table: NDArray[Any], cells_of: Any, wall: str | None

@@ -19,8 +19,7 @@ from planners.app.study.answers import ARROWS, SIGNED, Tables, as_shown
 from planners.app.study.columns import MOST_ROWS, tabulated
 from planners.app.study.parameters import flag
 from planners.app.study.worlds import LONGEST_NAME
-from planners.app.subjects import model_sheets
-from planners.app.subjects.cells import COLUMNS
+from planners.app.subjects.sheets import COLUMNS, read_model_sheet
 from planners.app.subjects.subject import (
     UNKNOWN,
     Rows,
@@ -156,7 +155,7 @@ class ModelSubject(Subject):
             yield cells.write_name(self.mdp.state_name(state)), UNKNOWN
 
     def parse_sheet(self, text: str, name: str) -> Sheet:
-        sheet = model_sheets.read_sheet(self.mdp, text, name)
+        sheet = read_model_sheet(self.mdp, text, name)
         return sheet._replace(table=as_shown(self.costs and name in SIGNED, sheet.table))
 
     def layouts(self, name: str) -> str:

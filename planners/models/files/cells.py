@@ -53,6 +53,11 @@ def write_name(name: Hashable) -> str:
     return f"'{text}'" if text.endswith("'") or text != text.rstrip() else f"'{text}"
 
 
+def loosely(name: Hashable) -> str:
+    """A name without its case, spaces, underscores and leading zeros."""
+    return re.sub(r"[\0-\x20\s\u200b\ufeff_]|^0+(?=\d)", "", str(name).casefold())
+
+
 def without_numpy(name: object) -> object:
     """A name with plain numbers in place of NumPy's, which print as `np.int64(1)`."""
     if isinstance(name, tuple):

@@ -10,6 +10,7 @@ import numpy as np
 from gridworld_env.files import Table
 from planners.array_types import Ints
 from planners.checks import ModelError, shown
+from planners.models.files.cells import loosely
 
 SHORTEST_WORD = 4  # characters; shorter names, such as "a" and "b", often differ in one letter
 
@@ -28,9 +29,9 @@ def check_spelling(
     """
     acting = names[: state.max() + 1]
     if terminals := np.unique(successor[successor >= len(acting)]).tolist():
-        known = {_loosely(name): name for name in acting}
+        known = {loosely(name): name for name in acting}
         for terminal in terminals:
-            if (meant := known.get(_loosely(names[terminal]))) is not None:
+            if (meant := known.get(loosely(names[terminal]))) is not None:
                 raise ModelError(
                     f"line {table.lines[(successor == terminal).argmax()]}: next_state "
                     f"{shown(names[terminal])} has no line of its own, but {shown(meant)} has; "
@@ -73,18 +74,13 @@ def _split_state(
     return None
 
 
-def _loosely(name: Hashable) -> str:
-    """A name without its case, spaces, underscores and leading zeros."""
-    return re.sub(r"[\0-\x20\s\u200b\ufeff_]|^0+(?=\d)", "", str(name).casefold())
-
-
 def _near(name: Hashable) -> set[str]:
     """The loose name, and it without one punctuation mark or letter, or the marks at its ends.
 
     Two names share one of these if a character was added, dropped, changed or swapped. Digits,
     and the marks just before them, are never dropped: `room1` and `room2` are different names.
     """
-    text = _loosely(unicodedata.normalize("NFKC", str(name)))  # full-width letters are letters
+    text = loosely(unicodedata.normalize("NFKC", str(name)))  # full-width letters are letters
     droppable = r"[^\w](?!\d)|[^\W\d]" if len(text) >= SHORTEST_WORD else r"[^\w](?!\d)"
     shorter = {text[: at.start()] + text[at.end() :] for at in re.finditer(droppable, text)}
     return {text, re.sub(r"^\W+(?=[^\W\d])|(?<=\w)\W+$", "", text), *shorter}

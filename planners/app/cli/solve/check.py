@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from gridworld_env.checks import printable
+from planners import Diagnosis, progress
 from planners.app import marking
 from planners.app.cli.console import say, working
 from planners.app.cli.outputs import guard, has_content
@@ -20,11 +21,17 @@ def run(subject: Subject, request: Request) -> int:
     others = [Path(name).resolve() for name in named if name]
     sheets = [sheet for path in request.check for sheet in _sheets_in(path, others)]
     guard([request.spec, request.policy, *sheets], [request.gradebook], request.force)
+    results: dict[Path, Diagnosis | ValueError] = {}
     with working("marking", alone=len(sheets) > 1):
         # `tol` is for marking, so the right answer is still found to the solver's own tolerance.
         (tables,) = request._replace(tol=None).stages(subject)
-        precision = request.decimals, tol
-        results = dict(marking.mark_sheets(subject, sheets, tables, request.shown[0], *precision))
+        mark = marking.marker(subject, tables, request.shown[0], request.decimals, tol)
+        for done, sheet in enumerate(sheets):
+            progress.report("marking", done, len(sheets))
+            try:
+                results[sheet] = mark(sheet)
+            except ValueError as error:  # a sheet that cannot be read stops nothing
+                results[sheet] = error
     outcomes = Counter(map(marking.outcome, results.values()))
     if request.gradebook and has_content(request.gradebook) and set(outcomes) == {"unreadable"}:
         say(f"no sheet can be read, so {request.gradebook} is kept")
@@ -56,7 +63,7 @@ def _sheets_in(path: Path, others: Collection[Path]) -> list[Path]:
     return sheets
 
 
-def _verdicts(results: dict[Path, marking.Result]) -> str:
+def _verdicts(results: dict[Path, Diagnosis | ValueError]) -> str:
     """A line for each sheet."""
     width, lines = max(len(str(sheet)) for sheet in results), []
     for sheet, result in results.items():
