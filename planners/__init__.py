@@ -11,7 +11,7 @@ from planners.average import AverageSolution, solve_average
 from planners.bellman import backup
 from planners.breakpoints import Breakpoints, breakpoints
 from planners.checks import ModelError, NotConverged
-from planners.diagnosis.auditing.audit import audit
+from planners.diagnosis.audit import audit
 from planners.diagnosis.diagnose import diagnose
 from planners.diagnosis.diagnosis import Diagnosis
 from planners.evaluation import evaluate, occupancy

@@ -9,10 +9,15 @@ from planners import checks
 from planners.adapters.agents import Reader
 from planners.adapters.sources import Source
 from planners.array_types import Floats, Mask
+from planners.diagnosis.agent import (
+    Agent,
+    continuous_agent,
+    discrete_agent,
+    has_continuous_actions,
+    one_hot,
+)
 from planners.diagnosis.diagnosis import Diagnosis
-from planners.diagnosis.learned.agent import Agent, discrete_agent, one_hot
-from planners.diagnosis.learned.continuous import continuous_agent, has_continuous_actions
-from planners.diagnosis.learned.judge import judge
+from planners.diagnosis.judge import judge
 from planners.diagnosis.marking import mark
 from planners.diagnosis.task import Answer, Task, grid_in
 from planners.grading.optimum import optimum

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from planners import checks
 from planners.array_types import Floats, Ints, Mask
-from planners.diagnosis.by_hand import nearest_by_hand
+from planners.bellman import action_values
 from planners.diagnosis.task import Answer, Task
 from planners.engine.numerics.graphs import leading_to
 from planners.models.policies import mean_under, moves_under
@@ -232,3 +232,32 @@ def _cells(task: Task) -> tuple[Mask, Mask, Floats]:
     needed = world.per_state(world.holds)
     rewards = world.per_state(lambda cell: world.reward_of(cell) if cell.ending else np.nan, float)
     return needed, needed | ~np.isnan(rewards), rewards * task.reward_scale
+
+
+MOST_SWEEPS = 200  # more than anyone works by hand
+HALF_WAY = 1e-6  # of the last place: a number this close to half way may be rounded either way
+
+
+def nearest_by_hand(task: Task, numbers: Floats, places: int) -> Answer:
+    """Of the tables that sweeps rounded to `places` can give, the one nearest to `numbers`.
+
+    A number that lies half way may be rounded up or down. A sweep is monotone, so every choice
+    gives a table between that of always rounding down and that of always rounding up.
+    """
+    low, high = (
+        _rounded_sweeps(task, places, nudge).like(numbers) for nudge in (-HALF_WAY, HALF_WAY)
+    )
+    nearest = np.clip(numbers, low, high)
+    return Answer(nearest, nearest)
+
+
+def _rounded_sweeps(task: Task, places: int, nudge: float) -> Answer:
+    """The last sweep, unrounded. Without `task.sweeps`, it is the first to change nothing."""
+    values = np.zeros(task.mdp.n_states)
+    for sweep in range(1, MOST_SWEEPS + 1 if task.sweeps != 0 else 0):
+        swept = next(task.sweeps_from(values))
+        rounded = np.round(swept + nudge * 10.0**-places, places)
+        if sweep == task.sweeps or np.array_equal(rounded, values):
+            return Answer(swept, action_values(task.mdp, values, task.gamma))
+        values = rounded
+    return task.answer

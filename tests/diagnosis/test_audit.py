@@ -157,7 +157,7 @@ def test_n_step_returns_past_the_limits_are_refused(monkeypatch):
     env, columns = played("classic")
     with pytest.raises(ValueError, match="at most 100 steps"):
         audit(env, *columns[:5], n_steps=10**9)
-    monkeypatch.setattr("planners.diagnosis.auditing.support.MOST_PATHS", 1000)
+    monkeypatch.setattr("planners.diagnosis.transitions.MOST_PATHS", 1000)
     with pytest.raises(ValueError, match="smaller env"):
         audit(env, *columns[:5], n_steps=5)
 

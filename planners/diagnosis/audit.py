@@ -11,15 +11,13 @@ from planners.adapters.agents import Reader
 from planners.adapters.observations import plain
 from planners.adapters.playing import an_env
 from planners.array_types import Floats
-from planners.diagnosis.auditing import storage
-from planners.diagnosis.auditing.case import Case
-from planners.diagnosis.auditing.catalogue import failure
-from planners.diagnosis.auditing.conformance import STEPS, check_step
-from planners.diagnosis.auditing.continuous import check_actions
-from planners.diagnosis.auditing.rollouts import Rollout
-from planners.diagnosis.auditing.support import Support
-from planners.diagnosis.auditing.transitions import TransitionReader, index_of, per_transition
+from planners.diagnosis import storage
+from planners.diagnosis.conformance import STEPS, check_actions, check_step
 from planners.diagnosis.diagnosis import Diagnosis
+from planners.diagnosis.findings import failure
+from planners.diagnosis.storage import Case
+from planners.diagnosis.targets import Rollout
+from planners.diagnosis.transitions import Support, TransitionReader, index_of, per_transition
 
 
 def audit(

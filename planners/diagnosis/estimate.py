@@ -8,7 +8,7 @@ from scipy import sparse
 
 from planners.array_types import Floats
 from planners.bellman import action_values
-from planners.diagnosis.learned.agent import Agent, evenly
+from planners.diagnosis.agent import Agent, evenly
 from planners.diagnosis.task import Task
 from planners.engine.numerics.visits import visits_within
 from planners.evaluation import policy_values, policy_visits

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from planners.diagnosis.diagnosis import Cause, Diagnosis
-from planners.diagnosis.learned.mistakes import MISTAKES
+from planners.diagnosis.td_target import MISTAKES
 
 _OWN = [
     # In stored transitions.

@@ -6,17 +6,18 @@
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from planners.array_types import Floats
+from planners.certify.tolerance import Tolerance
+from planners.diagnosis.agent import Agent, evenly
 from planners.diagnosis.diagnosis import Diagnosis
-from planners.diagnosis.learned.agent import Agent, evenly
-from planners.diagnosis.learned.estimate import Estimate
-from planners.diagnosis.learned.explanation import Explanation, Suspect
-from planners.diagnosis.learned.regret import Regret, regret_of
-from planners.evaluation import start_value
+from planners.diagnosis.estimate import Estimate
+from planners.diagnosis.explanation import Explanation, Suspect
+from planners.diagnosis.task import Task
+from planners.evaluation import policy_visits, start_value
 
 CLOSE = 0.15  # of the size of a state's returns: the error allowed in the entry that is tried most
 CLOSE_BETWEEN_ACTIONS = 0.25  # the same for a critic that must interpolate continuous actions
@@ -31,6 +32,33 @@ UNEXPLAINED = (
     "the errors stay, pass the stored transitions to audit, and check the loss."
 )
 NOT_COVERED = "This does not cover the stored transitions or the advantages; audit checks those."
+
+
+NEGLIGIBLE = 1e-3  # of a typical state's value
+RUINOUS = 1e3  # times a typical value or reward: a loss that would dwarf every other
+LIKE_UNIFORM = 0.15  # the fraction by which a new network's regret may differ from the uniform one
+
+
+class Regret(NamedTuple):
+    """The mean over the starts of V* less the policy's value, in the env's own rewards."""
+
+    own: float
+    uniform: float
+    negligible: float
+    standard_error: float
+
+    @property
+    def is_low(self) -> bool:
+        """Whether the policy has learned something."""
+        return self.own <= self.negligible or self.own < self.uniform / 2
+
+    @property
+    def is_worse_than_uniform(self) -> bool:
+        return self.own > (1 + LIKE_UNIFORM) * self.uniform
+
+    @property
+    def is_better_than_uniform(self) -> bool:
+        return self.own < (1 - LIKE_UNIFORM) * self.uniform
 
 
 def judge(agent: Agent, time_limit: int | None, fixed_policy: bool, tol: float | None) -> Diagnosis:
@@ -201,3 +229,45 @@ def _figures(at: Any, *tables: Floats) -> list[str]:
     """The entry of each table, with enough digits to tell small numbers apart."""
     is_small = 0 < max(abs(table[at]) for table in tables) < 0.01
     return [format(table[at], "z.2e" if is_small else "z.3f") for table in tables]
+
+
+def regret_of(agent: Agent, actor: Task) -> Regret:
+    """The regret of the agent's policy. Under a temperature, all values include entropy."""
+    mdp, best = actor.mdp, agent.optimum.answer.values
+    in_play = np.isfinite(best) & ~mdp.kinds.terminal
+    typical = _lower_median(np.abs(best[in_play]))
+    uniform = _without_ruin(agent, typical)
+    standard_error = 0.0
+    if agent.sampling_errors is not None:
+        assert actor.policy is not None and mdp.starts is not None
+        visits = policy_visits(mdp, actor.policy, actor.gamma, mdp.starts)
+        standard_error = float(np.linalg.norm(visits * agent.sampling_errors))
+    figures = (
+        _regret(agent.optimum, actor),
+        _regret(agent.optimum, uniform) if uniform.has_answer else np.inf,
+        max(NEGLIGIBLE * typical, 2 * Tolerance().absolute),
+        standard_error,
+    )
+    return Regret(*(figure / actor.reward_scale for figure in figures))
+
+
+def _regret(optimum: Task, policy: Task) -> float:
+    best, own = optimum.answer, policy.answer.values
+    gaps = np.subtract(best.values, own, out=np.zeros(len(own)), where=best.values != own)
+    gaps[gaps <= 2 * Tolerance().for_each(best.values)] = 0.0  # within what the solvers may err
+    return start_value(optimum.mdp, gaps)
+
+
+def _without_ruin(agent: Agent, typical_value: float) -> Task:
+    """The uniform policy, less any ruinous action, beside which any policy would look good."""
+    mdp, best = agent.optimum.mdp, agent.optimum.answer
+    typical_reward = _lower_median(np.unique(np.abs(mdp.reward[mdp.reward != 0])))
+    floor = best.q.max(axis=1) - RUINOUS * max(typical_value, typical_reward)
+    ruinous = mdp.available & (best.q < floor[:, None])
+    if not ruinous.any():
+        return agent.uniform
+    return replace(agent.uniform, policy=evenly(mdp.available & ~ruinous))
+
+
+def _lower_median(numbers: Floats) -> float:
+    return float(np.quantile(numbers, 0.5, method="lower")) if numbers.size else 0.0

@@ -1,1 +1,0 @@
-"""`audit`: checks of stored transitions and advantages, which need no training."""

@@ -1,1 +1,0 @@
-"""Judging what a trainer has learned from samples. Start reading at `judge.py`."""
