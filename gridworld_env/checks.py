@@ -13,7 +13,8 @@ MAX_SIDE = 4096  # the model of such a map takes some gigabytes
 MAX_REWARD = 1e100  # so that no sum of rewards can overflow
 Choice = TypeVar("Choice", str, int)
 BRIEF = reprlib.Repr()  # unlike repr, it stops short in a long or deeply nested value
-BRIEF.maxstring = BRIEF.maxother = 200
+BRIEF.maxstring = 60  # it keeps both ends of a longer text
+BRIEF.maxother = 200
 
 
 class WorldError(ValueError):

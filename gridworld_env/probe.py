@@ -1,18 +1,19 @@
 """The probe: a small env on which each common bug of a trainer leads to very different values.
 
-The world is `maps/worlds/probe.toml`. This module registers it under three ids, and adds the form
-with continuous actions.
+The world is `maps/worlds/probe.toml`. This module adds the form with continuous actions.
 
 An episode has one of two starts. The long episode is always truncated at the time limit, and the
 short one always terminates. The action matters in only two states, which are called the choices:
 one is early in the long episode, and the other is in the short one.
 """
 
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env import checks
@@ -79,22 +80,9 @@ class ContinuousProbeEnv(BellmanGridEnv):
         return super().step(self.np_random.choice(len(probabilities), p=probabilities))
 
 
-def register_probes() -> None:
-    """Register `BellmanGridProbe-v0`, and its one-hot and continuous forms."""
-    for name, observation in (("Probe", "index"), ("ProbeOneHot", "onehot")):
-        gym.register(
-            f"BellmanGrid{name}-v0",
-            entry_point="gridworld_env.env:BellmanGridEnv",
-            vector_entry_point="gridworld_env.vector:BellmanGridVectorEnv",
-            max_episode_steps=TIME_LIMIT,
-            order_enforce=False,
-            disable_env_checker=True,
-            kwargs={"world": "probe", "observation": observation},
-        )
-    gym.register(
-        "BellmanGridProbeContinuous-v0",
-        entry_point="gridworld_env.probe:ContinuousProbeEnv",
-        max_episode_steps=TIME_LIMIT,
-        order_enforce=False,
-        disable_env_checker=True,
-    )
+def continuous_probes(
+    num_envs: int = 1, autoreset_mode: AutoresetMode | str = "NextStep", **keywords: Any
+) -> SyncVectorEnv:
+    """What `gym.make_vec` builds for the continuous probe. It has no faster vector form."""
+    make = partial(gym.make, "BellmanGridProbeContinuous-v0", **keywords)
+    return SyncVectorEnv([make] * num_envs, autoreset_mode=autoreset_mode)

@@ -62,9 +62,10 @@ def index_cells(grid: Grid) -> tuple[list[str], NDArray[Any]]:
     checks.within_limit(len(rows), width)
     for index, row in enumerate(rows):
         if len(row) != width or not width:
+            this, first = (shown(grid.separator.join(each)) for each in (row, rows[0]))
             raise WorldError(
-                f"{grid.place(index, min(len(row), width))}: this row has {len(row)} cells and the "
-                f"first has {width}; make all rows the same length"
+                f"{grid.place(index, min(len(row), width))}: this row, {this}, has {len(row)} "
+                f"cells and the first, {first}, has {width}; make all rows the same length"
             )
     if isinstance(rows[0], str):
         text = "".join(map(str, rows)).encode("utf-32-le", "surrogatepass")
@@ -118,7 +119,23 @@ def _read_cells(grid: Grid, legend: Legend, plain: bool) -> dict[str, Any]:
     if plain or _is_pasted(grid, set(symbols), legend):
         for symbol, problem, advice in _doubts(grid, cells, legend):
             raise grid.error_at(symbol, f"{problem}; {advice}")
+    if plain and grid.separator and "" not in legend:
+        _check_last_edges(grid)
     return legend.laid_out(cells.values(), layout)
+
+
+def _check_last_edges(grid: Grid) -> None:
+    """Raise an error if the last row or column is empty, since editors add such separators."""
+    if not any(grid.rows[-1]):
+        place, what = grid.place(len(grid.rows) - 1, 0), "the last line has only separators"
+    elif not any(row[-1] for row in grid.rows):
+        place, what = grid.place(0, len(grid.rows[0]) - 1), "every line ends with a separator"
+    else:
+        return
+    raise WorldError(
+        f"{place}: {what}, so the size of the map is ambiguous; delete the separators if they are "
+        "left over, or else write . in every floor cell"
+    )
 
 
 def _is_pasted(grid: Grid, symbols: set[str], legend: Legend) -> bool:

@@ -20,7 +20,8 @@ Entries = Mapping[str, object]  # a legend as written: each entry is a symbol, o
 # Only the user knows what their symbols mean, so an error shows the form and guesses no meanings.
 GIVE_A_LEGEND = (
     'say what each symbol means with legend= or --legend, in the form "symbol=meaning,...", '
-    "where a meaning is . (floor), # (wall), S (start), G (goal), P (pit) or a terminal reward"
+    "where a meaning is . (floor), # (wall), S (start), G (goal), P (pit) or a terminal reward. "
+    'For a cell that pays and is not terminal, use the form {"symbol": {"reward": -0.5}, ...}'
 )
 ALIASES = {"": ".", "F": ".", "H": "P"}
 TRAITS: dict[str, Any] = {

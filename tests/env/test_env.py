@@ -98,7 +98,7 @@ def test_keywords_survive_json():
 @pytest.mark.parametrize(
     ("keywords", "words"),
     [
-        ({"world": ["S..", ".G"]}, "row 1, column 2: this row has 2 cells"),
+        ({"world": ["S..", ".G"]}, "row 1, column 2: this row, '.*', has 2 cells"),
         ({"world": ["S..", ".?G"]}, r"row 1, column 1: unknown symbol '\?'"),
         ({"world": ["#G"]}, "no floor"),
         ({"moves": 6}, "moves is 6; use one of 4, 5, 8, 9"),

@@ -64,9 +64,32 @@ def test_a_file_as_people_save_it(saved, text):
     assert cells(load_world(saved(text))) == cells(load_world("intro"))
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "text", [",,G,\n#,,P,\nS,,,\n", ",,G,,\n#,,P,,\nS,,,,\n", ",,G\n#,,P\nS,,\n,,\n,,\n", "S,G,"]
+)
+def test_separators_after_a_map_with_empty_floor_are_ambiguous(saved, text, separator):
+    with pytest.raises(WorldError, match=r"ambiguous; delete the separators .* write \. in"):
+        load_world(saved(text.replace(",", separator), "map.csv"))
+
+
+@pytest.mark.parametrize("width", [1, 100])
+def test_a_space_at_the_end_of_a_row_can_be_seen_in_the_error(saved, width):
+    with pytest.raises(WorldError, match=r"this row, '#S.*G# ', has"):
+        load_world(saved(f"{'#' * (width + 4)}\n#S{' ' * width}G# \n"), legend=" =.")
+
+
+def test_an_unknown_code_is_shown_a_legend_for_a_cell_that_pays_and_goes_on():
+    with pytest.raises(WorldError, match=r'"symbol=meaning.*\{"symbol": \{"reward": -0.5\}'):
+        load_world("S,5,G", legend="1=#")
+    assert load_world("S,5,G", legend='{"1": "#", "5": {"reward": -0.5}}').cell(1).ordinary
+
+
 def test_rows_that_could_be_mistaken(saved):
     assert load_world(saved("###\nS.G\n")).shape == (2, 3)
-    assert load_world(saved(",,\nS,,G\n,,\n", "map.csv")).shape == (3, 3)
+    assert load_world(saved(",,\nS,,\n,,G\n", "map.csv")).shape == (3, 3)
+    assert load_world(saved('map = "S,,G,/,#,,/,,,"', "map.toml")).shape == (3, 4)
+    assert load_world("S,,G,/,#,,", legend={"": "."}).shape == (2, 4)
     assert cells(load_world(np.array([list("S.G")]))) == cells(load_world("S.G"))
 
 

@@ -137,3 +137,11 @@ def test_bad_actions(actions, words):
     envs.reset()
     with pytest.raises(ValueError, match=words):
         envs.step(actions)
+
+
+@pytest.mark.parametrize("name", [name for name in gym.registry if name.startswith("BellmanGrid")])
+def test_every_id_takes_an_autoreset_mode_and_a_time_limit(name):
+    envs = gym.make_vec(name, 3, autoreset_mode="SameStep", max_episode_steps=1)
+    envs.reset(seed=0)
+    *_, truncated, infos = envs.step(envs.action_space.sample())
+    assert truncated.tolist() == infos["_final_obs"].tolist() == [True] * 3

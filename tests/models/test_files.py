@@ -236,10 +236,20 @@ def test_a_mistyped_state_is_refused_unless_the_file_has_a_terminated_column(loa
     assert load(HEAD.replace("\n", ",terminated\n") + RACING.format(typo)).n_states == 3
 
 
+@pytest.mark.parametrize("typo", ["Cool", "COOL", "c ool", "cool_"])
+@pytest.mark.parametrize("first", ["{0},slow,cool,1,1", "{0},slow,{0},1,1"])
+def test_the_first_state_too_is_refused_for_its_case_or_spacing(load, typo, first):
+    rest = RACING.format("cool").partition("\n")[2]
+    with pytest.raises(ModelError, match=f"line 2: nothing leads to state '{typo}'"):
+        load(f"{HEAD}{first.format(typo)}\n{rest}")
+
+
 @pytest.mark.parametrize(
     "rows",
     [
         RACING.format("parked"),
+        "east,sail,port,1,1\nwest,ride,port,1,2\nport,dock,end,1,0",
+        "port,dock,end,1,0\neast,sail,port,1,1\nwest,ride,port,1,2",
         "startA,go,mid,1,0\nstartB,go,mid,1,1\nmid,go,end,1,0",
         "room1,go,end,1,0\nroom2,run,end,1,0\nroom12,hop,end,1,0",
         "1,go,1,1,0\n-1,run,1,1,0\n11,hop,1,1,0",

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterator
+from itertools import product
 
 import numpy as np
 
@@ -37,41 +38,54 @@ def check_spelling(
                     f"{shown(names[terminal])} has no line of its own, but {shown(meant)} has; "
                     "spell them alike if they are one state, or else mark the line as terminated"
                 )
-    if "terminated" not in table.columns and (
-        pair := _split_state(acting, state, action, successor)
-    ):
-        stray, other = pair
-        raise ModelError(
-            f"line {table.lines[(state == stray).argmax()]}: nothing leads to state "
-            f"{shown(names[stray])}, which is nearly {shown(names[other])}; spell them alike if "
-            "they are one state, or else add a column headed terminated, which may be empty"
-        )
-
-
-def _split_state(
-    names: list[Hashable], state: Ints, action: Ints, successor: Ints
-) -> tuple[int, int] | None:
-    """A state that no other leads to, and a look-alike from which a typo may have split it.
-
-    The first state needs nothing to lead to it, but any other does. Two states that have an
-    action in common are really two: as one, that action's probabilities would sum to 2.
-    """
-    strays = np.setdiff1d(np.arange(1, len(names)), successor[successor != state]).tolist()
-    strays_near = defaultdict(list)
-    for stray in strays:
-        for spelling in _near(names[stray]):
-            strays_near[spelling].append(stray)
-    if not strays_near:
-        return None
+    if "terminated" in table.columns:
+        return
     actions = defaultdict(set)
     for each, taken in zip(state.tolist(), action.tolist(), strict=True):
         actions[each].add(taken)
-    for other in np.setdiff1d(np.arange(len(names)), strays).tolist():
-        for spelling in _near(names[other]):
-            for stray in strays_near.get(spelling, ()):
-                if actions[stray].isdisjoint(actions[other]):
-                    return stray, other
-    return None
+    for stray, other in _look_alikes(acting, state, successor):
+        # As one state, two with an action in common would have probabilities that sum to 2.
+        if actions[stray].isdisjoint(actions[other]):
+            raise ModelError(
+                f"line {table.lines[(state == stray).argmax()]}: nothing leads to state "
+                f"{shown(names[stray])}, which is nearly {shown(names[other])}; spell them alike "
+                "if they are one state, or else add a column headed terminated, which may be empty"
+            )
+
+
+def _look_alikes(names: list[Hashable], state: Ints, successor: Ints) -> Iterator[tuple[int, int]]:
+    """Pairs of a stray, which is a state that no other leads to, and a state with a similar name.
+
+    A difference in case or spacing is always suspect. The first state may differ in other ways,
+    since nothing needs to lead to it. Other near spellings, such as east and west, are suspect
+    only if a line leads to the look-alike, or if one is the other with marks around it.
+    """
+    everyone = np.arange(len(names))
+    strays = np.setdiff1d(everyone, successor[successor != state])
+    later = strays[strays > 0]
+    led_to = set(successor.tolist())
+    for stray, other in _pairs(names, _near, later, np.setdiff1d(everyone, later)):
+        one, two = loosely(names[stray]), loosely(names[other])
+        if other in led_to or one == _unmarked(two) or two == _unmarked(one):
+            yield stray, other
+    yield from _pairs(names, lambda name: {loosely(name)}, strays, everyone)
+
+
+def _pairs(
+    names: list[Hashable], spellings: Callable[[Hashable], set[str]], strays: Ints, others: Ints
+) -> Iterator[tuple[int, int]]:
+    """Each pair of one of `strays` and one of `others` whose names share a spelling."""
+    strays_by_spelling = defaultdict(list)
+    for stray in strays.tolist():
+        for spelling in spellings(names[stray]):
+            strays_by_spelling[spelling].append(stray)
+    for other in others.tolist() if len(strays) else ():
+        for spelling in spellings(names[other]):
+            yield from product(strays_by_spelling.get(spelling, ()), [other])
+
+
+def _unmarked(text: str) -> str:
+    return re.sub(r"^\W+(?=[^\W\d])|(?<=\w)\W+$", "", text)
 
 
 def _near(name: Hashable) -> set[str]:
@@ -83,4 +97,4 @@ def _near(name: Hashable) -> set[str]:
     text = loosely(unicodedata.normalize("NFKC", str(name)))  # full-width letters are letters
     droppable = r"[^\w](?!\d)|[^\W\d]" if len(text) >= SHORTEST_WORD else r"[^\w](?!\d)"
     shorter = {text[: at.start()] + text[at.end() :] for at in re.finditer(droppable, text)}
-    return {text, re.sub(r"^\W+(?=[^\W\d])|(?<=\w)\W+$", "", text), *shorter}
+    return {text, _unmarked(text), *shorter}
