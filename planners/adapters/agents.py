@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ from scipy import sparse
 
 from planners import checks
 from planners.adapters.asking import ask
-from planners.adapters.observations import Observer
+from planners.adapters.observations import Observer, in_batches, key_of
 from planners.adapters.readings import Q, Reading, as_dict, read_array, read_dict
 from planners.adapters.recognition import Recogniser
 from planners.adapters.sources import Source, as_mdp, envs_in
 from planners.adapters.wrappers import time_limit
 from planners.array_types import Floats, Mask
-from planners.engine.numerics.graphs import leading_to
+from planners.engine.numerics.graphs import leading_to, steps_to
 from planners.models.mdp import MDP
 from planners.models.policies import (
     Policy,
@@ -68,10 +69,7 @@ class Reader:
         mdp = self.mdp
         if self.starts is None:
             return ~self._entered(mdp.terminated) | self._entered(~mdp.terminated)
-        first, targets = (array.astype(np.int32) for array in mdp.graph)
-        moves = sparse.csr_array((~mdp.terminated, targets, first), (mdp.n_states,) * 2, float)
-        moves.eliminate_zeros()
-        return leading_to(moves.T, self.starts > 0)
+        return leading_to(self._moves.T, self.starts > 0)
 
     @cached_property
     def reached(self) -> Mask:
@@ -95,9 +93,7 @@ class Reader:
             return agent
         horizon = None if horizon is None else checks.count(horizon, "horizon")
         if callable(agent):
-            where = self.live & self.choices
-            reading = ask(agent, name, self.mdp, self.observer, where, self.batched)
-            return self._policy(reading, horizon)
+            return self._policy(self._ask(name, agent, self.live & self.choices), horizon)
         reading = self._read(name, agent, -np.inf, horizon)
         if as_dict(agent) is None and not reading.form.per_action:
             self._check_counts_from_zero(reading, horizon)
@@ -114,7 +110,7 @@ class Reader:
     def numbers(self, name: str, agent: Any) -> Floats:
         """Read "values" or "q". NaN is a number that the agent lacks; -inf is a lacking action."""
         if callable(agent):
-            table = ask(agent, name, self.mdp, self.observer, self.reached, self.batched).table
+            table = self._ask(name, agent, self.reached).table
         else:
             table = self._read(name, agent, np.nan).table.astype(float)
         return np.where(self.mdp.available, table, -np.inf) if name == "q" else table
@@ -123,6 +119,40 @@ class Reader:
         """Raise a `ModelError` if two states that can occur give the same observation."""
         if self.observer:
             Recogniser(self.observer, self.reached)
+
+    def shares_observations(self) -> bool:
+        """Whether two states in which an agent acts are known to give the same observation.
+
+        Wrappers are looked through only if an agent was read through them. Our own grids are not
+        looked at: a single world shows the whole state, and a pool's grade has its own note.
+        """
+        observer = self.observer
+        if not (observer and observer.checked):
+            return False
+        own = hasattr(observer.base, "observation_of") and not hasattr(observer.base, "world")
+        if not (own or observer.wrappers):
+            return False
+        if not len(states := np.flatnonzero(self.live & self.choices)):
+            return False
+        seen = chain.from_iterable(in_batches(observer.observations, states))
+        return len({hash(key_of(each)) for each in seen}) < len(states)
+
+    @property
+    def _moves(self) -> Any:
+        """(states, states): not 0 where some action can make that move without terminating."""
+        mdp = self.mdp
+        first, targets = (array.astype(np.int32) for array in mdp.graph)
+        moves = sparse.csr_array((~mdp.terminated, targets, first), (mdp.n_states,) * 2, float)
+        moves.eliminate_zeros()
+        return moves
+
+    def _ask(self, name: str, function: Any, where: Mask) -> Reading:
+        """Ask from the starts outward, so that a memory of far states shows in the repeats."""
+        states = np.flatnonzero(where)
+        if self.mdp.starts is not None:
+            distances = steps_to(self._moves.T, self.mdp.starts > 0)
+            states = states[distances[states].argsort(kind="stable")]
+        return ask(function, name, self.mdp, self.observer, states, self.batched)
 
     def _entered(self, outcomes: Mask) -> Mask:
         return np.bincount(self.mdp.next_state[outcomes], minlength=self.mdp.n_states) > 0

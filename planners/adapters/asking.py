@@ -1,7 +1,6 @@
-"""Reading an agent that is a function, and checking that it does not sample."""
+"""Reading an agent that is a function, and checking that it has no noise and no memory."""
 
-import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -10,19 +9,21 @@ import numpy as np
 from planners import progress
 from planners.adapters.observations import Observer, in_batches, plain, repeats_of, stacked
 from planners.adapters.readings import ACTIONS, FORMS, Q, Reading, as_floats, entry_of, lookup_in
-from planners.array_types import Floats, Ints, Mask
+from planners.adapters.restoring import generators_restored, global_generators
+from planners.array_types import Floats, Ints
 from planners.checks import shown
 from planners.models.mdp import MDP
 
 # Two answers may differ by this fraction, since a network rounds differently in each row.
 NOISE = 1e-5
+REPEATS_IN_A_CALL = 10  # so 200 calls can show a function that explores in a whole batch at once
 LEFT_OUT = {"probs": False, "q": np.nan}  # stands for an action that is not in a function's dict
 
 
 def ask(
-    function: Any, name: str, mdp: MDP, observer: Observer | None, where: Mask, batched: bool
+    function: Any, name: str, mdp: MDP, observer: Observer | None, states: Ints, batched: bool
 ) -> Reading:
-    """Tabulate the function given as the keyword `name`, in the states marked `where`.
+    """Tabulate the function given as the keyword `name`, by asking about `states` in order.
 
     Raises:
         ValueError: If it gives another answer when a question is repeated.
@@ -30,15 +31,15 @@ def ask(
     form, first = FORMS[name][0], observer.first_action if observer else 0
     question = Question(function, name, range(first, first + mdp.n_actions), batched)
     table = np.full((mdp.n_states, question.width), np.nan)
-    if len(states := np.flatnonzero(where)):
-        again, generators = repeats_of(states), global_generators()
-        answers = _answers(question, mdp, observer, np.concatenate([states, again]))
-        table[states], repeated = np.split(answers, [len(states)])
-        _check_same(question, mdp, again, table[again], repeated)
-        if batched and global_generators() != generators:
+    if len(states):
+        with generators_restored():
+            generators = global_generators()
+            table[states] = _answers(question, mdp, observer, states, len(states))
             # Stable-Baselines3's DQN explores in a whole batch or not at all, by one global draw.
-            alone = [_answers(question, mdp, observer, state) for state in again[:, None]]
-            _check_same(question, mdp, again, table[again], np.concatenate(alone))
+            size = REPEATS_IN_A_CALL if global_generators() == generators else 1
+            again = repeats_of(states)
+            repeated = _answers(question, mdp, observer, again, size)
+        _check_same(question, mdp, again, table[again], repeated)
     first = first if form is ACTIONS else 0
     return Reading(form, table if form.per_action else table[:, 0] - first, first)
 
@@ -82,51 +83,44 @@ class Question:
         )
 
 
-def global_generators() -> tuple[Any, ...]:
-    """The state of Python's and NumPy's global random generators, which any draw changes."""
-    _, words, *rest = np.random.get_state()  # noqa: NPY002
-    return random.getstate(), np.asarray(words).tobytes(), *rest
-
-
-def _answers(question: Question, mdp: MDP, observer: Observer | None, states: Ints) -> Floats:
-    """`(states, width)`: the function's answer in each of these states."""
+def _answers(
+    question: Question, mdp: MDP, observer: Observer | None, states: Ints, size: int
+) -> Floats:
+    """`(states, width)`: the answer in each state. A batch has at most `size` observations."""
+    answers: list[Any] = []
     if not observer and (mdp.states or mdp.actions):
-        return _answers_by_name(question, mdp, states.tolist())
-    if question.batched:
+        for part in _parts(states.tolist(), size if question.batched else 1):
+            progress.report("asking the agent", len(answers), len(states))
+            answers += _answers_by_name(question, mdp, part)
+    elif question.batched:
         observe: Any = observer.observations if observer else np.ndarray.tolist
-        answers = []
         for batch in in_batches(observe, states):
             with observer.in_no_state() if observer else nullcontext():
-                answers.append(question.numbers(question.function(stacked(batch)), len(batch)))
+                for part in _parts(batch, size):
+                    answers.append(question.numbers(question.function(stacked(part)), len(part)))
         return np.concatenate(answers)
-    with observer.visiting(states) if observer else nullcontext(states.tolist()) as observations:
-        return np.array(_each(question.answer, observations, len(states)), float)
-
-
-def _answers_by_name(question: Question, mdp: MDP, states: Sequence[int]) -> Floats:
-    """With no env, a function takes the model's names of states, and answers with its actions'."""
-    names, form = [mdp.state_name(state) for state in states], question.form
-
-    def row(state: int, answer: Any) -> Floats:
-        actions = mdp.actions[state] if mdp.actions else question.actions
-        return entry_of(answer, actions, form, -np.inf if form is Q else False, mdp, state)
-
-    if question.batched:
-        answers = plain(question.function(names))
-        if not np.iterable(answers) or len(answers := list(answers)) != len(states):
-            raise question.bad_answer(answers, len(states))
-        rows = list(map(row, states, answers))
     else:
-        rows = _each(lambda s: row(s, question.function(mdp.state_name(s))), states, len(states))
-    return np.array(rows, float).reshape(len(states), -1)
+        with observer.visiting(states) if observer else nullcontext(states.tolist()) as visits:
+            for seen in visits:
+                progress.report("asking the agent", len(answers), len(states))
+                answers.append(question.answer(seen))
+    return np.array(answers, float).reshape(len(states), -1)
 
 
-def _each(answer: Callable[[Any], Any], questions: Iterable[Any], count: int) -> list[Any]:
-    answers: list[Any] = []
-    for question in questions:
-        progress.report("asking the agent", len(answers), count)
-        answers.append(answer(question))
-    return answers
+def _answers_by_name(question: Question, mdp: MDP, states: Sequence[int]) -> Iterator[Floats]:
+    """With no env, a function takes the model's names of states, and answers with its actions'."""
+    names = [mdp.state_name(state) for state in states]
+    answers = plain(question.function(names)) if question.batched else map(question.function, names)
+    if not np.iterable(answers) or len(answers := list(answers)) != len(states):
+        raise question.bad_answer(answers, len(states))
+    missing = -np.inf if question.form is Q else False
+    for state, answer in zip(states, answers, strict=True):
+        actions = mdp.actions[state] if mdp.actions else question.actions
+        yield entry_of(answer, actions, question.form, missing, mdp, state)
+
+
+def _parts(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
+    return (items[first : first + size] for first in range(0, len(items), size))
 
 
 def _check_same(question: Question, mdp: MDP, states: Ints, first: Floats, second: Floats) -> None:
@@ -137,8 +131,10 @@ def _check_same(question: Question, mdp: MDP, states: Ints, first: Floats, secon
     if question.form is Q and not question.batched:  # ties may be broken by a tiny random number
         same &= first.argmax(axis=1) == second.argmax(axis=1)
     if not same.all():
-        fix = "pass the probabilities of its actions as probs=, or turn its exploration off"
+        fix = "make it deterministic"
+        if question.name == "policy":
+            fix = "turn its exploration off, or pass the probabilities of its actions as probs="
         raise ValueError(
             f"the {question.name} function gave two answers for {mdp.place(states[same.argmin()])}"
-            f", so it samples; {fix if question.name == 'policy' else 'make it deterministic'}"
+            f", so it samples or has memory; {fix}. To measure an agent with memory, use rollout"
         )

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from planners.adapters.restoring import attributes_restored, generators_restored, replaced
 from planners.adapters.spaces import Numbering, actions_of, is_vector, space_of
-from planners.adapters.trial import trial
 from planners.adapters.wrappers import USE_WITH_MODEL, has_memory, layers_of, model_owner
 from planners.array_types import Ints, Mask
 from planners.checks import ModelError, shown
@@ -18,6 +18,7 @@ from planners.models.mdp import MDP
 
 # An agent or a wrapper that is random 1% of the time passes this many repeats twice in a billion.
 REPEATS = 2000
+PLAYED_STEPS = 200  # that show whether a wrapper reads an attribute which changes in play
 # The most bytes of observations in a batch. One-hot vectors grow as the square of the states.
 BATCH_BYTES = 2**30
 CHUNK = 256  # observations that are made at once for an agent that takes them one at a time
@@ -37,6 +38,7 @@ class Observer:
         base: The layer whose observations follow from the state: the bare env, as a rule.
         wrappers: Those around `base` that change observations, innermost first.
         renumbers: Whether an observation can differ from the number of its state.
+        checked: Whether the wrappers have shown that their observations depend on the state alone.
     """
 
     def __init__(self, envs: Sequence[Any], mdp: MDP, reached: Callable[[], Mask]) -> None:
@@ -50,6 +52,7 @@ class Observer:
         self.wrappers = list(filter(_changes_observations, outer))
         one_for_each_state = self.numbering and self.numbering.sizes == (mdp.n_states,)
         self.renumbers = bool(self.wrappers) or not one_for_each_state
+        self.checked = not self.wrappers
 
     @cached_property
     def numbers(self) -> Ints:
@@ -83,9 +86,11 @@ class Observer:
     @contextmanager
     def visiting(self, states: Ints) -> Iterator[Iterator[Any]]:
         """Put the env in each state in turn, give its observation, and then restore the env."""
-        wrappers = self._checked_wrappers
-        with self._placing() as place:
-            yield (_through(wrappers, seen)[-1] for seen in self._placed(states, place))
+        with generators_restored(), attributes_restored(self.wrappers, self._layers):
+            if not self.checked:
+                self._check_wrappers()
+            with self._placing() as place:
+                yield (self._through(seen)[-1] for seen in self._placed(states, place))
 
     @contextmanager
     def in_no_state(self) -> Iterator[None]:
@@ -96,41 +101,64 @@ class Observer:
                     stack.enter_context(replaced(layer, "action_masks", _no_masks_for_a_batch))
             yield
 
-    @cached_property
-    def _checked_wrappers(self) -> list[Any]:
-        """The wrappers, once they have shown that their observations depend on the state alone."""
-        if not self.wrappers:
-            return []
+    def _check_wrappers(self) -> None:
+        """Observe the states in two orders, and then in play. A wrapper must never differ."""
         for wrapper in filter(has_memory, self.wrappers):
             raise _depends_on_more(wrapper)
-        # Copies keep the caller's wrappers as they are. A vector wrapper is not copied, because
-        # on Gymnasium 1.2 the copy would close the env when it is collected.
-        shared = {id(layer): layer for layer in self._layers}
-        wrappers = [
-            each if is_vector(each) else copy.deepcopy(each, _without(shared, id(each)))
-            for each in self.wrappers
-        ]
         again = repeats_of(np.flatnonzero(self._reached()))
         states = np.unique(again)
 
         def hashed(seen: Any) -> list[int]:
-            return [hash(key_of(stage)) for stage in _through(wrappers, seen)[1:]]
+            return [hash(key_of(stage)) for stage in self._through(seen)[1:]]
 
         with replaced(self._layers[0], "render", _no_frames):
             with self._placing() as place:
                 first = np.array(list(map(hashed, self._placed(states, place))))
                 second = np.array(list(map(hashed, self._placed(again, place))))
             differs = (second != first[states.searchsorted(again)]).any(axis=0)
-            # A wrapper may also read a field that changes in play, such as a count of the steps.
-            with trial(self.base, self._layers) as steps:
-                played = [(state, copy.deepcopy(seen), hashed(seen)) for state, seen in steps]
+            played = [] if is_vector(self.base) else self._played(hashed)
             with self._placing() as place:
                 for state, seen, in_play in played:
                     place(state, seen)
                     differs |= np.not_equal(hashed(seen), in_play)
         if differs.any():
             raise _depends_on_more(self.wrappers[differs.argmax()])
-        return wrappers
+        self.checked = True
+
+    def _played(self, look: Callable[[Any], Any]) -> list[tuple[Any, Any, Any]]:
+        """The `s`, the observation and its `look` at each step of random play, which is undone."""
+        env, inner = self.base, layers_of(self.base)
+        clocks = [each for each in self._layers[len(inner) :] if "_elapsed_steps" in vars(each)]
+        masks = {}  # by observation, since an env may raise an error for an action that it lacks
+        if not self.mdp.available.all():
+            states = np.flatnonzero(self._reached())
+            keys = map(key_of, self._base_observations(states))
+            masks = dict(zip(keys, self.mdp.available[states].astype(np.int8), strict=True))
+        tables = [getattr(layer, "P", None) for layer in inner]
+        played: list[tuple[Any, Any, Any]] = []
+        with attributes_restored(inner + clocks, self._layers + tables):
+            vars(env.unwrapped)["render_mode"] = None
+            env.action_space.seed(0)
+            for seed in range(PLAYED_STEPS):
+                seen, _ = env.reset(seed=seed)
+                for step in range(PLAYED_STEPS):
+                    for clock in clocks:  # a `TimeLimit` around the layer that is played
+                        clock._elapsed_steps = step
+                    played.append((getattr(env, "s", None), copy.deepcopy(seen), look(seen)))
+                    if len(played) == PLAYED_STEPS:
+                        return played
+                    action = env.action_space.sample(masks.get(key_of(seen)) if masks else None)
+                    seen, _, terminated, truncated, _ = env.step(action)
+                    if terminated or truncated:
+                        break
+        return played
+
+    def _through(self, seen: Any) -> list[Any]:
+        """The observation as it comes, and as it leaves each wrapper."""
+        stages = [seen]
+        for wrapper in self.wrappers:  # it may edit its input, or return the same array each time
+            stages.append(copy.deepcopy(_apply(wrapper, copy.copy(stages[-1]))))
+        return stages
 
     @contextmanager
     def _placing(self) -> Iterator[Callable[[int, Any], None]]:
@@ -210,21 +238,6 @@ def key_of(value: Any) -> Any:
     return frozenset(value) if isinstance(value, set) else value
 
 
-@contextmanager
-def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
-    """Set an attribute for the length of a `with` block."""
-    had = name in vars(owner) or isinstance(getattr(type(owner), name, None), property)
-    kept = getattr(owner, name, None)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        if had:
-            setattr(owner, name, kept)
-        else:
-            delattr(owner, name)
-
-
 def _base_of(env: Any) -> Any:
     """The owner of `P`, or the bare env if that has the same observations."""
     layers, owner = layers_of(env), model_owner(env)
@@ -239,14 +252,6 @@ def _changes_observations(wrapper: Any) -> bool:
     return hasattr(kind, "observation") or hasattr(kind, "observations") or has_memory(wrapper)
 
 
-def _through(wrappers: Sequence[Any], seen: Any) -> list[Any]:
-    """The observation as it comes, and as it leaves each wrapper."""
-    stages = [seen]
-    for wrapper in wrappers:  # which may edit what it is given, or give the same array every time
-        stages.append(copy.deepcopy(_apply(wrapper, copy.copy(stages[-1]))))
-    return stages
-
-
 def _apply(wrapper: Any, seen: Any) -> Any:
     if hasattr(type(wrapper), "observation"):
         return wrapper.observation(seen)
@@ -256,10 +261,6 @@ def _apply(wrapper: Any, seen: Any) -> Any:
     empty: Any = utils.create_empty_array(space, count)
     batch = utils.concatenate(space, [seen] * count, empty)
     return next(utils.iterate(wrapper.observation_space, wrapper.observations(batch)))
-
-
-def _without(objects: dict[int, Any], key: int) -> dict[int, Any]:
-    return {other: objects[other] for other in objects.keys() - {key}}
 
 
 def _no_frames() -> None:

@@ -176,7 +176,7 @@ def grade(
     q: Any = None,
     batched: bool = False,
 ) -> Grade:
-    """The exact regret of an agent, and where it arises. No episode is played.
+    """The exact regret of an agent, and where it arises, worked out from the env's model.
 
     The regret is a mean over the env's starts::
 
@@ -199,7 +199,8 @@ def grade(
         The grade.
 
     Raises:
-        ValueError: If the env has no starts, or the agent has no valid action where it goes.
+        ValueError: If the env has no starts, if the agent has no valid action where it goes, or
+            if it is a function that samples or has memory.
         ModelError: If the env has no model, or no finite optimum.
         NotConverged: If rounding could put a value further off than is promised above.
 
@@ -234,5 +235,5 @@ def grade(
         found = within_limit(rules, mdp, gamma, starts, horizon)
     returns = (mean_over(starts, each) for each in (found.earned, found.optimal, found.regrets))
     expected, optimal, regret = returns
-    labels = Labels.of(reader.envs[-1], mdp)
+    labels = Labels.of(reader)
     return Grade(expected, optimal, regret, gamma, horizon, limit, mdp, rules, found, labels)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from planners.adapters.agents import Reader
 from planners.adapters.wrappers import model_owner
 from planners.grading.statistics import EpisodeStatistics
 from planners.html_table import html_table
-from planners.models.mdp import MDP
 
 if TYPE_CHECKING:
     from planners.grading.grade import Grade
@@ -29,22 +29,24 @@ TOY_TEXT_ACTIONS = {  # Gymnasium names these only in its documentation
 class Labels(NamedTuple):
     """What an env says about itself, beyond its model, that makes a report easier to read."""
 
-    actions: Sequence[str] | None = None
+    actions: Sequence[str] | None
+    shared_observations: bool = False
     levels: int = 0  # of a pool, whose states are those of each level in turn
     level_picture: Callable[..., bytes] | None = None
 
     @classmethod
-    def of(cls, env: Any, mdp: MDP) -> Self:
+    def of(cls, reader: Reader) -> Self:
         """Read them from an env. A wrapper with its own `P` may give actions other meanings."""
+        env, mdp = reader.envs[-1], reader.mdp
         owner, actions = model_owner(env), None
         if hasattr(owner, "get_action_meanings"):
             actions = owner.get_action_meanings()
         elif type(owner).__module__.startswith("gymnasium.envs.toy_text"):
             actions = TOY_TEXT_ACTIONS.get(type(owner).__name__)
         if not mdp.level_shape:
-            return cls(actions)
+            return cls(actions, reader.shares_observations())
         levels = mdp.n_states // math.prod(mdp.level_shape)
-        return cls(actions, levels, getattr(env.unwrapped, "level_picture", None))
+        return cls(actions, levels=levels, level_picture=env.unwrapped.level_picture)
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ class Report:
             notes.append(
                 "the optimum is that of an agent which sees the whole level; one that sees only "
                 "part of it may be unable to reach a regret of 0"
+            )
+        if self.labels.shared_observations:
+            notes.append(
+                "some states share an observation, and the optimum is that of an agent which sees "
+                "every state; one that sees only the observation may never reach a regret of 0"
             )
         return [f"Note: {note}" for note in notes]
 

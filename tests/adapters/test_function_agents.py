@@ -1,11 +1,13 @@
 """A function is asked in the right state, and one that samples is found out."""
 
+import pickle
 import random
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import wrappers
+from gymnasium.envs.toy_text import FrozenLakeEnv
 from helpers import TAXI, make
 
 import planners
@@ -37,6 +39,73 @@ def test_an_agent_that_explores_in_a_whole_batch_at_once_is_refused():
         grade(make("classic"), predict, batched=True)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_whole_batch_that_explores_by_its_own_generator_is_refused(seed):
+    rng = np.random.default_rng(seed)
+
+    def predict(batch):
+        return rng.integers(4, size=len(batch)) if rng.random() < 0.1 else BEST.policy[batch]
+
+    with pytest.raises(ValueError, match="samples"):
+        grade(make("classic"), predict, batched=True)
+
+
+@pytest.mark.parametrize("call", [grade, planners.evaluate])
+@pytest.mark.parametrize("batched", [False, True])
+@pytest.mark.parametrize("changes", [range(12), [4], [8]])
+def test_an_agent_with_memory_is_refused(call, batched, changes):
+    seen = set()
+
+    def act(state):  # up until it has seen the top row, and then right
+        seen.add(state // 4)
+        return 2 if state < 4 or (0 in seen and state in changes) else 3
+
+    agent = (lambda batch: list(map(act, batch))) if batched else act
+    with pytest.raises(ValueError, match=r"has memory.*rollout"):
+        call(make("classic"), agent, batched=batched)
+
+
+class Noisy(FrozenLakeEnv):
+    P: dict
+
+    def step(self, action):
+        random.random(), np.random.rand()  # noqa: NPY002
+        return super().step(action)
+
+
+def test_grading_moves_no_global_generator():
+    before = pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
+    grade(wrappers.FlattenObservation(Noisy()), lambda seen: int(random.random() > 1))
+    assert pickle.dumps((random.getstate(), np.random.get_state())) == before  # noqa: NPY002
+
+
+def test_the_play_that_checks_wrappers_takes_only_actions_that_the_state_has():
+    class Strict(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(2)
+        initial_state_distrib = (1, 0)
+
+        def __init__(self):
+            self.P = {0: {1: [(1.0, 1, 1, False)]}, 1: {0: [(1.0, 0, 2, True)]}}
+
+        def reset(self, *, seed=None, options=None):
+            self.room = 0
+            return 0, {}
+
+        def step(self, action):
+            _, self.room, reward, ended = self.P[self.room][action][0]
+            return self.room, reward, ended, False, {}
+
+    env = wrappers.FlattenObservation(Strict())
+    assert grade(env, lambda seen: seen[0]).expected_return == 3
+    assert not hasattr(env.unwrapped, "room")
+
+
+def test_the_grade_says_when_a_wrapper_makes_states_look_alike():
+    rows = wrappers.TransformObservation(make("classic"), lambda state: state // 4, None)
+    assert "share an observation" in str(grade(rows, lambda row: 3 if row else 2))
+    assert "Note" not in str(grade(wrappers.FlattenObservation(make("classic")), lambda seen: 0))
+
+
 def test_sampling_is_not_hidden_by_a_huge_value_or_by_tiny_noise():
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match="samples"):
@@ -45,16 +114,16 @@ def test_sampling_is_not_hidden_by_a_huge_value_or_by_tiny_noise():
         grade(make(), q=lambda seen: 1 + 1e-9 * rng.random(4))
 
 
-def test_a_function_is_asked_a_fixed_number_of_times_and_a_batched_one_once():
+def test_a_function_is_asked_a_fixed_number_of_times_and_a_batched_one_in_few_calls():
     asked, env = [], make("classic")
     grade(env, lambda state: asked.append(state) or 0)
     assert (set(asked), len(asked)) == (set(range(12)) - {3, 5, 7}, 9 + 2000)
     asked.clear()
     grade(env, q=lambda states: asked.append(states) or BEST.q[states], batched=True)
-    assert len(asked) == 1
+    assert list(map(len, asked)) == [9] + [10] * 200
 
 
-def test_a_batched_function_is_called_once_on_a_model_with_names():
+def test_a_batched_function_takes_the_names_of_a_models_states():
     robot, calls = load_model("robot"), []
     best = planners.solve(robot)
 
@@ -63,7 +132,7 @@ def test_a_batched_function_is_called_once_on_a_model_with_names():
         return [best.named_policy[name] for name in names]
 
     assert planners.evaluate(robot, act, batched=True) == pytest.approx(best.values, abs=1e-5)
-    assert calls == [{"high", "low"}]
+    assert (calls[0], len(calls)) == ({"high", "low"}, 201)
     with pytest.raises(ValueError, match="one action for each"):
         planners.evaluate(robot, lambda names: "search", batched=True)
 

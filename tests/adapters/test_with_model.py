@@ -4,6 +4,7 @@ import bisect
 import pickle
 import random
 import time
+from collections import deque
 from itertools import count
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
 from gymnasium.utils import EzPickle
+from gymnasium.utils.env_checker import check_env
 from helpers import make, optimum_of_ring, ring
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -58,8 +60,8 @@ class Corridor(gym.Env, EzPickle):
 
 @pytest.fixture(autouse=True)
 def little_real_play(monkeypatch):
-    monkeypatch.setattr("planners.adapters.discovery.with_model.REAL_STEPS", 50)
-    monkeypatch.setattr("planners.adapters.discovery.with_model.REAL_RESETS", 10)
+    monkeypatch.setattr("planners.adapters.discovery.modelled.REAL_STEPS", 50)
+    monkeypatch.setattr("planners.adapters.discovery.modelled.REAL_RESETS", 10)
 
 
 @pytest.mark.parametrize(
@@ -79,10 +81,16 @@ def test_the_model_is_that_of_an_env_whose_p_is_known(source):
     assert planners.audit(env, steps=500).ok
 
 
-def shuffled(rng):
-    cards = [0, 1, 1]
+def shuffled(rng, kind=list):
+    cards = kind([0, 1, 1])
     rng.shuffle(cards)
     return cards[0] + 2 * cards[1]
+
+
+def shuffled_columns(rng):
+    table = np.array([[1, 2], [3, 4]])
+    rng.shuffle(table, axis=1)
+    return table[1, 0]
 
 
 def twice(rng):
@@ -104,12 +112,69 @@ def twice(rng):
         (lambda rng: int(rng.uniform(-1.5, 2.5)), {-1: 0.125, 0: 0.5, 1: 0.25, 2: 0.125}),
         (lambda rng: bisect.bisect([0.2, 0.2, 1], rng.random()), {0: 0.2, 2: 0.8}),
         (lambda rng: (np.cumsum([0.1] * 10) > rng.random()).any(), {1: 1}),
+        (lambda rng: shuffled(rng, deque), {1: 1 / 3, 2: 1 / 3, 3: 1 / 3}),
+        (shuffled_columns, {3: 0.5, 4: 0.5}),
+        (lambda rng: rng.choice([[1, 2], [3, 4]], axis=0)[1], {2: 0.5, 4: 0.5}),
+        (lambda rng: rng.choice([[1, 2], [3, 4]], axis=1)[1], {3: 0.5, 4: 0.5}),
+        (lambda rng: rng.permutation([[1, 2], [3, 4]], axis=1)[0, 0], {1: 0.5, 2: 0.5}),
+        (lambda rng: rng.binomial(1100, 0.001) > 0, {0: 0.999**1100, 1: 1 - 0.999**1100}),
         (twice, {1: 0.25, 3: 0.25, 2: 0.5}),
     ],
 )
 def test_each_kind_of_draw_is_followed_exactly(draw, right):
     found = {reward: p for p, _, reward, _ in with_model(Once(draw)).P[0][0]}
     assert found == pytest.approx(right, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(
+    "coin",
+    [
+        lambda rng: rng.binomial(1, 0.5),
+        lambda rng: rng.binomial([1], 0.5)[0],
+        lambda rng: rng.choice(2),
+        lambda rng: rng.choice([0, 1]),
+        lambda rng: rng.integers(2),
+        lambda rng: rng.integers(2, dtype=int),
+        lambda rng: rng.permutation(2)[0],
+        lambda rng: rng.uniform(np.float64(0), 1),
+        lambda rng: rng.random() * np.float64(1),
+        lambda rng: rng.random(1)[0],
+        lambda rng: (2 * rng.random(1)).astype(int).tolist()[0],
+        lambda rng: (1 * rng.random(1)).tolist()[0],
+    ],
+)
+def test_a_scripted_draw_has_the_type_of_the_real_one(coin):
+    """Two of Python's booleans add up to 2, and two of NumPy's to True."""
+    env = with_model(Once(lambda rng: (coin(rng) > 0.5) + (coin(rng) > 0.5) == 1))
+    is_python = type(coin(np.random.default_rng(0)) > 0.5) is bool
+    assert solve(env, 1).start_value == pytest.approx(0.5 if is_python else 0.75)
+
+
+@pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
+def test_it_passes_check_env_and_its_spec_makes_it_again():
+    env = with_model(gym.make("FrozenLake-v1"), lambda lake: lake.s, seeds=[0])
+    check_env(env, skip_render_check=True)
+    assert solve(gym.make(env.spec), 1).start_value == pytest.approx(14 / 17)
+
+
+def test_the_grade_says_when_states_share_an_observation():
+    class Coin(Once):
+        action_space = spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.coin = self.np_random.integers(2)
+            return 0, {}
+
+        def step(self, action):
+            return 0, 1.0 if action == self.coin else -1.0, True, False, {}
+
+    env = with_model(Coin(None), lambda env: env.coin)
+    for blind in (lambda seen: 0, [0]):
+        report = grade(env, blind)
+        assert report.regret == 1
+        assert "states share an observation, and the optimum" in str(report)
+    assert "Note" not in str(grade(with_model(Corridor(length=2)), lambda seen: 1))
 
 
 @settings(max_examples=5)
@@ -143,6 +208,8 @@ def until_six(rng):
     ("draw", "words"),
     [
         (lambda rng: rng.normal() > 0, "np_random.normal"),
+        (lambda rng: rng.choice(3, 2, False, shuffle=False)[0], r"choice\(shuffle=False"),
+        (lambda rng: rng.random(out=np.zeros(1))[0] < 0.5, r"random\(out="),
         (lambda rng: rng.random(), "uses the value"),
         (lambda rng: rng.random() < rng.random(), "uses the value"),
         (lambda rng: np.log(rng.random()) < -1, "raised TypeError.*only these draws"),

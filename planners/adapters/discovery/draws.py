@@ -2,8 +2,9 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
-from functools import partialmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partialmethod
 from itertools import pairwise
 from numbers import Real
 from typing import Any, NoReturn
@@ -21,6 +22,8 @@ MANY_DRAWS, LEAST_PROBABILITY = 20, 1e-30
 ROUNDING = 1e-13
 TOO_MANY = f"has too many branches: over {MOST_BRANCHES:,}, or a loop that draws until it succeeds"
 FOLLOWED = "integers, choice, permutation, shuffle, binomial, and random or uniform in a comparison"
+# Each draw is first made for real, which checks its arguments and shows the type of its result.
+REAL = np.random.default_rng(0)
 
 
 class CannotFollow(BaseException):
@@ -63,56 +66,75 @@ class ScriptedGenerator:
             raise CannotFollow(TOO_MANY)
         return option
 
-    def random(self, size: Any = None, dtype: Any = None) -> Any:
+    def random(self, size: Any = None, dtype: Any = float, out: Any = None) -> Any:
         """Numbers from 0 to 1, which are decided only as far as they are compared."""
+        if out is not None:
+            raise CannotFollow("uses np_random.random(out=), which cannot be followed")
         return self.uniform(0.0, 1.0, size)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         """Numbers from `low` to `high`, which are decided only as far as they are compared."""
-        return _each(lambda a, b: Uniform(self, [0.0, 1.0], b - a, a), size, object, low, high)
+        real = REAL.uniform(low, high, size)
+        kind = float if isinstance(real, float) else np.float64
+        drawn = [Uniform(self, [0.0, 1.0], b - a, a, kind) for a, b in _entries(real, low, high)]
+        return drawn[0] if kind is float else np.array(drawn).reshape(real.shape).view(Uniforms)
 
     def integers(
-        self, low: Any, high: Any = None, size: Any = None, dtype: Any = int, endpoint: bool = False
+        self,
+        low: Any,
+        high: Any = None,
+        size: Any = None,
+        dtype: Any = np.int64,
+        endpoint: bool = False,
     ) -> Any:
         """Whole numbers, all equally probable."""
-
-        def integer(low: int, high: int) -> int:
-            return int(low) + self.pick(_equal(int(high) - int(low) + endpoint))
-
-        return _each(integer, size, dtype, *((0, low) if high is None else (low, high)))
+        real = REAL.integers(low, high, size, dtype, endpoint)
+        bounds = _entries(real, 0, low) if high is None else _entries(real, low, high)
+        drawn = [int(a) + self.pick(_equal(int(b) - int(a) + endpoint)) for a, b in bounds]
+        return _like(real, drawn)
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
         """The number of successes in `n` trials."""
+        real = REAL.binomial(n, p, size)
+        return _like(real, [self.pick(_binomial(*each)) for each in _entries(real, n, p)])
 
-        def successes(n: int, p: float) -> int:
-            return self.pick([math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in range(n + 1)])
-
-        return _each(successes, size, int, n, p)
-
-    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+    def choice(
+        self,
+        a: Any,
+        size: Any = None,
+        replace: bool = True,
+        p: Any = None,
+        axis: int = 0,
+        shuffle: bool = True,
+    ) -> Any:
         """Elements of `a`, or numbers below `a`."""
-        count = len(a) if np.ndim(a) else int(a)
+        if not shuffle:  # the order then depends on NumPy's algorithm
+            raise CannotFollow("uses np_random.choice(shuffle=False), which cannot be followed")
+        count = np.shape(a)[axis] if np.ndim(a) else a
+        real = REAL.choice(count, size, replace, p)
         weights = _equal(count) if p is None else np.asarray(p, float).tolist()
+        drawn = []
+        for _ in range(np.size(real)):
+            drawn.append(self.pick(weights))
+            weights[drawn[-1]] *= replace
+        indices = _like(real, drawn)
+        return np.asarray(a).take(indices, axis) if np.ndim(a) else indices
 
-        def index() -> int:
-            option = self.pick(weights)
-            weights[option] *= replace
-            return option
-
-        indices = _each(index, size, int)
-        return np.asarray(a)[indices] if np.ndim(a) else indices
-
-    def permutation(self, x: Any) -> Any:
+    def permutation(self, x: Any, axis: int = 0) -> Any:
         """The elements of `x`, or the numbers below `x`, in a random order."""
-        return self.choice(x, len(x) if np.ndim(x) else x, replace=False)
+        return self.choice(x, np.shape(x)[axis] if np.ndim(x) else x, replace=False, axis=axis)
 
-    def shuffle(self, x: Any) -> None:
-        """Put a list or an array in a random order."""
-        order = self.permutation(len(x))
-        x[:] = x[order] if isinstance(x, np.ndarray) else [x[index] for index in order]
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """Put an array, a list or another sequence in a random order."""
+        if isinstance(x, np.ndarray):
+            x[:] = self.permutation(x, axis)
+            return
+        items = list(x)
+        for place, index in enumerate(self.permutation(len(items))):
+            x[place] = items[index]
 
     def __getattr__(self, name: str) -> NoReturn:
-        if name[0] == "_" or not hasattr(np.random.Generator, name):
+        if name[0] == "_" or not hasattr(REAL, name):
             raise AttributeError(name)
         raise CannotFollow(f"uses np_random.{name}, and only these can be followed: {FOLLOWED}")
 
@@ -123,38 +145,64 @@ def _equal(count: int) -> list[float]:
     return [1.0] * count
 
 
-def _each(draw: Callable[..., Any], size: Any, dtype: Any, *parameters: Any) -> Any:
-    """One draw, or an array of draws, with parameters that broadcast as NumPy's do."""
-    shape = np.broadcast_shapes(*map(np.shape, parameters)) if size is None else size
-    drawn = np.empty(shape, dtype)
-    columns = [np.broadcast_to(each, drawn.shape).ravel().tolist() for each in parameters]
-    for index in range(drawn.size):
-        drawn.flat[index] = draw(*(column[index] for column in columns))
-    return drawn[()]
+@lru_cache(256)
+def _binomial(n: int, p: float) -> Sequence[float]:
+    from scipy import stats
+
+    if n >= MOST_BRANCHES:
+        raise CannotFollow(TOO_MANY)
+    return tuple(stats.binom.pmf(np.arange(n + 1), n, p).tolist())
 
 
+def _entries(real: Any, *parameters: Any) -> Iterator[tuple[Any, ...]]:
+    """The parameters of each entry of a real draw, broadcast as NumPy does it."""
+    columns = (np.broadcast_to(each, np.shape(real)).ravel().tolist() for each in parameters)
+    return zip(*columns, strict=True)
+
+
+def _like(real: Any, drawn: list[int]) -> Any:
+    """The scripted entries, with the type and the shape of a real draw."""
+    if isinstance(real, np.ndarray):
+        return np.array(drawn, real.dtype).reshape(real.shape)
+    return type(real)(drawn[0])
+
+
+class Uniforms(np.ndarray[Any, Any]):
+    """An array of `Uniform`. As in a real one, `tolist` turns NumPy's floats into Python's."""
+
+    def __array_wrap__(self, array: Any, *_: Any, **__: Any) -> Any:
+        return array.view(Uniforms) if array.dtype == object else np.asarray(array)[()]
+
+    def tolist(self) -> Any:
+        plain = np.frompyfunc(lambda number: replace(number, kind=float), 1, 1)
+        array = np.asarray(self)
+        return (plain(array) if array.dtype == object else array).tolist()
+
+
+@dataclass(eq=False)
 class Uniform:
     """The number `shift + scale * u`, where `u` is uniform and known only to lie in `interval`.
 
     A comparison cuts the interval at the threshold, and the generator picks one of the pieces.
+    `kind` is the type of the real number. It matters: `True + True` is 2, but NumPy's sum is True.
     """
+
+    generator: ScriptedGenerator
+    interval: list[float]
+    scale: float
+    shift: float
+    kind: Callable[[float], float]
 
     __array_ufunc__ = None  # so that `array > uniform` calls the comparisons below
 
-    def __init__(
-        self, generator: ScriptedGenerator, interval: list[float], scale: float, shift: float
-    ) -> None:
-        self._generator, self._interval = generator, interval
-        self._scale, self._shift = scale, shift
-
     def _decided(self, thresholds: Sequence[float]) -> float:
         """Decide between which thresholds the number lies, and return a value from there."""
-        low, high = self._interval
-        cuts = {(each - self._shift) / self._scale for each in thresholds} if self._scale else ()
+        low, high = self.interval
+        cuts = {(each - self.shift) / self.scale for each in thresholds} if self.scale else ()
         inside = (cut for cut in cuts if low * (1 + ROUNDING) < cut < high * (1 - ROUNDING))
         pieces = list(pairwise([low, *sorted(inside), high]))
-        self._interval[:] = low, high = pieces[self._generator.pick([b - a for a, b in pieces])]
-        return self._shift + self._scale * (low + high) / 2
+        self.interval[:] = low, high = pieces[self.generator.pick([b - a for a, b in pieces])]
+        return self.kind(self.shift + self.scale * (low + high) / 2)
 
     def _compare(self, compare: Callable[[Any, Any], Any], other: Any) -> Any:
         if other is self:  # as in `searchsorted`
@@ -169,8 +217,9 @@ class Uniform:
     def _times_plus(self, factor: Any, term: Any) -> "Uniform":
         if not (isinstance(factor, Real) and isinstance(term, Real)):
             self._refuse()
-        scale, shift = self._scale * float(factor), self._shift * float(factor) + float(term)
-        return Uniform(self._generator, self._interval, scale, shift)
+        scale, shift = self.scale * float(factor), self.shift * float(factor) + float(term)
+        kind = float if type(self.kind(0) * factor + term) is float else np.float64
+        return replace(self, scale=scale, shift=shift, kind=kind)
 
     def __add__(self, other: Any) -> "Uniform":
         return self._times_plus(1, other)
@@ -187,7 +236,7 @@ class Uniform:
     __radd__, __rmul__ = __add__, __mul__
 
     def __int__(self) -> int:
-        least, most = sorted([self._shift, self._shift + self._scale])
+        least, most = sorted([self.shift, self.shift + self.scale])
         if most - least > MOST_BRANCHES:
             raise CannotFollow(TOO_MANY)
         return int(self._decided(range(math.floor(least), math.ceil(most))))

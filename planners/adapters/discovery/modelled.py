@@ -1,6 +1,7 @@
 """The wrapper that `with_model` returns."""
 
 import copy
+import random
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,20 +10,25 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import ArrayLike
 
 from planners.adapters.discovery.draws import ScriptedGenerator
 from planners.adapters.discovery.replay import BEFORE_RESET, play, reset_with, unseen
 from planners.adapters.discovery.search import LEAVES_OUT, Search, StateOf, state_key, way_to
+from planners.adapters.discovery.verify import repeat_every_branch, take_detours
 from planners.adapters.env import ModelTable
 from planners.adapters.sources import gamma_of
-from planners.adapters.spaces import Numbering
+from planners.adapters.spaces import Numbering, actions_of
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP
 from planners.models.tables import from_table
 
+# The last check plays this many steps and resets, with real random draws.
+REAL_STEPS, REAL_RESETS = 2000, 200
 
-class ModelledEnv(gym.Wrapper[Any, Any, Any, Any]):
+
+class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Plays the real env, and checks each step against the model that was found for it.
 
     Attributes:
@@ -32,10 +38,40 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any]):
     """
 
     def __init__(
-        self, search: Search, state: StateOf, seeds: Sequence[int | None], keys: Sequence[Hashable]
+        self,
+        env: Any,
+        state: StateOf,
+        seeds: Sequence[int | None],
+        max_states: int,
+        max_seconds: float,
     ) -> None:
-        super().__init__(search.env)
-        self._state, self._seeds, self._way_in = state, seeds, search.way_in
+        # Gymnasium makes the env again from these, for `check_env` and `gym.make(env.spec)`.
+        limits = {"max_states": max_states, "max_seconds": max_seconds}
+        RecordConstructorArgs.__init__(
+            self, _disable_deepcopy=True, state=state, seeds=seeds, **limits
+        )
+        gym.Wrapper.__init__(self, env)
+        self._state, self._seeds = state, seeds
+        self._s: int | None = None
+        self._episode: list[tuple[Any, Any]] = []  # the generator's state, and the seed or action
+        if (actions := actions_of(env)) is None:
+            raise ValueError(f"with_model needs Discrete actions, not {shown(env.action_space)}")
+        rng = random.Random(0)
+        with unseen(env), Search(env, state, actions, max_states, max_seconds) as search:
+            search.explore(seeds)
+            repeat_every_branch(search, rng)
+            take_detours(search, rng)
+            search.check_generators()
+            self._take_model(search, _state_order(search, not state, max_states))
+            self.reset(seed=0)
+            for turn in range(REAL_STEPS + REAL_RESETS):
+                search.watch_the_time()
+                if turn >= REAL_STEPS or any(self.step(rng.choice(actions))[2:4]):
+                    self.reset()
+        self._s, self._episode = None, []
+
+    def _take_model(self, search: Search, keys: Sequence[Hashable]) -> None:
+        self._way_in = search.way_in
         self._numbers = {key: number for number, key in enumerate(keys)}
         # The search numbered the states as it found them.
         self._found = {self._numbers[key]: n for n, key in enumerate(search.keys) if n}
@@ -43,11 +79,10 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any]):
             search.observations[self._found[n]] if n in self._found else key
             for n, key in enumerate(keys)
         ]
-        self._first_action = first = int(self.action_space.start)  # type: ignore[attr-defined]
-        self.mdp = _model(search, keys, self._found, len(seeds))
-        self.P, self.initial_state_distrib = ModelTable(self.mdp, first), np.array(self.mdp.starts)
-        self._s: int | None = None
-        self._episode: list[tuple[Any, Any]] = []  # the generator's state, and the seed or action
+        self._first_action = search.actions.start
+        self.mdp = _model(search, keys, self._found, len(self._seeds))
+        self.P = ModelTable(self.mdp, self._first_action)
+        self.initial_state_distrib = np.array(self.mdp.starts)
 
     @property
     def s(self) -> int | None:
@@ -119,12 +154,8 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any]):
                         reset_with(self.env, action, generator)
                 generator.bit_generator.state, self._s = position, kept
 
-    def forget_episode(self) -> None:
-        """Make the env as a new one is, in need of a reset."""
-        self._s, self._episode = None, []
 
-
-def state_order(search: Search, by_observation: bool, max_states: int) -> Sequence[Hashable]:
+def _state_order(search: Search, by_observation: bool, max_states: int) -> Sequence[Hashable]:
     """The keys of the model's states, in the order of their observations if those are discrete."""
     numbering = Numbering.of(search.env.observation_space)
     keys = search.keys[1:]

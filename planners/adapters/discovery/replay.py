@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from planners.adapters.asking import global_generators
 from planners.adapters.discovery.draws import Script, ScriptedGenerator
-from planners.adapters.observations import replaced
+from planners.adapters.restoring import global_generators, replaced
 from planners.adapters.wrappers import layers_of
 
 BEFORE_RESET = 0  # the number of the state whose "actions" are the seeds of `reset`

@@ -1,24 +1,16 @@
 """Give any small env its exact model."""
 
-import random
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from planners import checks
 from planners.adapters.discovery.draws import MOST_BRANCHES
-from planners.adapters.discovery.replay import unseen
-from planners.adapters.discovery.search import Search
-from planners.adapters.discovery.verify import repeat_every_branch, take_detours
 from planners.adapters.playing import one_env
-from planners.adapters.spaces import actions_of
 from planners.checks import shown
 
 if TYPE_CHECKING:
     from planners.adapters.discovery.modelled import ModelledEnv
-
-# The last check plays this many steps and resets, with real random draws.
-REAL_STEPS, REAL_RESETS = 2000, 200
 
 
 def with_model(
@@ -61,27 +53,12 @@ def with_model(
         >>> round(planners.solve(env, gamma=1).start_value, 4)
         14.0
     """
-    from planners.adapters.discovery.modelled import ModelledEnv, state_order
+    from planners.adapters.discovery.modelled import ModelledEnv
 
-    if (actions := actions_of(one_env(env, "with_model"))) is None:
-        raise ValueError(f"with_model needs Discrete actions, not {shown(env.action_space)}")
     if state is not None and not callable(state):
         raise ValueError(f"state is {shown(state)}; give a function of env.unwrapped")
-    starts, rng = _checked_seeds(seeds), random.Random(0)
     limits = checks.count(max_states, "max_states"), checks.positive(max_seconds, "max_seconds")
-    with unseen(env), Search(env, state, actions, *limits) as search:
-        search.explore(starts)
-        repeat_every_branch(search, rng)
-        take_detours(search, rng)
-        search.check_generators()
-        modelled = ModelledEnv(search, state, starts, state_order(search, not state, max_states))
-        modelled.reset(seed=0)
-        for turn in range(REAL_STEPS + REAL_RESETS):
-            search.watch_the_time()
-            if turn >= REAL_STEPS or any(modelled.step(rng.choice(actions))[2:4]):
-                modelled.reset()
-    modelled.forget_episode()
-    return modelled
+    return ModelledEnv(one_env(env, "with_model"), state, _checked_seeds(seeds), *limits)
 
 
 def _checked_seeds(seeds: Iterable[int] | None) -> list[int | None]:
