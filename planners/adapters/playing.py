@@ -88,7 +88,9 @@ class NumberedEnv:
 
     def __init__(self, env: Any) -> None:
         numbering, actions = discrete_spaces(one_env(env, "a learner").observation_space, env)
-        self._env, self._number, self.first_action = env, numbering.number, actions.start
+        self._env, self.first_action = env, actions.start
+        is_its_own_number = numbering.scalar and numbering.starts == (0,)
+        self._number: Callable[[Any], int] = int if is_its_own_number else numbering.number
         self._seen: Any = None
         self.available = np.ones((numbering.size, len(actions)), bool)
         mdp = getattr(model_owner(env), "mdp", None)  # only a model from `as_env` lacks actions

@@ -9,8 +9,8 @@ import numpy as np
 
 from planners.array_types import Floats, Ints
 from planners.checks import shown
-from planners.learners.common.algorithm import Control, as_array, flag
-from planners.learners.common.loop import Loop, Rate
+from planners.learners.common.algorithm import Control, Prediction, as_array, flag
+from planners.learners.common.loop import Kind, Loop, Rate
 from planners.learners.common.records import Step, Transition
 from planners.learners.registry import LEARNERS
 
@@ -21,7 +21,8 @@ class Learner(Loop):
     Args:
         env: A Gymnasium env with discrete observations and actions. It is reset at once, and
             again after each episode's last step.
-        method: The name of the learner's function, such as "sarsa" or "td".
+        method: The name of the learner's function, such as "sarsa" or "td". Or a class of your
+            own, such as a subclass of `planners.learners.q_learning.QLearning`.
         gamma: The discount. By default it is the env's own.
         seed: Seeds the env and the learner.
         epsilon: The probability of a random action: a number, which stays as it is, or a
@@ -55,7 +56,7 @@ class Learner(Loop):
     def __init__(
         self,
         env: Any,
-        method: str = "q_learning",
+        method: str | Kind = "q_learning",
         gamma: float | None = None,
         seed: int | None = None,
         epsilon: Rate = 0.1,
@@ -63,9 +64,13 @@ class Learner(Loop):
         q: Any = None,
         **options: Any,
     ) -> None:
-        if not (isinstance(method, str) and method in LEARNERS):
-            raise ValueError(f"method is {shown(method)}; give one of {', '.join(LEARNERS)}")
-        super().__init__(env, LEARNERS[method], gamma, seed, epsilon, alpha, q=q, **options)
+        kind = LEARNERS.get(method) if isinstance(method, str) else method
+        if not (isinstance(kind, type) and issubclass(kind, Control | Prediction)):
+            raise ValueError(
+                f"method is {shown(method)}; give one of {', '.join(LEARNERS)}, or a subclass of "
+                "a learner's class, such as planners.learners.q_learning.QLearning"
+            )
+        super().__init__(env, kind, gamma, seed, epsilon, alpha, q=q, **options)
 
     def step(self, action: int | None = None) -> Step:
         """Take one step in the env, and learn from it.

@@ -13,6 +13,7 @@ from helpers import make
 import planners
 from planners import Learner, grade
 from planners.learners.common import loop
+from planners.learners.q_learning import QLearning
 from planners.learners.registry import LEARNERS
 
 FUNCTIONS = {name: getattr(planners, name) for name in LEARNERS}
@@ -237,3 +238,22 @@ def test_nothing_is_learned_from_a_list_with_a_bad_transition(bad):
     with pytest.raises(ValueError, match="transition 1"):
         learner.feed([(1, 2, 1.0, 2, True), bad])
     assert not learner.q.any()
+
+
+class Twice(QLearning):
+    def learn(self, step):
+        return super().learn(step) + super().learn(step)
+
+
+def test_a_learner_runs_a_class_of_ones_own():
+    learner = planners.Learner(make("S.G"), Twice, alpha=0.5, seed=0)
+    [step] = learner.feed([(1, 2, 1.0, 2, True)])
+    assert [update.new for update in step.updates] == [0.5, 0.75]
+    learner.run(episodes=20)
+    assert learner.policy[:2].tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("method", [int, planners.q_learning, None, ["sarsa"]])
+def test_a_method_that_is_no_learner_is_refused(method):
+    with pytest.raises(ValueError, match=r"give one of .* or a subclass"):
+        planners.Learner(make(), method)

@@ -36,7 +36,7 @@ def flag(value: object, name: str) -> bool:
 class Algorithm:
     """An update rule. The command and the explorer show it from its class attributes alone."""
 
-    name: ClassVar[str]
+    name: ClassVar[str] = "this learner"
     title: ClassVar[str]
     rule: ClassVar[str]  # its target, in words
     source: ClassVar[str]  # what `Update.future` is; may name {next_state} and {next_action}
@@ -123,7 +123,10 @@ class Control(Algorithm):
         return [action for action, value in enumerate(self.q[state]) if value != UNAVAILABLE]
 
     def best_actions(self, state: int) -> list[int]:
-        best = max(row := self.q[state])
+        row = self.q[state]
+        best = max(row)
+        if row.count(best) == 1:  # the usual case, in a third of the time
+            return [row.index(best)]
         return [action for action, value in enumerate(row) if value == best]
 
     def table(self) -> Floats:
