@@ -17,7 +17,6 @@ from planners.diagnosis.diagnosis import Diagnosis
 from planners.evaluation import evaluate, occupancy
 from planners.grading.grade import Grade, grade
 from planners.grading.rollout import Episode, discounted_return, rollout
-from planners.learners.common.records import Learned, Predicted, Step, Update
 from planners.learners.double_q_learning import double_q_learning
 from planners.learners.dyna_q import dyna_q
 from planners.learners.expected_sarsa import expected_sarsa
@@ -25,6 +24,7 @@ from planners.learners.learn_model import learn_model
 from planners.learners.learner import Learner
 from planners.learners.monte_carlo import monte_carlo
 from planners.learners.q_learning import q_learning
+from planners.learners.records import Learned, Predicted, Step, Update
 from planners.learners.sarsa import sarsa
 from planners.learners.td import td
 from planners.models.mdp import MDP

@@ -4,11 +4,10 @@ from functools import partial
 from typing import Any, ClassVar
 
 from planners import checks
-from planners.learners.common.algorithm import Option
-from planners.learners.common.loop import Rate
-from planners.learners.common.records import Learned, Transition, Update
-from planners.learners.common.training import train
+from planners.learners.algorithm import Option
+from planners.learners.loop import Rate, train
 from planners.learners.q_learning import QLearning
+from planners.learners.records import Learned, Transition, Update
 
 
 class DynaQ(QLearning):

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
-from planners.learners.common.algorithm import Control
-from planners.learners.common.loop import Rate
-from planners.learners.common.records import Learned, Transition, Update
-from planners.learners.common.training import train
+from planners.learners.algorithm import Control
+from planners.learners.loop import Rate, train
+from planners.learners.records import Learned, Transition, Update
 from planners.models.mdp import MDP
 from planners.solve import solve
 

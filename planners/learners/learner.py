@@ -9,9 +9,9 @@ import numpy as np
 
 from planners.array_types import Floats, Ints
 from planners.checks import shown
-from planners.learners.common.algorithm import Control, Prediction, as_array, flag
-from planners.learners.common.loop import Kind, Loop, Rate
-from planners.learners.common.records import Step, Transition
+from planners.learners.algorithm import Control, Prediction, as_array, flag
+from planners.learners.loop import Kind, Loop, Rate
+from planners.learners.records import Step, Transition
 from planners.learners.registry import LEARNERS
 
 

@@ -2,10 +2,9 @@
 
 from typing import Any, ClassVar
 
-from planners.learners.common.algorithm import Option, Prediction, flag
-from planners.learners.common.loop import Rate
-from planners.learners.common.records import Predicted, Transition, Update
-from planners.learners.common.training import train
+from planners.learners.algorithm import Option, Prediction, flag
+from planners.learners.loop import Rate, train
+from planners.learners.records import Predicted, Transition, Update
 
 
 class MonteCarlo(Prediction):

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from planners.learners.common import traces
-from planners.learners.common.algorithm import Control
-from planners.learners.common.loop import Rate
-from planners.learners.common.records import Learned, Transition, Update
-from planners.learners.common.training import train
+from planners.learners.algorithm import TRACE_OPTIONS, Control, check_finite, traces_after_visit
+from planners.learners.loop import Rate, train
+from planners.learners.records import Learned, Transition, Update
 
 
 class Sarsa(Control):
@@ -14,7 +12,7 @@ class Sarsa(Control):
     rule = "reward + gamma × Q(next, next action)"
     source = "Q of {next_action} in {next_state}"
     needs_next_action = True
-    options = traces.OPTIONS
+    options = TRACE_OPTIONS
     trace: float
     accumulate: bool
 
@@ -32,10 +30,10 @@ class Sarsa(Control):
             return [Update([step], future, target, alpha, old)]
 
         decay = self.gamma * self.trace
-        self.traces = traces.after_visit(self.traces, (state, action), decay, self.accumulate)
+        self.traces = traces_after_visit(self.traces, (state, action), decay, self.accumulate)
         for (s, a), z in self.traces.items():
             q[s][a] += self.step_size((s, a)) * z * (target - old)
-        traces.check_finite(target - old)
+        check_finite(target - old)
         return [Update([step], future, target, alpha, old, trace=self.traces[state, action])]
 
 

@@ -3,11 +3,15 @@
 from typing import Any, ClassVar
 
 from planners import checks
-from planners.learners.common import traces
-from planners.learners.common.algorithm import Option, Prediction
-from planners.learners.common.loop import Rate
-from planners.learners.common.records import Predicted, Transition, Update
-from planners.learners.common.training import train
+from planners.learners.algorithm import (
+    TRACE_OPTIONS,
+    Option,
+    Prediction,
+    check_finite,
+    traces_after_visit,
+)
+from planners.learners.loop import Rate, train
+from planners.learners.records import Predicted, Transition, Update
 
 
 class TD(Prediction):
@@ -15,7 +19,7 @@ class TD(Prediction):
     rule, source = "reward + gamma × V(next)", "V of {next_state}"
     options: ClassVar = {
         "n": Option(1, "How many rewards the target adds up before it bootstraps.", checks.count),
-        **traces.OPTIONS,
+        **TRACE_OPTIONS,
     }
     n: int
     trace: float
@@ -49,10 +53,10 @@ class TD(Prediction):
             return Update(steps, future, target, alpha, old, table="V")
 
         decay = self.gamma * self.trace
-        self.traces = traces.after_visit(self.traces, state, decay, self.accumulate)
+        self.traces = traces_after_visit(self.traces, state, decay, self.accumulate)
         for s, z in self.traces.items():
             v[s] += self.step_size(s) * z * (target - old)
-        traces.check_finite(target - old)
+        check_finite(target - old)
         return Update(steps, future, target, alpha, old, table="V", trace=self.traces[state])
 
 

@@ -126,7 +126,7 @@ def learning() -> None:
         theirs = _bettermdptools_step(make)
         versus(
             "A step of `q_learning`",
-            ours / planners.learners.common.training.STEPS,
+            ours / planners.learners.loop.STEPS,
             f"bettermdptools on {name}",
             theirs,
         )

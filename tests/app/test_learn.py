@@ -12,7 +12,7 @@ from planners import Learned
 from planners.app.experiments.charts import medians, sparkline
 from planners.app.experiments.learning import pooled, trial_of
 from planners.app.study.worlds import env_of
-from planners.learners.common.records import Checkpoint
+from planners.learners.records import Checkpoint
 from planners.learners.registry import LEARNERS
 
 

@@ -12,7 +12,7 @@ from helpers import make
 
 import planners
 from planners import Learner, grade
-from planners.learners.common import loop
+from planners.learners import loop
 from planners.learners.q_learning import QLearning
 from planners.learners.registry import LEARNERS
 

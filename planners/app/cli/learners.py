@@ -10,7 +10,7 @@ from planners.app.experiments.learning import EPSILON, NAMED_POLICIES, OPTIONS, 
 from planners.app.study.parameters import flag
 from planners.app.subjects.subject import Subject
 from planners.array_types import Floats
-from planners.learners.common.training import STEPS
+from planners.learners.loop import STEPS
 from planners.learners.registry import LEARNERS
 
 # Each number that a learner may take, with its type and its help.

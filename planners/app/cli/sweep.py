@@ -23,7 +23,7 @@ from planners.app.experiments.charts import save_charts
 from planners.app.experiments.runs import SOLVE, Setup
 from planners.app.experiments.workers import cluster, local
 from planners.app.study.columns import MOST_ROWS
-from planners.learners.common.training import STEPS
+from planners.learners.loop import STEPS
 from planners.learners.registry import LEARNERS
 
 

@@ -11,7 +11,7 @@ import planners
 from planners.app.study.answers import one_hot
 from planners.app.subjects.subject import Subject
 from planners.array_types import Floats, Mask
-from planners.learners.common.training import train
+from planners.learners.loop import train
 from planners.learners.registry import LEARNERS
 
 GRADED_STATES = 30_000  # summed over a run's graded checkpoints: about what the learning costs

@@ -20,8 +20,8 @@ from planners.app.study.decimals import (
 )
 from planners.app.study.equation import Backup, Draft, Line, place
 from planners.array_types import Floats, Ints, Mask
-from planners.learners.common.loop import Kind
-from planners.learners.common.records import Step, Update
+from planners.learners.loop import Kind
+from planners.learners.records import Step, Update
 from planners.ties import best_actions
 
 MOST_LINES = 3

@@ -4,6 +4,7 @@ An algorithm holds its table and its update rule, and never sees the env. Tables
 floats and lists, which Python reads several times faster than single entries of an array.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -12,11 +13,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from planners import checks
 from planners.array_types import Floats, Ints, Mask
 from planners.checks import shown
-from planners.learners.common.records import Transition, Update
+from planners.learners.records import Transition, Update
 
 UNAVAILABLE = -np.inf  # the Q of an action that a state does not have
+NEGLIGIBLE = 1e-6  # a smaller trace is dropped, so that a step does not cost a whole episode
 
 
 class Option(NamedTuple):
@@ -31,6 +34,12 @@ def flag(value: object, name: str) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     raise ValueError(f"{name} is {shown(value)}; give True or False")
+
+
+TRACE_OPTIONS = {
+    "trace": Option(0.0, "Lambda, the decay of the eligibility traces.", checks.fraction),
+    "accumulate": Option(False, "A visit adds 1 to a trace, and does not set it to 1.", flag),
+}
 
 
 class Algorithm:
@@ -152,3 +161,17 @@ def _initial(name: str, table: Any, needed: Mask) -> Floats:
     if initial.shape != needed.shape or not np.isfinite(initial[needed]).all():
         raise ValueError(f"{name} is {shown(table)}; give finite numbers of shape {needed.shape}")
     return initial
+
+
+def traces_after_visit(
+    traces: dict[Any, float], entry: Any, decay: float, accumulate: bool
+) -> dict[Any, float]:
+    """Every eligibility trace decays by gamma lambda, and then that of the visited entry is raised."""
+    traces = {key: z for key, old in traces.items() if (z := decay * old) > NEGLIGIBLE}
+    traces[entry] = 1.0 + (traces.get(entry, 0.0) if accumulate else 0.0)
+    return traces
+
+
+def check_finite(error: float) -> None:
+    if not math.isfinite(error):
+        raise ValueError("the values diverged; lower alpha or trace, or use accumulate=False")

@@ -1,1 +1,0 @@
-"""What all the learners share: their tables, the loop that plays the env, and their records."""
