@@ -10,24 +10,30 @@ import numpy as np
 from planners.adapters.agents import Reader
 from planners.adapters.asking import Question
 from planners.adapters.recognition import Recogniser
-from planners.adapters.sources import as_mdp
+from planners.adapters.sources import model_of
 from planners.adapters.spaces import Numbering, actions_of, discrete_spaces
-from planners.adapters.wrappers import model_owner
+from planners.adapters.wrappers import Layers
 from planners.array_types import Floats
 from planners.checks import ModelError, shown
 from planners.models.named import SUM_TOLERANCE
+from planners.models.policies import Policy
 from planners.models.tables import from_table
 
 
 def actor_for(
-    env: Any, name: str, agent: Any, seed: int | None, batched: bool = False, horizon: Any = None
+    env: Layers, name: str, agent: Any, seed: int | None, batched: bool = False, horizon: Any = None
 ) -> "Actor":
     """The actor for the agent that was given as the keyword `name`."""
     # The env gets `seed` too, and its slips must not repeat the agent's draws.
     rng = np.random.default_rng(None if seed is None else [seed, 1])
+    reader = None
+    if env.actions == actions_of(env.owner):
+        with suppress(ModelError):  # playing needs only the states, so any wrapper will do
+            reader = Reader(env, mdp=model_of(env))
     if callable(agent):
-        return FunctionActor(env, name, agent, rng, batched)
-    return TableActor(env, name, agent, rng, horizon)
+        return FunctionActor(env, reader, rng, name, agent, batched)
+    reader = reader or _reader_by_spaces(env)
+    return TableActor(env, reader, rng, reader.policy(horizon=horizon, **{name: agent}))
 
 
 class Actor:
@@ -40,20 +46,16 @@ class Actor:
 
     steps: int | None = None
 
-    def __init__(self, env: Any, reader: Reader | None, rng: np.random.Generator) -> None:
+    def __init__(self, env: Layers, reader: Reader | None, rng: np.random.Generator) -> None:
         self.reader, self._rng = reader, rng
-        self._observer = observer = reader.observer if reader else None
-        self._numbering = (
-            None if observer and observer.renumbers else Numbering.of(env.observation_space)
-        )
-        # `s` is the state, as in toy_text, unless it is an observation that has another number.
-        self._holder: Any = None
-        if observer and (
-            hasattr(observer.base, "observation_of")
-            or Numbering.of(observer.base.observation_space)
-            == ((observer.mdp.n_states,), (0,), True)
-        ):
-            self._holder = observer.base
+        self._numbering = Numbering.of(env.all[0].observation_space)
+        self._holder: Any = None  # the layer whose `s` is the number of the state, as in toy_text
+        if reader and (observer := reader.observer):
+            base, by_number = observer.base, Numbering((reader.mdp.n_states,), (0,), scalar=True)
+            if hasattr(base, "observation_of") or Numbering.of(base.observation_space) == by_number:
+                self._holder = base
+            if observer.renumbers:
+                self._numbering = None
 
     def state(self, seen: Any) -> Any:
         """The number of the state whose observation the env has just given, if that is known."""
@@ -75,12 +77,9 @@ class TableActor(Actor):
 
     reader: Reader
 
-    def __init__(
-        self, env: Any, name: str, table: Any, rng: np.random.Generator, horizon: int | None
-    ) -> None:
-        super().__init__(env, _reader_by_model(env) or _reader_by_spaces(env), rng)
-        self._policy = self.reader.policy(horizon=horizon, **{name: table})
-        self._first = (actions_of(env) or [0])[0]
+    def __init__(self, env: Layers, reader: Reader, rng: np.random.Generator, policy: Policy):
+        super().__init__(env, reader, rng)
+        self._policy, self._first = policy, env.actions.start if env.actions else 0
         self.steps = len(self._policy.rules) if self._policy.timed else None
         self._actions: dict[int, int] = {}  # those met so far that depend only on the state
         self._recogniser: Recogniser | None = None
@@ -114,8 +113,8 @@ class TableActor(Actor):
         return action
 
     def _recognised(self, seen: Any) -> int:
-        assert self._observer
-        self._recogniser = self._recogniser or Recogniser(self._observer, self.reader.reached)
+        assert self.reader.observer
+        self._recogniser = self._recogniser or Recogniser(self.reader.observer, self.reader.reached)
         if (state := int(self._recogniser.states([seen], 1)[0])) < 0:
             raise ValueError(
                 f"no state of P has the observation {shown(seen)}; pass a function, not a table"
@@ -127,12 +126,13 @@ class FunctionActor(Actor):
     """Asks a function of the observation."""
 
     def __init__(
-        self, env: Any, name: str, function: Any, rng: np.random.Generator, batched: bool
+        self, env: Layers, reader: Any, rng: Any, name: str, function: Any, batched: bool
     ) -> None:
-        super().__init__(env, _reader_by_model(env), rng)
-        self._function, actions = function, actions_of(env)
+        super().__init__(env, reader, rng)
+        self._function, actions = function, env.actions
         if actions is None and (name != "policy" or batched):
-            raise ValueError(f"the actions are {env.action_space}; pass a function that gives one")
+            space = env.all[0].action_space
+            raise ValueError(f"the actions are {space}; pass a function that gives one")
         self._question = Question(function, name, actions, batched) if actions else None
 
     def act(self, step: int, state: Any, seen: Any) -> Any:
@@ -140,12 +140,8 @@ class FunctionActor(Actor):
         if (question := self._question) is None:  # the actions are not discrete
             return self._function(seen)
         name, actions, answer = question.name, question.actions, question.answer(seen)
-        if (
-            name == "policy"
-            and (action := float(answer[0])).is_integer()
-            and int(action) in actions
-        ):
-            return int(action)
+        if name == "policy" and float(answer[0]).is_integer() and int(answer[0]) in actions:
+            return int(answer[0])
         answer = np.asarray(answer)
         if name == "q" and not np.isnan(answer).any():
             has = self.reader.mdp.available[state] if self.reader and state is not None else True
@@ -159,21 +155,11 @@ class FunctionActor(Actor):
         )
 
 
-def _reader_by_model(env: Any) -> Reader | None:
-    """Playing needs only the model's states, so wrappers that change rewards do no harm."""
-    owner = model_owner(env)
-    if actions_of(env) == actions_of(owner):
-        with suppress(ModelError):
-            return Reader(env, mdp=as_mdp(owner, trust_subclass=True))
-    return None
-
-
-def _reader_by_spaces(env: Any) -> Reader:
+def _reader_by_spaces(layers: Layers) -> Reader:
     """With no model, the discrete observations stand for the states."""
-    if Numbering.of(env.observation_space):  # then the wrappers need not be known
-        env = SimpleNamespace(
-            observation_space=env.observation_space, action_space=env.action_space
-        )
+    env = layers.all[0]
+    if Numbering.of(space := env.observation_space):  # then the wrappers need not be known
+        env = SimpleNamespace(observation_space=space, action_space=env.action_space)
         env.unwrapped = env
     numbering, actions = discrete_spaces(env.unwrapped.observation_space, env)
     # Any model will do that has these states and actions, and no terminal state.

@@ -13,8 +13,8 @@ from planners.adapters.asking import ask
 from planners.adapters.observations import Observer, in_batches, key_of
 from planners.adapters.readings import Q, Reading, as_dict, read_array, read_dict
 from planners.adapters.recognition import Recogniser
-from planners.adapters.sources import Source, as_mdp, envs_in
-from planners.adapters.wrappers import time_limit
+from planners.adapters.sources import Source, as_mdp, checked_model
+from planners.adapters.wrappers import Layers
 from planners.array_types import Floats, Mask
 from planners.engine.numerics.graphs import leading_to, steps_to
 from planners.models.mdp import MDP
@@ -41,27 +41,30 @@ class Reader:
     """Reads agents for one source.
 
     Args:
-        source: An env, a `P` table or an `MDP`.
+        source: An env, a `P` table or an `MDP`; or an env that has been read already.
         batched: Whether a function takes many observations at once.
         mdp: The model to read by, in place of the source's own.
 
     Attributes:
+        layers: The env, or None if the source is not one.
+        envs: The env as it was given, and then the member that stands for a vector env's.
         starts: Where episodes begin, or None for anywhere. It is the model's own unless it is set
             before the first agent is read. A policy needs actions only where it goes from there.
     """
 
-    def __init__(self, source: Source, batched: bool = False, mdp: MDP | None = None) -> None:
-        self.batched = batched
-        self.envs = envs_in(source) if hasattr(source, "unwrapped") else []
-        self.mdp = mdp or as_mdp(self.envs[-1] if self.envs else source)
-        self.starts = self.mdp.starts
-        self.time_limit = time_limit(self.envs[-1]) if self.envs else None
+    def __init__(self, source: Any, batched: bool = False, mdp: MDP | None = None) -> None:
+        source = Layers(source) if hasattr(source, "unwrapped") else source
+        self.layers = layers = source if isinstance(source, Layers) else None
+        self.envs = layers.envs if layers else []
+        self.time_limit = layers.time_limit if layers else None
+        self.mdp = mdp or (checked_model(layers) if layers else as_mdp(source))
+        self.starts, self.batched = self.mdp.starts, batched
 
     @cached_property
     def observer(self) -> Observer | None:
         """What an agent sees in each state; None if the source is not an env."""
         reached = partial(getattr, self, "reached")
-        return Observer(self.envs, self.mdp, reached) if self.envs else None
+        return Observer(self.layers, self.mdp, reached) if self.layers else None
 
     @cached_property
     def live(self) -> Mask:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from planners.adapters.restoring import attributes_restored, generators_restored, replaced
-from planners.adapters.spaces import Numbering, actions_of, is_vector, space_of
-from planners.adapters.wrappers import USE_WITH_MODEL, has_memory, layers_of, model_owner
+from planners.adapters.spaces import Numbering, is_vector, space_of
+from planners.adapters.wrappers import USE_WITH_MODEL, Layers, has_memory
 from planners.array_types import Ints, Mask
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP
@@ -30,7 +30,7 @@ class Observer:
     """Gives the observation of each state.
 
     Args:
-        envs: The env, after the vector env that holds it if there is one.
+        env: The env.
         mdp: The env's model.
         reached: Gives the states that can occur. Wrappers, which may fail on a wall, see no others.
 
@@ -41,15 +41,14 @@ class Observer:
         checked: Whether the wrappers have shown that their observations depend on the state alone.
     """
 
-    def __init__(self, envs: Sequence[Any], mdp: MDP, reached: Callable[[], Mask]) -> None:
-        self.mdp, self._reached = mdp, reached
-        self.space = space_of(envs[0], "observation")
+    def __init__(self, env: Layers, mdp: MDP, reached: Callable[[], Mask]) -> None:
+        self._env, self.mdp, self._reached = env, mdp, reached
+        self.space = space_of(env.envs[0], "observation")
         self.numbering = Numbering.of(self.space)
-        self.first_action = (actions_of(envs[-1]) or [0])[0]
-        self.base = _base_of(envs[-1])
-        self._layers = [layer for env in reversed(envs) for layer in reversed(layers_of(env))]
-        outer = self._layers[self._layers.index(self.base) + 1 :]
-        self.wrappers = list(filter(_changes_observations, outer))
+        self.first_action = env.actions.start if env.actions else 0
+        self.base = _base_of(env)
+        self.wrappers = list(filter(_changes_observations, reversed(env.around(self.base))))
+        self._shared = [*env.all, env.envs[0].unwrapped]  # what is never copied
         one_for_each_state = self.numbering and self.numbering.sizes == (mdp.n_states,)
         self.renumbers = bool(self.wrappers) or not one_for_each_state
         self.checked = not self.wrappers
@@ -86,7 +85,7 @@ class Observer:
     @contextmanager
     def visiting(self, states: Ints) -> Iterator[Iterator[Any]]:
         """Put the env in each state in turn, give its observation, and then restore the env."""
-        with generators_restored(), attributes_restored(self.wrappers, self._layers):
+        with generators_restored(), attributes_restored(self.wrappers, self._shared):
             if not self.checked:
                 self._check_wrappers()
             with self._placing() as place:
@@ -96,7 +95,7 @@ class Observer:
     def in_no_state(self) -> Iterator[None]:
         """While a batch is answered, the env's `action_masks()` would be those of another state."""
         with ExitStack() as stack:
-            for layer in self._layers:
+            for layer in self._env.all:
                 if hasattr(layer, "action_masks"):
                     stack.enter_context(replaced(layer, "action_masks", _no_masks_for_a_batch))
             yield
@@ -111,7 +110,7 @@ class Observer:
         def hashed(seen: Any) -> list[int]:
             return [hash(key_of(stage)) for stage in self._through(seen)[1:]]
 
-        with replaced(self._layers[0], "render", _no_frames):
+        with replaced(self._env.bare, "render", _no_frames):
             with self._placing() as place:
                 first = np.array(list(map(hashed, self._placed(states, place))))
                 second = np.array(list(map(hashed, self._placed(again, place))))
@@ -127,8 +126,8 @@ class Observer:
 
     def _played(self, look: Callable[[Any], Any]) -> list[tuple[Any, Any, Any]]:
         """The `s`, the observation and its `look` at each step of random play, which is undone."""
-        env, inner = self.base, layers_of(self.base)
-        clocks = [each for each in self._layers[len(inner) :] if "_elapsed_steps" in vars(each)]
+        env, inner = self.base, self._env.inside(self.base)
+        clocks = [each for each in self._env.around(env) if "_elapsed_steps" in vars(each)]
         masks = {}  # by observation, since an env may raise an error for an action that it lacks
         if not self.mdp.available.all():
             states = np.flatnonzero(self._reached())
@@ -136,8 +135,8 @@ class Observer:
             masks = dict(zip(keys, self.mdp.available[states].astype(np.int8), strict=True))
         tables = [getattr(layer, "P", None) for layer in inner]
         played: list[tuple[Any, Any, Any]] = []
-        with attributes_restored(inner + clocks, self._layers + tables):
-            vars(env.unwrapped)["render_mode"] = None
+        with attributes_restored(inner + clocks, self._shared + tables):
+            vars(self._env.bare)["render_mode"] = None
             env.action_space.seed(0)
             for seed in range(PLAYED_STEPS):
                 seen, _ = env.reset(seed=seed)
@@ -238,13 +237,13 @@ def key_of(value: Any) -> Any:
     return frozenset(value) if isinstance(value, set) else value
 
 
-def _base_of(env: Any) -> Any:
+def _base_of(env: Layers) -> Any:
     """The owner of `P`, or the bare env if that has the same observations."""
-    layers, owner = layers_of(env), model_owner(env)
-    changed = any(map(_changes_observations, layers[layers.index(owner) : -1]))
+    owner = env.owner
+    changed = any(map(_changes_observations, env.inside(owner)[:-1]))
     own = hasattr(owner, "observation_of") or hasattr(owner, "s")
-    same_space = space_of(owner, "observation") is space_of(layers[-1], "observation")
-    return owner if changed or own or not same_space else layers[-1]
+    same_space = space_of(owner, "observation") is space_of(env.bare, "observation")
+    return owner if changed or own or not same_space else env.bare
 
 
 def _changes_observations(wrapper: Any) -> bool:

@@ -13,7 +13,7 @@ from planners.adapters.actors import Actor, actor_for
 from planners.adapters.agents import Reader, one_agent
 from planners.adapters.sources import Source, as_mdp, start_probabilities
 from planners.adapters.spaces import discrete_spaces, is_vector
-from planners.adapters.wrappers import layers_of, model_owner
+from planners.adapters.wrappers import Layers, layers_of
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP
 
@@ -88,14 +88,14 @@ class NumberedEnv:
 
     def __init__(self, env: Any) -> None:
         numbering, actions = discrete_spaces(one_env(env, "a learner").observation_space, env)
-        self._env, self.first_action = env, actions.start
+        self._env, self.layers, self.first_action = env, Layers(env), actions.start
         is_its_own_number = numbering.scalar and numbering.starts == (0,)
         self._number: Callable[[Any], int] = int if is_its_own_number else numbering.number
         self._seen: Any = None
         self.available = np.ones((numbering.size, len(actions)), bool)
-        mdp = getattr(model_owner(env), "mdp", None)  # only a model from `as_env` lacks actions
+        mdp = getattr(self.layers.owner, "mdp", None)  # only a model from `as_env` lacks actions
         if isinstance(mdp, MDP) and actions == range(mdp.n_actions):
-            reader = Reader(env, mdp=mdp)
+            reader = Reader(self.layers, mdp=mdp)
             assert reader.observer
             if not reader.observer.renumbers:
                 self.available = mdp.available
@@ -119,7 +119,7 @@ class NumberedEnv:
         self, policy: Any = None, probs: Any = None, seed: int | None = None
     ) -> Callable[[int], int]:
         """An agent in any form, as a function from the latest observation's number to an action."""
-        actor = actor_for(self._env, *one_agent(policy, probs, None), seed)
+        actor = actor_for(self.layers, *one_agent(policy, probs, None), seed)
         if actor.steps:
             raise ValueError("the policy has a rule for each step; give one rule for all steps")
         return partial(self._act, actor)

@@ -9,15 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from planners.adapters.spaces import actions_of
-from planners.adapters.wrappers import (
-    USE_WITH_MODEL,
-    check_subclass,
-    check_wrappers,
-    layers_of,
-    may_change,
-    model_owner,
-    time_limit,
-)
+from planners.adapters.wrappers import USE_WITH_MODEL, Layers, may_change
 from planners.array_types import Floats
 from planners.checks import InputError, ModelError, shown
 from planners.models.mdp import MDP
@@ -69,66 +61,52 @@ def as_mdp(source: Source, *, trust_subclass: bool = False) -> MDP:
         return source
     if not hasattr(source, "unwrapped"):
         return from_table(source)
-    env = envs_in(source)[-1]
-    owner = model_owner(env)
+    return checked_model(Layers(source), trust_subclass)
+
+
+def checked_model(env: Layers, trust_subclass: bool = False) -> MDP:
+    """The model of an env, after a check that no wrapper, subclass or other member differs."""
+    mdp = model_of(env)
+    env.check(trust_subclass)
+    tables = env.envs[0].unwrapped.get_attr("P") if env.members else ()
+    for index, (member, table) in enumerate(zip(env.members, tables, strict=True)):
+        own = checked_model(member)
+        running = replace(from_table(table, member.actions), starts=own.starts, goal=own.goal)
+        alike = (mdp.gamma, env.time_limit) == (own.gamma, member.time_limit)
+        if not (alike and same_task(mdp, running)):
+            raise ModelError(f"env {index} of the vector env differs from the rest; pass one env")
+    return mdp
+
+
+def model_of(env: Layers) -> MDP:
+    """The model that an env's `P` describes, whatever its wrappers do."""
+    owner = env.owner
     if (table := getattr(owner, "P", None)) is None:
         raise ModelError(f"{type(owner).__name__} has no transition model P; {USE_WITH_MODEL}")
-    check_wrappers(env, owner)
-    if owner is env.unwrapped and not trust_subclass:
-        check_subclass(owner)
-    arrays = getattr(table, "model", None)  # which the P of our own grids only views
-    return _kept_model_of(owner, arrays) if isinstance(arrays, tuple) else _model_of(owner)
-
-
-def _kept_model_of(owner: Any, arrays: tuple[Any, ...]) -> MDP:
+    if isinstance(viewed := getattr(table, "mdp", None), MDP) and hasattr(owner, "mdp"):
+        return viewed  # from `as_env` or `with_model`, with its starts and discount
+    arrays: Any = getattr(table, "model", None)  # which the P of our own grids only views
     starts = getattr(owner, "initial_state_distrib", None)
-    parts = arrays, starts, getattr(owner, "gamma", None)
-    if (known := _known.get(owner)) and all(map(operator.is_, parts, known[0])):
+    parts, is_grid = (arrays, starts, env.gamma), isinstance(arrays, tuple)
+    if is_grid and (known := _known.get(owner)) and all(map(operator.is_, parts, known[0])):
         return known[1]
-    mdp = _model_of(owner)
-    if mdp.n_states <= MOST_KEPT_STATES and _is_read_only(*arrays, starts):
+    mdp = from_table(table, actions_of(owner))
+    is_pool = hasattr(env.bare, "level_picture") and len(env.bare.P) == mdp.n_states
+    mdp = replace(
+        mdp,
+        gamma=env.gamma,
+        starts=_starts(mdp, env.inside(owner)),
+        columns=_columns(mdp, env.bare),
+        level_shape=env.bare.world.shape if is_pool else None,
+        picture=getattr(owner, "picture", None),
+    )
+    if is_grid and mdp.n_states <= MOST_KEPT_STATES and all(map(_is_fixed, (*arrays, starts))):
         _known[owner] = parts, mdp
     return mdp
 
 
-def _model_of(owner: Any) -> MDP:
-    if isinstance(viewed := getattr(owner.P, "mdp", None), MDP) and hasattr(owner, "mdp"):
-        return viewed  # from `as_env` or `with_model`, with its starts and discount
-    mdp = from_table(owner.P, actions_of(owner))
-    return replace(
-        mdp,
-        gamma=gamma_of(owner),
-        starts=_starts(mdp, layers_of(owner)),
-        columns=_columns(mdp, owner.unwrapped),
-        level_shape=_level_shape(mdp, owner.unwrapped),
-        picture=getattr(owner, "picture", None),
-    )
-
-
-def _is_read_only(*arrays: Any) -> bool:
-    return all(a is None or (isinstance(a, np.ndarray) and not a.flags.writeable) for a in arrays)
-
-
-def gamma_of(env: Any) -> float | None:
-    """The discount of the owner of an env's `P`, or else that of the bare env."""
-    return getattr(model_owner(env), "gamma", getattr(env.unwrapped, "gamma", None))
-
-
-def envs_in(env: Any) -> list[Any]:
-    """The env and, if it is a sync or async vector env, a member that stands for all the rest."""
-    envs = env.unwrapped
-    if not hasattr(envs, "env_fns"):
-        return [env]
-    check_wrappers(env, envs)
-    members = getattr(envs, "envs", None) or [make() for make in envs.env_fns]
-    first = as_mdp(members[0])
-    for index, (member, table) in enumerate(zip(members, envs.get_attr("P"), strict=True)):
-        own = as_mdp(member)
-        running = replace(from_table(table, actions_of(member)), starts=own.starts, goal=own.goal)
-        alike = (first.gamma, time_limit(members[0])) == (own.gamma, time_limit(member))
-        if not (alike and same_task(first, running)):
-            raise ModelError(f"env {index} of the vector env differs from the rest; pass one env")
-    return [env, members[0]]
+def _is_fixed(array: Any) -> bool:
+    return array is None or (isinstance(array, np.ndarray) and not array.flags.writeable)
 
 
 def same_task(one: MDP, other: MDP) -> bool:
@@ -200,12 +178,6 @@ def _distribution(given: Any, mdp: MDP, name: str) -> Floats:
         f"{name} is {shown(given)}; give a probability for each of the {mdp.n_states} states, "
         "with a sum of 1"
     )
-
-
-def _level_shape(mdp: MDP, bare: Any) -> tuple[int, int] | None:
-    """The rows and columns of each level, if the states are those of a pool."""
-    is_pool = hasattr(bare, "level_picture") and len(bare.P) == mdp.n_states
-    return bare.world.shape if is_pool else None
 
 
 def _columns(mdp: MDP, bare: Any) -> int | None:

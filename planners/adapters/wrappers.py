@@ -1,9 +1,10 @@
 """Which layer of an env owns the model `P`, and whether the other layers leave it true."""
 
 import inspect
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
+from planners.adapters.spaces import actions_of
 from planners.checks import ModelError
 
 # The classes whose `step` and `reset` change no reward, action or start, by package.
@@ -20,6 +21,82 @@ HARMLESS = {
 WITH_MEMORY = {"FrameStackObservation", "TimeAwareObservation", "DelayObservation"}
 FROM_MAKE = {"TimeLimit", "OrderEnforcing"}  # one of these is what `gym.make` returns
 USE_WITH_MODEL = "planners.with_model(env) works out the model from the env's own code"
+
+
+class Layers:
+    """An env, read once: its wrappers, the bare env inside them, and the layer that owns `P`.
+
+    In a sync or async vector env, the first member stands for all of them.
+
+    Attributes:
+        envs: The env as it was given, and then that member if there is one.
+        members: Each member, read in the same way.
+        all: Every layer, outermost first. The last is the bare env.
+        bare: The bare env.
+        owner: The outermost wrapper that has a `P` of its own, or else the bare env.
+    """
+
+    def __init__(self, env: Any) -> None:
+        self.envs, self.all = [env], layers_of(env)
+        self.members: list[Layers] = []
+        if hasattr(vector := self.all[-1], "env_fns"):
+            members = getattr(vector, "envs", None) or [make() for make in vector.env_fns]
+            self.members = list(map(Layers, members))
+            self.envs.append(members[0])
+            self.all[-1:] = self.members[0].all
+        self.bare = self.owner = self.all[-1]
+        for wrapper in self.all[-2::-1]:
+            table = None if type(wrapper).__name__ in FROM_MAKE else getattr(wrapper, "P", None)
+            # A wrapper that only passes on the inner table supplies nothing.
+            if table is not None and table is not getattr(self.owner, "P", None):
+                self.owner = wrapper
+
+    @cached_property
+    def actions(self) -> range | None:
+        """The actions that the env takes, if they are discrete."""
+        return actions_of(self.envs[-1])
+
+    @cached_property
+    def time_limit(self) -> int | None:
+        """The number of steps after which the env truncates an episode."""
+        limits = [getattr(wrapper, "_max_episode_steps", None) for wrapper in self.all[:-1]]
+        limits.append(getattr(self.bare, "max_episode_steps", None))
+        return min((int(limit) for limit in limits if limit), default=None)
+
+    @property
+    def gamma(self) -> float | None:
+        """The discount of the owner of `P`, or else that of the bare env."""
+        return getattr(self.owner, "gamma", getattr(self.bare, "gamma", None))
+
+    def around(self, layer: Any) -> list[Any]:
+        """The wrappers outside this layer, outermost first."""
+        return self.all[: self.all.index(layer)]
+
+    def inside(self, layer: Any) -> list[Any]:
+        """This layer and those inside it, outermost first."""
+        return self.all[self.all.index(layer) :]
+
+    def check(self, trust_subclass: bool) -> None:
+        """Raise a `ModelError` if a wrapper or a subclass may change what `P` describes."""
+        for wrapper in self.around(self.owner):
+            if type(wrapper).__name__ in FROM_MAKE:
+                _check_no_edit(wrapper, self.owner)
+            if may_change(wrapper, "step") or may_change(wrapper, "reset"):
+                raise ModelError(
+                    f"the wrapper {type(wrapper).__name__} may change rewards, actions or episodes"
+                    f", and P would not show it; {USE_WITH_MODEL}, wrappers included"
+                )
+        bare = self.bare
+        if trust_subclass or self.owner is not bare:
+            return
+        patched = min(vars(bare).keys() & {"step", "reset"}, default=None)
+        if method := _overridden(bare.__class__) or patched:
+            raise ModelError(
+                f"{type(bare).__name__} replaces the {method} of the env that it is built on, and "
+                f"P would not show what that changes; {USE_WITH_MODEL}"
+            )
+        if getattr(bare, "fickle_passenger", False):
+            raise ModelError(f"Taxi's fickle_passenger is missing from its P; {USE_WITH_MODEL}")
 
 
 def layers_of(env: Any) -> list[Any]:
@@ -41,54 +118,9 @@ def layers_of(env: Any) -> list[Any]:
     return layers
 
 
-def model_owner(env: Any) -> Any:
-    """The outermost wrapper that has a `P` of its own, or else the bare env."""
-    *wrappers, owner = layers_of(env)
-    for wrapper in reversed(wrappers):
-        table = None if type(wrapper).__name__ in FROM_MAKE else getattr(wrapper, "P", None)
-        # A wrapper that only passes on the inner table supplies nothing.
-        if table is not None and table is not getattr(owner, "P", None):
-            owner = wrapper
-    return owner
-
-
-def check_wrappers(env: Any, owner: Any) -> None:
-    """Raise an error if a wrapper around `owner` may change the task that its `P` describes."""
-    while env is not owner:
-        if type(env).__name__ in FROM_MAKE:
-            _check_no_edit(env, owner)
-        if may_change(env, "step") or may_change(env, "reset"):
-            raise ModelError(
-                f"the wrapper {type(env).__name__} may change rewards, actions or episodes, and P "
-                f"would not show it; {USE_WITH_MODEL}, wrappers included"
-            )
-        env = env.env
-
-
-def check_subclass(bare: Any) -> None:
-    """Raise an error if a bare env's `P` was written for another `step` or `reset` than its own."""
-    if method := _overridden(bare.__class__) or next(
-        iter({"step", "reset"} & vars(bare).keys()), None
-    ):
-        raise ModelError(
-            f"{type(bare).__name__} replaces the {method} of the env that it is built on, and P "
-            f"would not show what that changes; {USE_WITH_MODEL}"
-        )
-    if getattr(bare, "fickle_passenger", False):
-        raise ModelError(f"Taxi's fickle_passenger is missing from its P; {USE_WITH_MODEL}")
-
-
 def may_change(wrapper: Any, method: str) -> bool:
     """Whether a wrapper's "step" or "reset" is not one that is known to be harmless."""
     return method in vars(wrapper) or not _is_harmless(wrapper.__class__, method)
-
-
-def time_limit(env: Any) -> int | None:
-    """The number of steps after which the env truncates an episode."""
-    *wrappers, bare = layers_of(env)
-    limits = [getattr(wrapper, "_max_episode_steps", None) for wrapper in wrappers]
-    limits.append(getattr(bare, "max_episode_steps", None))
-    return min((int(limit) for limit in limits if limit), default=None)
 
 
 def has_memory(wrapper: Any) -> bool:

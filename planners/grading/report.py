@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from planners.adapters.agents import Reader
-from planners.adapters.wrappers import model_owner
 from planners.grading.statistics import EpisodeStatistics
 from planners.html_table import html_table
 
@@ -37,8 +36,9 @@ class Labels(NamedTuple):
     @classmethod
     def of(cls, reader: Reader) -> Self:
         """Read them from an env. A wrapper with its own `P` may give actions other meanings."""
-        env, mdp = reader.envs[-1], reader.mdp
-        owner, actions = model_owner(env), None
+        assert reader.layers
+        owner, mdp = reader.layers.owner, reader.mdp
+        actions = None
         if hasattr(owner, "get_action_meanings"):
             actions = owner.get_action_meanings()
         elif type(owner).__module__.startswith("gymnasium.envs.toy_text"):
@@ -46,7 +46,7 @@ class Labels(NamedTuple):
         if not mdp.level_shape:
             return cls(actions, reader.shares_observations())
         levels = mdp.n_states // math.prod(mdp.level_shape)
-        return cls(actions, levels=levels, level_picture=env.unwrapped.level_picture)
+        return cls(actions, levels=levels, level_picture=reader.layers.bare.level_picture)
 
 
 @dataclass(frozen=True)

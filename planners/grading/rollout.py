@@ -12,7 +12,7 @@ from planners import checks, progress
 from planners.adapters.actors import actor_for
 from planners.adapters.agents import one_agent
 from planners.adapters.playing import one_env
-from planners.adapters.wrappers import time_limit
+from planners.adapters.wrappers import Layers
 
 # Where the env has no time limit, this one makes sure that a rollout returns.
 MOST_STEPS = 100_000
@@ -131,9 +131,10 @@ def play(
     checks.count(episodes, "episodes")
     seed = None if seed is None else checks.count(seed, "seed", 0)
     horizon = None if horizon is None else checks.count(horizon, "horizon")
-    actor = actor_for(one_env(env, "rollout"), name, agent, seed, batched, horizon)
+    layers = Layers(one_env(env, "rollout"))
+    actor = actor_for(layers, name, agent, seed, batched, horizon)
     longest = max(MOST_STEPS, 10 * actor.reader.mdp.n_states if actor.reader else 0)
-    limit = min(filter(None, [time_limit(env), actor.steps, horizon]), default=longest)
+    limit = min(filter(None, [layers.time_limit, actor.steps, horizon]), default=longest)
     act, state_of, step = actor.act, actor.state, env.step
     for index in range(episodes):
         progress.report("playing episodes", index, episodes)

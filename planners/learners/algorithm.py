@@ -166,7 +166,7 @@ def _initial(name: str, table: Any, needed: Mask) -> Floats:
 def traces_after_visit(
     traces: dict[Any, float], entry: Any, decay: float, accumulate: bool
 ) -> dict[Any, float]:
-    """Every eligibility trace decays by gamma lambda, and then that of the visited entry is raised."""
+    """Every eligibility trace decays by gamma lambda, and then the visited one is raised."""
     traces = {key: z for key, old in traces.items() if (z := decay * old) > NEGLIGIBLE}
     traces[entry] = 1.0 + (traces.get(entry, 0.0) if accumulate else 0.0)
     return traces

@@ -18,8 +18,8 @@ from planners.adapters.discovery.replay import BEFORE_RESET, play, reset_with, u
 from planners.adapters.discovery.search import LEAVES_OUT, Search, StateOf, state_key, way_to
 from planners.adapters.discovery.verify import repeat_every_branch, take_detours
 from planners.adapters.env import ModelTable
-from planners.adapters.sources import gamma_of
 from planners.adapters.spaces import Numbering, actions_of
+from planners.adapters.wrappers import Layers
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP
 from planners.models.tables import from_table
@@ -186,7 +186,7 @@ def _model(search: Search, keys: Sequence[Hashable], found: dict[int, int], seed
         starts[numbers[branch.next_state]] += branch.probability / seeds
     names = None if list(keys) == list(range(len(keys))) else keys
     mdp = from_table(table, search.actions)
-    return replace(mdp, starts=starts, states=names, gamma=gamma_of(search.env))
+    return replace(mdp, starts=starts, states=names, gamma=Layers(search.env).gamma)
 
 
 def _not_in_the_model(what: str) -> ModelError:
