@@ -17,13 +17,13 @@ from planners.array_types import Floats, Ints
 from planners.certify.gain import GainBracket, Gap
 from planners.certify.tolerance import Tolerance
 from planners.checks import ModelError, NotConverged
-from planners.engine.numerics import jit
-from planners.engine.numerics.linear import solve_linear
+from planners.engine.linear import solve_linear
 from planners.html_table import MOST_ROWS, html_table
 from planners.models import naming
 from planners.models.endless import Endless, best_of, endless
 from planners.models.mdp import MDP
 from planners.models.policies import mean_under
+from planners.numerics import jit
 from planners.ties import rounding_error
 
 # 1 / (1 - gamma) in each round. A round divides the error by about its horizon over the time that

@@ -19,9 +19,9 @@ from scipy import sparse
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats
 from planners.checks import shown
-from planners.engine.numerics import loops
-from planners.engine.numerics.jit import U
+from planners.engine import loops
 from planners.models.mdp import MDP
+from planners.numerics.jit import U
 
 
 def backup(source: Source, values: ArrayLike, gamma: float | None = None) -> Floats:

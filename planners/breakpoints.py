@@ -18,7 +18,7 @@ from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats, Ints
 from planners.bellman import action_values
 from planners.checks import NotConverged
-from planners.evaluation import policy_values
+from planners.engine.evaluation import policy_values
 from planners.models.mdp import MDP
 from planners.policy_iteration import rounds_from
 from planners.solve import solve

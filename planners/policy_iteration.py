@@ -10,9 +10,9 @@ from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats, Ints
 from planners.bellman import max_over_actions, q_values
 from planners.checks import NotConverged
+from planners.engine.evaluation import policy_values
 from planners.engine.problem import Problem
 from planners.engine.ties import improved
-from planners.evaluation import policy_values
 from planners.models.mdp import MDP
 from planners.solution import Solution
 

@@ -17,8 +17,8 @@ from planners.bellman import action_values
 from planners.certify.soft import Advantages, backup_rounding, contraction_bound, logarithm_rounding
 from planners.certify.tolerance import Tolerance
 from planners.checks import ModelError, NotConverged
-from planners.engine.numerics.linear import relaxed, solve_linear
-from planners.engine.numerics.loops import is_large
+from planners.engine.linear import relaxed, solve_linear
+from planners.engine.loops import is_large
 from planners.models.entropy import soft_maximum, state_temperatures
 from planners.models.mdp import MDP
 from planners.models.policies import moves_under

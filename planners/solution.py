@@ -8,7 +8,7 @@ import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
 from planners.bellman import q_values, q_values_by_loops
-from planners.engine.numerics import loops
+from planners.engine import loops
 from planners.html_table import MOST_ROWS, html_table
 from planners.models import naming
 from planners.models.mdp import MDP

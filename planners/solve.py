@@ -10,16 +10,16 @@ from planners import checks
 from planners.adapters.sources import Source, as_mdp, start_probabilities
 from planners.array_types import Floats
 from planners.checks import InputError, ModelError, NotConverged
-from planners.engine.methods.backward import backward_pass
-from planners.engine.methods.bracketed import bracketed_policy_iteration
-from planners.engine.methods.components import (
+from planners.engine.backward import backward_pass
+from planners.engine.bracketed import bracketed_policy_iteration
+from planners.engine.components import (
     penalised_sweeps,
     sweeps_by_component,
     undiscounted_sweeps,
 )
-from planners.engine.methods.modified import has_cheap_rounds, modified_policy_iteration
-from planners.engine.methods.wavefront import wavefront
+from planners.engine.modified import has_cheap_rounds, modified_policy_iteration
 from planners.engine.problem import TINY, Attempt, Problem
+from planners.engine.wavefront import wavefront
 from planners.horizon import solve_horizon
 from planners.soft import soft_optimum
 from planners.solution import Solution

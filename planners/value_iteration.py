@@ -12,11 +12,11 @@ from planners.adapters.agents import read_policy
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats
 from planners.bellman import checked_values, max_over_actions, q_values
-from planners.engine.numerics import loops
-from planners.engine.numerics.graphs import entries_of
-from planners.engine.numerics.jit import U
+from planners.engine import loops
 from planners.engine.problem import Problem
 from planners.models.mdp import MDP
+from planners.numerics.graphs import entries_of
+from planners.numerics.jit import U
 from planners.solution import Solution
 
 

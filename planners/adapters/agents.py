@@ -16,7 +16,6 @@ from planners.adapters.recognition import Recogniser
 from planners.adapters.sources import Source, as_mdp, checked_model
 from planners.adapters.wrappers import Layers
 from planners.array_types import Floats, Mask
-from planners.engine.numerics.graphs import leading_to, steps_to
 from planners.models.mdp import MDP
 from planners.models.policies import (
     Policy,
@@ -26,6 +25,7 @@ from planners.models.policies import (
     proper_actions,
     proper_probabilities,
 )
+from planners.numerics.graphs import leading_to, steps_to
 
 
 def one_agent(policy: Any, probs: Any, q: Any) -> tuple[str, Any]:

@@ -11,9 +11,9 @@ import numpy as np
 from planners.array_types import ROUNDING, Floats, Ints
 from planners.certify.tolerance import Tolerance
 from planners.certify.verdict import Verdict
-from planners.engine.numerics import loops
-from planners.engine.numerics.jit import U
+from planners.engine import loops
 from planners.models.mdp import MDP
+from planners.numerics.jit import U
 from planners.ties import TIE
 
 

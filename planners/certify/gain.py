@@ -12,8 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from planners.array_types import ROUNDING, Floats, Ints
-from planners.engine.numerics.graphs import leading_to
 from planners.models.endless import Endless, best_of
+from planners.numerics.graphs import leading_to
 
 
 class Gap(NamedTuple):

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from planners.array_types import ROUNDING, Floats, Mask
-from planners.engine.numerics import jit
-from planners.engine.numerics.choices import Choices
-from planners.engine.numerics.jit import U
+from planners.certify.choices import Choices
+from planners.numerics import jit
+from planners.numerics.jit import U
 
 
 def upper_bound(model: Choices, values: Floats, margin: Floats) -> Floats:

@@ -19,9 +19,9 @@ from planners.array_types import ROUNDING, Floats, Ints
 from planners.bellman import q_values_by_loops
 from planners.certify.tolerance import Tolerance
 from planners.certify.verdict import Verdict
-from planners.engine.numerics import loops
-from planners.engine.numerics.jit import U
+from planners.engine import loops
 from planners.models.mdp import MDP
+from planners.numerics.jit import U
 
 FAR_SIGHTED = 0.99  # above this gamma, costs may limit the steps more than the discount does
 

@@ -11,8 +11,8 @@ from planners import checks
 from planners.array_types import Floats, Ints, Mask
 from planners.bellman import action_values
 from planners.diagnosis.task import Answer, Task
-from planners.engine.numerics.graphs import leading_to
 from planners.models.policies import mean_under, moves_under
+from planners.numerics.graphs import leading_to
 from planners.ties import best_actions
 
 MOST_PLACES = 6  # a table with more decimals was never rounded

@@ -10,8 +10,8 @@ from planners.array_types import Floats
 from planners.bellman import action_values
 from planners.diagnosis.agent import Agent, evenly
 from planners.diagnosis.task import Task
-from planners.engine.numerics.visits import visits_within
-from planners.evaluation import policy_values, policy_visits
+from planners.engine.evaluation import policy_values, policy_visits
+from planners.engine.visits import visits_within
 from planners.models.entropy import soft_maximum
 from planners.models.policies import mean_under, moves_under
 from planners.ties import best_actions

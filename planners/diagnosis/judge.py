@@ -17,7 +17,7 @@ from planners.diagnosis.diagnosis import Diagnosis
 from planners.diagnosis.estimate import Estimate
 from planners.diagnosis.explanation import Explanation, Suspect
 from planners.diagnosis.task import Task
-from planners.evaluation import policy_visits, start_value
+from planners.engine.evaluation import policy_visits, start_value
 
 CLOSE = 0.15  # of the size of a state's returns: the error allowed in the entry that is tried most
 CLOSE_BETWEEN_ACTIONS = 0.25  # the same for a critic that must interpolate continuous actions

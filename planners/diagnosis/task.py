@@ -15,7 +15,7 @@ from planners.array_types import Floats
 from planners.bellman import action_values
 from planners.certify.tolerance import Tolerance
 from planners.diagnosis.diagnosis import Cause
-from planners.evaluation import policy_values
+from planners.engine.evaluation import policy_values
 from planners.models.entropy import entropy_bonus, soft_maximum, state_temperatures
 from planners.models.mdp import MDP
 from planners.soft import soft_optimum

@@ -11,7 +11,7 @@ from planners.array_types import Floats
 from planners.diagnosis.agent import evenly
 from planners.diagnosis.catalogue import TERMINATED_IGNORED, WRONG_GAMMA, Catalogue
 from planners.diagnosis.estimate import Estimate
-from planners.evaluation import start_value
+from planners.engine.evaluation import start_value
 from planners.models.policies import mean_under
 
 MOST_EPSILON = 0.8  # targets that act at random more often than this are those of mean-for-max

@@ -5,16 +5,16 @@ from functools import cached_property
 import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
+from planners.certify.choices import STOP, Choices
+from planners.certify.routes import sure_routes
 from planners.certify.tolerance import Tolerance
 from planners.certify.verdict import Verdict
 from planners.engine.end_components import EndComponents
+from planners.engine.improvement import Found, evaluated, iterate_policies
 from planners.engine.margins import bounds_by_plateaus, bounds_by_steps, shortfalls
-from planners.engine.numerics import jit
-from planners.engine.numerics.choices import STOP, Choices
-from planners.engine.numerics.improvement import Found, evaluated, iterate_policies
-from planners.engine.numerics.routes import sure_routes
 from planners.engine.ties import soonest
 from planners.models.mdp import MDP
+from planners.numerics import jit
 from planners.ties import scales
 
 # An action must improve a value by this fraction. Smaller gains lead to very slow policies.

@@ -11,11 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
+from planners.certify.choices import Choices
 from planners.checks import ModelError, NotConverged
-from planners.engine.numerics import jit
-from planners.engine.numerics.choices import Choices
-from planners.engine.numerics.improvement import iterate_policies, sweep_and_evaluate
+from planners.engine.improvement import iterate_policies, sweep_and_evaluate
 from planners.models.mdp import MDP
+from planners.numerics import jit
 
 CANCELS = 1e-13  # a step's gain counts as none below this fraction of the sums that it is part of
 TOLL = 1e-9  # of the top reward, on each step, so that a free cycle never ties with moving on

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from planners.array_types import ROUNDING, Floats, Ints, Mask
+from planners.certify.choices import STOP, Choices
 from planners.certify.margins import both_bounds, lower_bound, upper_bound
-from planners.engine.numerics import jit
-from planners.engine.numerics.choices import STOP, Choices
-from planners.engine.numerics.graphs import components
-from planners.engine.numerics.improvement import iterate_policies, sweep_and_evaluate
-from planners.engine.numerics.jit import U
+from planners.engine.improvement import iterate_policies, sweep_and_evaluate
+from planners.numerics import jit
+from planners.numerics.graphs import components
+from planners.numerics.jit import U
 from planners.ties import scales
 
 MANY_STEPS = 1e5  # more than a good policy takes, unless it can nearly stay for ever

@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike
 from planners import progress
 from planners.array_types import Floats, Ints, Mask
 from planners.bellman import checked_values, max_over_actions, q_values
+from planners.certify.choices import Choices
 from planners.certify.residual import BackupResult, ResidualProof
+from planners.certify.routes import Routes, sure_routes
 from planners.certify.tolerance import Tolerance
 from planners.certify.verdict import Verdict
 from planners.checks import ModelError, NotConverged
 from planners.engine.collapsed import Collapsed
 from planners.engine.end_components import OTHER_QUESTIONS
-from planners.engine.numerics import jit
-from planners.engine.numerics.choices import Choices
-from planners.engine.numerics.routes import Routes, sure_routes
+from planners.engine.evaluation import policy_values
 from planners.engine.ties import first_tied, has_choice, soonest, toward_termination
-from planners.evaluation import policy_values
 from planners.models.mdp import MDP
 from planners.models.policies import Rule
+from planners.numerics import jit
 from planners.solution import Solution, largest
 
 TINY = 100  # states, under which a dense solve is quicker than interpreted sweeps

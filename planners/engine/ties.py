@@ -6,13 +6,13 @@ import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
 from planners.bellman import max_over_actions
+from planners.certify.choices import Choices
+from planners.certify.routes import Routes
 from planners.certify.verdict import Verdict
-from planners.engine.numerics import loops
-from planners.engine.numerics.choices import Choices
-from planners.engine.numerics.improvement import evaluated, sweep_and_evaluate
-from planners.engine.numerics.jit import U
-from planners.engine.numerics.routes import Routes
+from planners.engine import loops
+from planners.engine.improvement import evaluated, sweep_and_evaluate
 from planners.models.mdp import MDP
+from planners.numerics.jit import U
 from planners.solution import largest
 from planners.ties import TIE, scales
 

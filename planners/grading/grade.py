@@ -14,14 +14,14 @@ from planners.adapters.readings import as_dict
 from planners.adapters.sources import Env
 from planners.array_types import Floats, Ints, Mask
 from planners.checks import NotConverged
-from planners.engine.numerics.graphs import leading_to
-from planners.engine.numerics.visits import visits_within
+from planners.engine.visits import visits_within
 from planners.grading.optimum import optimum
 from planners.grading.regret import Shortfall, within_limit, without_limit
 from planners.grading.report import Labels, Report
 from planners.grading.statistics import EpisodeStatistics, statistics_of
 from planners.models.mdp import MDP
 from planners.models.policies import Policy, Rule, moves_under, row_mean
+from planners.numerics.graphs import leading_to
 from planners.solution import mean_over
 
 LONG_EPISODE = 10_000  # steps for which episodes are followed if their length overflows

@@ -20,14 +20,14 @@ from planners.array_types import Floats, Ints, Mask
 from planners.bellman import max_over_actions
 from planners.certify.tolerance import Tolerance
 from planners.checks import ModelError, NotConverged
-from planners.engine.ties import improved
-from planners.evaluation import (
+from planners.engine.evaluation import (
     policy_values,
     policy_visits,
     state_distributions,
     step_rounding,
     values_within,
 )
+from planners.engine.ties import improved
 from planners.horizon import backward_steps
 from planners.models.mdp import MDP
 from planners.models.policies import Policy, Rule, moves_under, row_mean

@@ -8,7 +8,7 @@ import numpy as np
 from planners.adapters.agents import Reader
 from planners.adapters.sources import start_probabilities
 from planners.array_types import Floats
-from planners.evaluation import (
+from planners.engine.evaluation import (
     policy_values,
     policy_visits,
     policy_visits_within,

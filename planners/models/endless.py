@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from planners.array_types import Floats, Ints, Mask, Matrix
-from planners.engine.numerics.graphs import steps_to, without_dead_ends
 from planners.models.mdp import MDP
+from planners.numerics.graphs import steps_to, without_dead_ends
 
 
 @dataclass(frozen=True, eq=False)

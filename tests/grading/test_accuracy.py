@@ -11,7 +11,7 @@ from scipy import sparse
 
 import planners
 from planners import MDP, NotConverged, evaluate, occupancy
-from planners.engine.numerics import chains, elimination
+from planners.engine import chains, elimination
 
 
 def assert_accurate(found, right):

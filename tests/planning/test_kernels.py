@@ -15,7 +15,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from helpers import TAXI, make, ring
 
 import planners
-from planners.engine.numerics import jit
+from planners.numerics import jit
 
 
 def python(program, **variables):
@@ -66,7 +66,7 @@ def test_the_answer_does_not_depend_on_when_the_kernels_are_compiled(source, gam
 def test_one_small_solve_never_loads_numba_and_many_do():
     program = """
 import sys, gridworld_env, planners
-from planners.engine.numerics import jit
+from planners.numerics import jit
 env, jit.LOAD_TIME = gridworld_env.BellmanGridEnv("maze:40"), 0.001
 for _ in range(2):
     planners.solve(env)
@@ -79,7 +79,9 @@ def test_kernels_compile_past_a_cache_that_is_cut_short_or_cannot_be_written(tmp
     program = f"""
 import os, pathlib, numpy as np
 import numba.core.caching as caching
-from planners.engine.numerics import choices, graphs, jit
+from planners.certify import choices
+from planners.numerics import graphs
+from planners.numerics import jit
 
 def best_of_three():
     jit.compiled.cache_clear()
@@ -106,7 +108,7 @@ print(jit.compiled(graphs._cascade).stats.cache_path)
 
 def test_the_large_paths_run_without_the_compiler():
     program = (
-        "import gridworld_env, planners; from planners.engine.numerics import jit; jit.LARGE = 1;"
+        "import gridworld_env, planners; from planners.numerics import jit; jit.LARGE = 1;"
         "env = gridworld_env.BellmanGridEnv;"
         "print(planners.solve(env('rooms:12')).start_value,"
         " planners.value_iteration(env('rooms:12')).start_value,"

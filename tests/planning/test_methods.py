@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import planners
-from planners.engine.methods.bracketed import bracketed_policy_iteration
-from planners.engine.methods.components import (
+from planners.engine.bracketed import bracketed_policy_iteration
+from planners.engine.components import (
     penalised_sweeps,
     sweeps_by_component,
     undiscounted_sweeps,
 )
-from planners.engine.methods.modified import modified_policy_iteration
-from planners.engine.methods.pack import kinds
-from planners.engine.methods.wavefront import wavefront
-from planners.engine.numerics import jit
+from planners.engine.modified import modified_policy_iteration
+from planners.engine.pack import kinds
+from planners.engine.wavefront import wavefront
+from planners.numerics import jit
 
 COSTLY, MIXED, FREE = (0.1, 0.5, 1), (0, 0, 0.5), (0,)
 seeds = st.integers(0, 10**6)
@@ -50,7 +50,7 @@ def attempted(method, P, gamma, doomed):
 def test_where_waiting_costs(method, seed, actions, gamma, doomed):
     P = ring(seed, actions, COSTLY if gamma == 1 else MIXED, doomed)
     method = penalised_sweeps if gamma == 1 and method is not wavefront else method
-    with patch("planners.engine.methods.wavefront._step_cost_of_map", return_value=0.5):
+    with patch("planners.engine.wavefront._step_cost_of_map", return_value=0.5):
         assert attempted(method, P, gamma, doomed)
 
 

@@ -8,18 +8,18 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 import planners
-from planners.engine.numerics.choices import Choices
-from planners.engine.numerics.graphs import (
+from planners.certify.choices import Choices
+from planners.engine.improvement import sweep_and_evaluate
+from planners.engine.linear import relaxed, solve_linear
+from planners.engine.reduction import Reduction
+from planners.engine.sweeps import Sweeper
+from planners.numerics.graphs import (
     component_order,
     entries_of,
     leading_to,
     sorting,
     without_dead_ends,
 )
-from planners.engine.numerics.improvement import sweep_and_evaluate
-from planners.engine.numerics.linear import relaxed, solve_linear
-from planners.engine.numerics.reduction import Reduction
-from planners.engine.numerics.sweeps import Sweeper
 
 seeded = pytest.mark.parametrize("rng", range(6), indirect=True)
 

@@ -19,8 +19,8 @@ from scipy import sparse
 
 import gridworld_env
 import planners
-from planners.engine.numerics import jit
-from planners.engine.numerics.linear import LinearSystem
+from planners.engine.linear import LinearSystem
+from planners.numerics import jit
 
 SOLVERS = [planners.solve, planners.value_iteration, planners.policy_iteration]
 every_solver = pytest.mark.parametrize("solver", SOLVERS)

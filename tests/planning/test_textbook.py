@@ -9,7 +9,7 @@ from helpers import TAXI, by_sweeping, make, optimum_of_ring, pitted, ring, tota
 from numpy.testing import assert_allclose
 
 import planners
-from planners.engine.numerics.linear import LinearSystem
+from planners.engine.linear import LinearSystem
 
 
 @pytest.mark.parametrize("world", ["classic", "rooms:46"])

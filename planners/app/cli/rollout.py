@@ -20,7 +20,7 @@ from planners.app.cli.playback import Recording
 from planners.app.study.answers import Tables, as_shown, shown_arrows
 from planners.app.subjects.subject import Subject
 from planners.diagnosis.task import Task
-from planners.evaluation import start_value
+from planners.engine.evaluation import start_value
 from planners.grading.rollout import play
 from planners.grading.statistics import episode_statistics
 

@@ -18,7 +18,7 @@ from gridworld_env.render.marks import Mark, View
 from planners.app.study.answers import shown_arrows
 from planners.app.study.equation import Backup, Draft, Equations
 from planners.array_types import Floats, Ints, Mask
-from planners.evaluation import start_value
+from planners.engine.evaluation import start_value
 from planners.grading.statistics import episode_statistics
 from planners.ties import best_actions
 

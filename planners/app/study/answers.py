@@ -14,7 +14,7 @@ from planners import ties
 from planners.array_types import Floats, Ints, Mask
 from planners.bellman import action_values, max_over_actions, q_values
 from planners.diagnosis.task import Answer, Task
-from planners.evaluation import start_value
+from planners.engine.evaluation import start_value
 
 NUMBERS, ARROWS = ("values", "q", "visits"), ("policy", "greedy")  # the names of the tables
 SIGNED = "values", "q"  # the tables that are shown as costs if the model has costs

@@ -8,7 +8,7 @@ import numpy as np
 
 from planners.array_types import Floats
 from planners.engine.collapsed import LEAST_GAIN
-from planners.engine.numerics.improvement import iterate_policies
+from planners.engine.improvement import iterate_policies
 from planners.engine.problem import Attempt, Problem
 
 REFINEMENTS = 4  # each gains two digits or more, unless a policy takes over 1e14 steps

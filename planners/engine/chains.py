@@ -19,9 +19,9 @@ import numpy as np
 from scipy import sparse
 
 from planners.array_types import ROUNDING, Floats, Ints, Mask, Matrix
-from planners.engine.numerics.elimination import Elimination, TooLarge
-from planners.engine.numerics.graphs import entry_rows
-from planners.engine.numerics.linear import LinearSystem
+from planners.engine.elimination import Elimination, TooLarge
+from planners.engine.linear import LinearSystem
+from planners.numerics.graphs import entry_rows
 
 REFINEMENTS = 4  # each gains as many digits as the first solve had right
 LARGE_ENTRY = 1e3  # the rounding of a smaller one is under 1e-13

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from planners.array_types import ROUNDING, Floats
-from planners.engine.numerics import jit
-from planners.engine.numerics.graphs import sweep_order
-from planners.engine.numerics.jit import Signed, U
-from planners.engine.numerics.krylov import GreedyEvaluator
+from planners.engine.krylov import GreedyEvaluator
+from planners.numerics import jit
+from planners.numerics.graphs import sweep_order
+from planners.numerics.jit import Signed, U
 
 SMALL_WINDOW = 32  # a window that fits so many times into the model is cheap to sweep for longer
 BACKWARD_EVERY = 6  # passes, so that a change of action can spread against the order

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
-from planners.engine.numerics import jit, loops
-from planners.engine.numerics.graphs import without_dead_ends
-from planners.engine.numerics.jit import Signed, U
+from planners.engine import loops
 from planners.models.mdp import MDP
+from planners.numerics import jit
+from planners.numerics.graphs import without_dead_ends
+from planners.numerics.jit import Signed, U
 
 STAYING = -1e300  # the prize for staying for ever, so that any real termination is preferred
 EVERYTHING = NOTHING = np.zeros(0, bool)  # to a kernel, an empty mask means that there is no mask

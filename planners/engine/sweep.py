@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from planners.engine.numerics import jit
-from planners.engine.numerics.jit import U
+from planners.numerics import jit
+from planners.numerics.jit import U
 
 LANES, CHUNK = 4, 32  # as in pack.py; a cached kernel would not notice a change in another file
 PACE = 2  # levels that the front gains in a pass

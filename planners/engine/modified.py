@@ -10,12 +10,12 @@ from planners import progress
 from planners.array_types import Floats, Ints
 from planners.bellman import max_over_actions, q_values
 from planners.certify.residual import BackupResult
-from planners.engine.numerics import loops
-from planners.engine.numerics.graphs import Spread
-from planners.engine.numerics.improvement import ROUGH_ROUNDS
-from planners.engine.numerics.linear import is_banded, relaxed, solve_linear
+from planners.engine import loops
+from planners.engine.improvement import ROUGH_ROUNDS
+from planners.engine.linear import is_banded, relaxed, solve_linear
 from planners.engine.problem import TINY, Attempt, Problem
 from planners.engine.ties import improved
+from planners.numerics.graphs import Spread
 
 MOST_ROUNDS = 1000  # far more than a small model can need
 # After PATIENCE rounds, a round that changes under CRAWL of the actions counts as no progress.

@@ -9,8 +9,8 @@ import numpy as np
 from planners.array_types import Floats
 from planners.certify.residual import BackupResult
 from planners.certify.verdict import Verdict
+from planners.engine.improvement import evaluated, sweep_and_evaluate
 from planners.engine.margins import MANY_STEPS, bounds_by_steps
-from planners.engine.numerics.improvement import evaluated, sweep_and_evaluate
 from planners.engine.problem import Attempt, Problem
 from planners.ties import scales
 

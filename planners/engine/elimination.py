@@ -12,7 +12,7 @@ from scipy import sparse
 
 from planners import progress
 from planners.array_types import Floats, Mask, Matrix
-from planners.engine.numerics.graphs import entry_rows
+from planners.numerics.graphs import entry_rows
 
 # This few states are quicker to finish as a dense matrix, whatever it holds.
 FEW_STATES = 48

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from planners import progress
 from planners.array_types import ROUNDING, Floats, Ints
-from planners.engine.numerics import jit
-from planners.engine.numerics.choices import Choices
-from planners.engine.numerics.graphs import steps_to
-from planners.engine.numerics.linear import NOISE, LinearSystem
+from planners.certify.choices import Choices
+from planners.engine.linear import NOISE, LinearSystem
+from planners.numerics import jit
+from planners.numerics.graphs import steps_to
 
 MOST_ROUNDS = 2000  # of policy iteration; far more than any model has needed
 ROUGH = 0.02  # the fraction of the change in a backup that an evaluation may leave

@@ -8,8 +8,11 @@ from scipy import sparse
 
 from planners import progress
 from planners.array_types import ROUNDING, Floats, Ints, Mask, Matrix
-from planners.engine.numerics import jit, loops
-from planners.engine.numerics.graphs import (
+from planners.engine import loops
+from planners.engine.sweeps import Sweeper
+from planners.models.mdp import MDP
+from planners.numerics import jit
+from planners.numerics.graphs import (
     components,
     entries_of,
     entry_rows,
@@ -17,9 +20,7 @@ from planners.engine.numerics.graphs import (
     sorting,
     without_dead_ends,
 )
-from planners.engine.numerics.jit import U
-from planners.engine.numerics.sweeps import Sweeper
-from planners.models.mdp import MDP
+from planners.numerics.jit import U
 
 STOP = -1  # the origin of a row that ends the episode and stands for no action
 NO_STATES = np.zeros(0, bool)

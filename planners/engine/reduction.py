@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from planners.array_types import Floats, Matrix
-from planners.engine.numerics import jit
-from planners.engine.numerics.graphs import component_order, entries_of, flow_order, sorting
-from planners.engine.numerics.jit import U
+from planners.numerics import jit
+from planners.numerics.graphs import component_order, entries_of, flow_order, sorting
+from planners.numerics.jit import U
 
 # A path is dropped if it is less likely than a cutoff times the probability of moving on. The
 # cutoff starts at FIRST and adapts to the memory that is left, between LEAST and MOST.

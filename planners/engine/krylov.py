@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from planners.array_types import Floats
-from planners.engine.numerics import jit
-from planners.engine.numerics.jit import U
+from planners.numerics import jit
+from planners.numerics.jit import U
 
 ROUGH = 0.003  # the fraction of the residual that an evaluation may leave
 FEW_STEPS, MOST_STEPS = 8, 30

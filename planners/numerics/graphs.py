@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from planners.array_types import Floats, Ints, Mask, Matrix
-from planners.engine.numerics import jit
-from planners.engine.numerics.jit import Signed, U
+from planners.numerics import jit
+from planners.numerics.jit import Signed, U
 
 NEAR = 16  # steps
 MOST_ON_A_MAP = 1200  # more states than a king's moves reach in that many steps

@@ -14,16 +14,17 @@ from planners import progress
 from planners.array_types import Floats, Ints
 from planners.bellman import q_values_by_loops
 from planners.certify.residual import BackupResult, ResidualProof
+from planners.certify.routes import Routes, sure_routes
 from planners.certify.verdict import Verdict
-from planners.engine.methods.pack import CHUNK, LANES, WIDTHS, Blocks, blocks_of, laid_out
-from planners.engine.methods.sweep import sweep
-from planners.engine.numerics import jit, loops
-from planners.engine.numerics.graphs import Spread
-from planners.engine.numerics.jit import Signed
-from planners.engine.numerics.routes import Routes, sure_routes
+from planners.engine import loops
+from planners.engine.pack import CHUNK, LANES, WIDTHS, Blocks, blocks_of, laid_out
 from planners.engine.problem import Attempt, Problem
+from planners.engine.sweep import sweep
 from planners.engine.ties import LEAST_SAVING, first_tied, has_choice, improved, toward_termination
 from planners.models.mdp import MDP
+from planners.numerics import jit
+from planners.numerics.graphs import Spread
+from planners.numerics.jit import Signed
 
 MOST_ACTIONS, MOST_OUTCOMES = 32, 128  # a model with more in each state is not like a grid
 SAMPLE = 200  # the number of outcomes from which a model is judged to be like a grid

@@ -20,9 +20,9 @@ import numpy as np
 from scipy import sparse
 
 from planners.array_types import ROUNDING, Floats, Ints, Matrix
-from planners.engine.numerics import jit
-from planners.engine.numerics.graphs import FEW_SAMPLES, SAMPLES, Spread, entry_rows, sampled
-from planners.engine.numerics.reduction import Reduction
+from planners.engine.reduction import Reduction
+from planners.numerics import jit
+from planners.numerics.graphs import FEW_SAMPLES, SAMPLES, Spread, entry_rows, sampled
 
 MOST_DENSE = 120  # states for which a dense solve beats setting up anything cleverer
 MOST_BANDS = 100  # diagonals for which a banded solve beats sparse elimination

@@ -10,10 +10,10 @@ import numpy as np
 
 from planners.array_types import Floats
 from planners.certify.acyclic import acyclic_verdict
-from planners.engine.numerics import loops
-from planners.engine.numerics.jit import U
+from planners.engine import loops
 from planners.engine.problem import Attempt, Problem
 from planners.engine.ties import NEVER
+from planners.numerics.jit import U
 
 ON_PATH, DONE = 1, 2  # a state's mark in the depth-first search; 0 until it is reached
 

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planners.array_types import Floats, Ints
-from planners.engine.numerics import jit, loops
-from planners.engine.numerics.jit import Signed, U
+from planners.engine import loops
 from planners.models.mdp import MDP
+from planners.numerics import jit
+from planners.numerics.jit import Signed, U
 
 LANES = 4  # actions that one instruction handles
 CHUNK = 32  # states that are woken and swept together

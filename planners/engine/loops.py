@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from planners.array_types import Floats, Matrix
-from planners.engine.numerics import jit
-from planners.engine.numerics.graphs import entries_of
-from planners.engine.numerics.jit import U
 from planners.models.mdp import MDP
+from planners.numerics import jit
+from planners.numerics.graphs import entries_of
+from planners.numerics.jit import U
 
 LARGE_OUTCOMES = 500_000  # too many to interpret, however few the states
 WORTH_A_THREAD = 200_000  # outcomes; a pass over fewer is done before a thread has started

@@ -1,1 +1,0 @@
-"""Kernels, threads, linear algebra and graph search."""
