@@ -126,17 +126,11 @@ class Reader:
     def shares_observations(self) -> bool:
         """Whether two states in which an agent acts are known to give the same observation.
 
-        Wrappers are looked through only if an agent was read through them. Our own grids are not
-        looked at: a single world shows the whole state, and a pool's grade has its own note.
+        Wrappers are looked through only if an agent was read through them.
         """
-        observer = self.observer
-        if not (observer and observer.checked):
+        if not ((observer := self.observer) and observer.checked and observer.may_hide_states):
             return False
-        own = hasattr(observer.base, "observation_of") and not hasattr(observer.base, "world")
-        if not (own or observer.wrappers):
-            return False
-        if not len(states := np.flatnonzero(self.live & self.choices)):
-            return False
+        states = np.flatnonzero(self.live & self.choices)
         seen = chain.from_iterable(in_batches(observer.observations, states))
         return len({hash(key_of(each)) for each in seen}) < len(states)
 
@@ -220,15 +214,9 @@ class Reader:
             for step, rule in enumerate(policy.rules[:horizon]):
                 yield step, here
                 here = moves_under(rule, self.mdp).T @ here > 0
-        elif horizon is None:
-            yield 0, leading_to(moves_under(policy.rule(0), self.mdp).T, self.starts > 0)
         else:
-            moves, visited = moves_under(policy.rule(0), self.mdp).T, self.starts > 0
-            for _ in range(horizon):
-                yield 0, visited
-                if not (new := (moves @ visited > 0) & ~visited).any():
-                    return
-                visited = visited | new
+            steps = steps_to(moves_under(policy.rule(0), self.mdp).T, self.starts > 0)
+            yield 0, steps < min(horizon or np.inf, self.mdp.n_states)
 
 
 def read_policy(source: Source, policy: Any) -> Rule:

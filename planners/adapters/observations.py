@@ -38,6 +38,7 @@ class Observer:
         base: The layer whose observations follow from the state: the bare env, as a rule.
         wrappers: Those around `base` that change observations, innermost first.
         renumbers: Whether an observation can differ from the number of its state.
+        may_hide_states: Whether two states could give the same observation.
         checked: Whether the wrappers have shown that their observations depend on the state alone.
     """
 
@@ -52,6 +53,9 @@ class Observer:
         one_for_each_state = self.numbering and self.numbering.sizes == (mdp.n_states,)
         self.renumbers = bool(self.wrappers) or not one_for_each_state
         self.checked = not self.wrappers
+        is_ours = hasattr(self.base, "world")  # a grid shows its state, and a pool has its own note
+        own_observations = hasattr(self.base, "observation_of") and not is_ours
+        self.may_hide_states = bool(self.wrappers) or own_observations
 
     @cached_property
     def numbers(self) -> Ints:
@@ -111,12 +115,11 @@ class Observer:
             return [hash(key_of(stage)) for stage in self._through(seen)[1:]]
 
         with replaced(self._env.bare, "render", _no_frames):
+            played = [] if is_vector(self.base) else self._played(hashed)
             with self._placing() as place:
                 first = np.array(list(map(hashed, self._placed(states, place))))
                 second = np.array(list(map(hashed, self._placed(again, place))))
-            differs = (second != first[states.searchsorted(again)]).any(axis=0)
-            played = [] if is_vector(self.base) else self._played(hashed)
-            with self._placing() as place:
+                differs = (second != first[states.searchsorted(again)]).any(axis=0)
                 for state, seen, in_play in played:
                     place(state, seen)
                     differs |= np.not_equal(hashed(seen), in_play)

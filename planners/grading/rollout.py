@@ -1,6 +1,5 @@
 """Playing an agent in a real env."""
 
-import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -106,16 +105,7 @@ def rollout(
     """
     name, agent = one_agent(policy, probs, q)
     steps = play(env, agent, episodes, seed, name, batched, horizon)
-    # The episodes hold no cycles, and Python's search for cycles would take a third of the time.
-    # An agent that is a function may make cycles of its own, so then the search goes on.
-    pauses = gc.isenabled() and not callable(agent)
-    try:
-        if pauses:
-            gc.disable()
-        return [episode for episode in steps if episode.terminated or episode.truncated]
-    finally:
-        if pauses:
-            gc.enable()
+    return [episode for episode in steps if episode.terminated or episode.truncated]
 
 
 def play(

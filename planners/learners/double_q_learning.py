@@ -18,12 +18,8 @@ class DoubleQLearning(Control):
 
     def learn(self, step: Transition) -> list[Update]:
         name, other_name = ("Q1", "Q2") if self.rng.random() < 0.5 else ("Q2", "Q1")
-        q, other, state, action = (
-            self.tables[name],
-            self.tables[other_name],
-            step.state,
-            step.action,
-        )
+        q, other = self.tables[name], self.tables[other_name]
+        state, action = step.state, step.action
         # One table picks the next action and the other values it, so luck is not counted twice.
         best = q[step.next_state].index(max(q[step.next_state]))
         future = 0.0 if step.terminated else other[step.next_state][best]

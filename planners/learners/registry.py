@@ -10,14 +10,5 @@ from planners.learners.q_learning import QLearning
 from planners.learners.sarsa import Sarsa
 from planners.learners.td import TD
 
-IN_COURSE_ORDER: list[Kind] = [
-    MonteCarlo,
-    TD,
-    Sarsa,
-    QLearning,
-    ExpectedSarsa,
-    DoubleQLearning,
-    DynaQ,
-    LearnModel,
-]
-LEARNERS = {kind.name: kind for kind in IN_COURSE_ORDER}
+IN_ORDER = MonteCarlo, TD, Sarsa, QLearning, ExpectedSarsa, DoubleQLearning, DynaQ, LearnModel
+LEARNERS: dict[str, Kind] = {kind.name: kind for kind in IN_ORDER}

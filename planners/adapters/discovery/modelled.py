@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from planners.adapters.discovery.draws import ScriptedGenerator
 from planners.adapters.discovery.replay import BEFORE_RESET, play, reset_with, unseen
-from planners.adapters.discovery.search import LEAVES_OUT, Search, StateOf, state_key, way_to
+from planners.adapters.discovery.search import LEAVES_OUT, Search, Seeds, StateOf, state_key, way_to
 from planners.adapters.discovery.verify import repeat_every_branch, take_detours
 from planners.adapters.env import ModelTable
 from planners.adapters.spaces import Numbering, actions_of
@@ -37,19 +37,10 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         initial_state_distrib: The probability of beginning in each state.
     """
 
-    def __init__(
-        self,
-        env: Any,
-        state: StateOf,
-        seeds: Sequence[int | None],
-        max_states: int,
-        max_seconds: float,
-    ) -> None:
+    def __init__(self, env: Any, state: StateOf, seeds: Seeds, limits: tuple[int, float]) -> None:
         # Gymnasium makes the env again from these, for `check_env` and `gym.make(env.spec)`.
-        limits = {"max_states": max_states, "max_seconds": max_seconds}
-        RecordConstructorArgs.__init__(
-            self, _disable_deepcopy=True, state=state, seeds=seeds, **limits
-        )
+        arguments = {"state": state, "seeds": seeds, "limits": limits}
+        RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **arguments)
         gym.Wrapper.__init__(self, env)
         self._state, self._seeds = state, seeds
         self._s: int | None = None
@@ -57,12 +48,13 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         if (actions := actions_of(env)) is None:
             raise ValueError(f"with_model needs Discrete actions, not {shown(env.action_space)}")
         rng = random.Random(0)
-        with unseen(env), Search(env, state, actions, max_states, max_seconds) as search:
+        search = Search(env, state, actions, *limits)
+        with unseen(env):
             search.explore(seeds)
             repeat_every_branch(search, rng)
             take_detours(search, rng)
             search.check_generators()
-            self._take_model(search, _state_order(search, not state, max_states))
+            self._take_model(search, _state_order(search, by_observation=not state))
             self.reset(seed=0)
             for turn in range(REAL_STEPS + REAL_RESETS):
                 search.watch_the_time()
@@ -155,13 +147,13 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
                 generator.bit_generator.state, self._s = position, kept
 
 
-def _state_order(search: Search, by_observation: bool, max_states: int) -> Sequence[Hashable]:
+def _state_order(search: Search, by_observation: bool) -> Sequence[Hashable]:
     """The keys of the model's states, in the order of their observations if those are discrete."""
     numbering = Numbering.of(search.env.observation_space)
     keys = search.keys[1:]
     if numbering is None:
         return keys
-    if by_observation and numbering.scalar and numbering.size <= max_states:
+    if by_observation and numbering.scalar and numbering.size <= search.max_states:
         # Every observation gets a row, so that `policy[observation]` is the right action.
         every = range(numbering.starts[0], numbering.starts[0] + numbering.size)
         return [*every, *(key for key in keys if key not in every)]

@@ -6,7 +6,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from planners.checks import ModelError, shown
 
 Job = TypeVar("Job")
 StateOf = Callable[[Any], Any] | None
+Seeds = Sequence[int | None]
 
-# The wait before the first report of progress, and between reports.
+# The wait before the first report of progress. Each later wait is twice as long.
 QUIET_SECONDS = 2
 LEAVES_OUT = (
     "so the state leaves out something that matters, such as a step count or a wrapper's memory, "
@@ -51,9 +52,9 @@ class Search:
         self, env: Any, state: StateOf, actions: range, max_states: int, max_seconds: float
     ) -> None:
         self.env, self.actions, self._state = env, actions, state
-        self._max_states, self._max_seconds = max_states, max_seconds
+        self.max_states, self._max_seconds = max_states, max_seconds
         self._began = time.monotonic()
-        self._next_report = self._began + QUIET_SECONDS
+        self._next_report: float = QUIET_SECONDS
         self._generator, self._others = ScriptedGenerator(), OtherGenerators(env)
         self._numbers: dict[Hashable, int] = {}
         self.keys: list[Hashable] = [None]
@@ -66,14 +67,7 @@ class Search:
         self._counts: Counter[tuple[int, Any]] = Counter()  # of the branches of each action
         self._stage = "finding states"
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._next_report > self._began + QUIET_SECONDS:  # then erase the line of progress
-            print(f"\r{'':70}\r", end="", file=sys.stderr, flush=True)
-
-    def explore(self, seeds: Sequence[int | None]) -> None:
+    def explore(self, seeds: Seeds) -> None:
         """Take every branch of every state that can be reached from these resets."""
         self._untried[BEFORE_RESET] = [(seed, ()) for seed in seeds]
         order = [BEFORE_RESET]
@@ -131,18 +125,15 @@ class Search:
 
     def watch_the_time(self) -> None:
         """Show the progress now and then, and raise an error when the time is up."""
-        if (now := time.monotonic()) < min(self._next_report, self._began + self._max_seconds):
+        seconds = time.monotonic() - self._began
+        if seconds < min(self._next_report, self._max_seconds):
             return
-        found = f"{self._stage}, with {len(self.keys) - 1:,} states"
-        if now >= self._began + self._max_seconds:
-            raise ModelError(
-                f"with_model was still {found}, after {self._max_seconds:g} s; "
-                "use a smaller env, or raise",
-                ("max_seconds",),
-            )
-        line = f"with_model: {found}, {now - self._began:.0f} s"
-        print(f"\r{line:70}", end="", file=sys.stderr, flush=True)
-        self._next_report = now + QUIET_SECONDS
+        found = f"{self._stage}, with {len(self.keys) - 1:,} states, after {seconds:.0f} s"
+        if seconds >= self._max_seconds:
+            advice = "use a smaller env, or raise"
+            raise ModelError(f"with_model was still {found}; {advice}", ("max_seconds",))
+        print(f"with_model: {found}", file=sys.stderr)
+        self._next_report = 2 * seconds
 
     def _discover(self, state: int, job: tuple[Any, Script]) -> Branch:
         action, script = job
@@ -186,10 +177,10 @@ class Search:
             raise ModelError(f"the state is {shown(key)}; give one that can be hashed") from None
 
     def _add(self, key: Hashable, seen: Any, look: Any) -> None:
-        if len(self.keys) > self._max_states:
+        if len(self.keys) > self.max_states:
             self.check_generators()
             raise ModelError(
-                f"the env has more than {self._max_states:,} states, such as {shown(key)}; "
+                f"the env has more than {self.max_states:,} states, such as {shown(key)}; "
                 "use a smaller env, or raise",
                 ("max_states",),
             )

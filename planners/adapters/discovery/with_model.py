@@ -58,7 +58,7 @@ def with_model(
     if state is not None and not callable(state):
         raise ValueError(f"state is {shown(state)}; give a function of env.unwrapped")
     limits = checks.count(max_states, "max_states"), checks.positive(max_seconds, "max_seconds")
-    return ModelledEnv(one_env(env, "with_model"), state, _checked_seeds(seeds), *limits)
+    return ModelledEnv(one_env(env, "with_model"), state, _checked_seeds(seeds), limits)
 
 
 def _checked_seeds(seeds: Iterable[int] | None) -> list[int | None]:
