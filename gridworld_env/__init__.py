@@ -4,10 +4,9 @@ from gridworld_env.cells import Cell, Slip
 from gridworld_env.checks import WorldError
 from gridworld_env.dynamics import Model
 from gridworld_env.env import BellmanGridEnv
-from gridworld_env.levels import BellmanGridLevelsEnv
+from gridworld_env.levels import BellmanGridLevelsEnv, shared_levels
 from gridworld_env.maps.generators import maze, rooms, scatter
 from gridworld_env.maps.loading import builtin_names, load_world
-from gridworld_env.maps.pools import shared_levels
 from gridworld_env.maps.rewards import reward_map
 from gridworld_env.maps.worldfile import save_world
 from gridworld_env.moves import Action

@@ -16,7 +16,6 @@ from gridworld_env.observations import Observer, checked_states, observer
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.show import notebook_png
 from gridworld_env.render.text import describe_layers
-from gridworld_env.starts import Starts
 from gridworld_env.table import FixedArray, TransitionTable, fixed
 from gridworld_env.world import SETTINGS, World
 
@@ -28,6 +27,26 @@ METADATA = {"render_modes": RENDER_MODES, "render_fps": 3}  # slow enough to rea
 MAX_EPISODE_STEPS = 100  # as FrozenLake has
 # At most this many levels' pictures are kept for later frames. Each takes about a megabyte.
 MOST_PICTURES = 64
+
+
+class Starts:
+    """A distribution over first states: each level is equally likely, and so is each start in it.
+
+    Args:
+        by_level: The start states of each level. A single world is one level.
+    """
+
+    def __init__(self, by_level: Sequence[NDArray[np.intp]]) -> None:
+        counts = np.array([len(starts) for starts in by_level])
+        self.states = np.concatenate(by_level)
+        self.probabilities = 1 / (len(counts) * counts.repeat(counts))
+        self._bounds = self.probabilities.cumsum()[:-1]
+
+    def draw(self, rng: np.random.Generator, count: int | None = None) -> Any:
+        """One state, or an array of `count`. With one start there is no draw, and one state."""
+        if len(self.states) == 1:
+            return self.states.item(0)
+        return self.states.take(self._bounds.searchsorted(rng.random(count), "right"))
 
 
 class ResetNeeded(gym.error.ResetNeeded, ValueError):

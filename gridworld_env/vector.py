@@ -11,10 +11,9 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gridworld_env import checks
-from gridworld_env.base import MAX_EPISODE_STEPS, METADATA, GridBase, ResetNeeded
+from gridworld_env.base import MAX_EPISODE_STEPS, METADATA, GridBase, ResetNeeded, Starts
 from gridworld_env.maps.loading import WorldSpec
 from gridworld_env.moves import STAY
-from gridworld_env.starts import Starts
 
 # This many outcomes are drawn at a time, to spread the cost of a call to the generator.
 DRAWN_AHEAD = 1 << 14

@@ -3,9 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from planners.adapters.discovery.with_model import with_model
-from planners.adapters.graphviz import to_dot
-from planners.adapters.playing import as_env
 from planners.adapters.sources import as_mdp
 from planners.average import AverageSolution, solve_average
 from planners.bellman import backup
@@ -34,11 +31,19 @@ from planners.solve import plan, solve
 from planners.value_iteration import value_iteration, value_sweeps
 
 if TYPE_CHECKING:
-    from planners.adapters.saving import save_model
+    from planners.adapters.env import as_env
+    from planners.adapters.with_model import with_model
+    from planners.adapters.writing import save_model, to_dot
     from planners.models.files import load_model
 
 # These are imported on first use, since they bring in Gymnasium and the grid world.
-_LAZY = {"load_model": "planners.models.files", "save_model": "planners.adapters.saving"}
+_LAZY = {
+    "load_model": "planners.models.files",
+    "save_model": "planners.adapters.writing",
+    "to_dot": "planners.adapters.writing",
+    "as_env": "planners.adapters.env",
+    "with_model": "planners.adapters.with_model",
+}
 
 __all__ = [
     "MDP",

@@ -1,17 +1,19 @@
 """Grids of cells with no header, as people type, paste or export them: maps and answer sheets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from gridworld_env import checks
 from gridworld_env.checks import WorldError, shown
-from gridworld_env.files.printed import PYTHON, without_brackets, without_markdown
 from gridworld_env.files.separators import check_not_latex, separators_in, split_line
-from gridworld_env.files.titles import IsCell, are_labels, is_phrase, span_of_grid
 
 Shape = tuple[int, int]
+MOST_TITLES = 100  # lines above the grid or below it, so that a whole book is refused quickly
+TITLE_REACH = 200  # characters at the start of a line that are searched for a word
+IsCell = Callable[[str], bool]
+PYTHON = re.compile(r"(?m)^ *(\w+ *= *)?([\w.]+\()?\[")  # such as `grid = np.array([`
 
 
 class Grid(NamedTuple):
@@ -176,3 +178,66 @@ def _fitted(grid: Grid, height: int, width: int) -> Grid:
                 "with # for a wall, and semicolons between any with decimal commas"
             )
     return Grid([row[:width] for row in rows], grid.separator, lines)
+
+
+def span_of_grid(lines: Sequence[str], is_cell: IsCell, letters: int) -> range:
+    """From the first to the last line that has no word. The lines outside are titles.
+
+    Args:
+        lines: The lines of a file.
+        is_cell: Whether a text can be a cell of the grid.
+        letters: How many different letters make a word.
+    """
+
+    def first_row(order: list[int]) -> int:
+        rows = (at for at in order[:MOST_TITLES] if not _has_word(lines[at], is_cell, letters))
+        return next(rows, order[0])
+
+    filled = [at for at, line in enumerate(lines) if line] or [0]
+    return range(first_row(filled), first_row(filled[::-1]) + 1)
+
+
+def is_phrase(line: str, is_cell: IsCell) -> bool:
+    """Whether a line begins with a word, and has no cell outside its words and numbers."""
+    leftovers = re.sub(r"[^\W\d_][^\W\d_A-Z]+|\d[\w.]*| ", "", line)
+    begins_well = line[0].isalpha() if " " in line else line[0].isupper() and not is_cell(line[0])
+    return begins_well and not any(map(is_cell, leftovers))
+
+
+def are_labels(cells: Sequence[str]) -> bool:
+    """Whether the filled cells count up from 0 or 1, or down to it."""
+    labels = list(filter(None, cells))
+    counts = ([str(base + i) for i in range(len(labels))] for base in (0, 1))
+    return bool(labels) and any(count in (labels, labels[::-1]) for count in counts)
+
+
+def _has_word(line: str, is_cell: IsCell, letters: int) -> bool:
+    """Whether so many different letters stand together, and are neither a cell nor cells."""
+    runs = re.findall(r"(?<![\d.])[^\W\d_]+", line[:TITLE_REACH])  # not the e of 1e-05
+    words = (word for word in runs if len(set(word)) >= letters)
+    return any(not is_cell(word) and not all(map(is_cell, set(word))) for word in words)
+
+
+def without_markdown(text: str, is_table: bool) -> str:
+    """The text without rules, and with semicolons in place of the bars between cells.
+
+    Args:
+        text: A text that has bars.
+        is_table: Whether bars and boxes are known not to be cells. On a map they may be walls,
+            so there the bars are separators only if a Markdown rule shows it.
+    """
+    marks = " |:+=" if is_table else " |:"
+    text, rules = re.subn(rf"(?m)^([ |]*\n)?(?=.*(---|===))[{marks}-]+$\n?", "", text)
+    if rules or is_table:
+        return re.sub(r"(?m)^ *\||\| *$", "", text).replace("|", ";")
+    return text
+
+
+def without_brackets(text: str) -> str:
+    """A line for each innermost list that Python, NumPy or PyTorch printed, and nothing else."""
+    text = re.sub(r"\b(?:np|numpy)\.\w+\(([^][()]*)\)", r"\1", text)  # np.float64(1.0) is 1.0
+    text = text.replace("'", '"')
+    # NumPy wraps a long row over several lines.
+    text = re.sub(r"(?<=\[)[^][]*(?=])", lambda row: " ".join(row[0].split()).rstrip(","), text)
+    text = re.sub(r"][],)\s]*(\w+=[^][\n]*)?", "\n", text)  # such as `]], dtype=float32)`
+    return re.sub(r"(\b\w+ *= *)?(\b(\w+\.)?\w+\()?\[", "", text)  # such as `v = np.array([`

@@ -13,9 +13,7 @@ from gridworld_env import checks
 from gridworld_env.cells import STANDARD, Cell
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.files import Grid, is_number, read_grid
-from gridworld_env.files.grids import split_lines
-from gridworld_env.files.printed import PYTHON
-from gridworld_env.files.titles import are_labels
+from gridworld_env.files.grids import PYTHON, are_labels, split_lines
 from gridworld_env.maps.legend import GIVE_A_LEGEND, Legend, text_of
 
 SIGNS = tuple("+-−–")

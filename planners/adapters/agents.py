@@ -10,11 +10,11 @@ from scipy import sparse
 
 from planners import checks
 from planners.adapters.asking import ask
+from planners.adapters.layers import Layers
 from planners.adapters.observations import Observer, in_batches, key_of
 from planners.adapters.readings import Q, Reading, as_dict, read_array, read_dict
 from planners.adapters.recognition import Recogniser
 from planners.adapters.sources import Source, as_mdp, checked_model
-from planners.adapters.wrappers import Layers
 from planners.array_types import Floats, Mask
 from planners.models.mdp import MDP
 from planners.models.policies import (

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -9,12 +10,55 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from planners import checks
+from planners.adapters.sources import Source, as_mdp, start_probabilities
 from planners.array_types import Floats, Ints, Mask
 from planners.checks import shown
 from planners.models.mdp import MDP
 from planners.models.policies import actions_taken
 
 Row = tuple[tuple[float, int, float, bool], ...]
+
+
+def as_env(source: Source, start: Any = None, *, gamma: float | None = None) -> "ModelEnv":
+    """Make a Gymnasium env that samples a model.
+
+    Its observations and actions are the rows and columns of Q. An action that a state lacks acts
+    as the first that it has, which leaves every optimal value as it is; `env.action_masks()` and
+    `info["action_mask"]` mark the state's own. An episode ends on entering a terminal state, and
+    there is no time limit. `render()` gives the name of the state.
+
+    Args:
+        source: An `MDP`, a `P` table or an env with `P`.
+        start: A state's name, a `(row, col)` on a grid, a dict of names and probabilities, or a
+            list or array with a probability for each state. By default, episodes begin as the
+            source's do, or else in its first state that is not terminal.
+        gamma: The env's discount, in place of the source's own.
+
+    Returns:
+        The env. Its model is `env.mdp`, and `env.P` in toy_text's form.
+
+    Raises:
+        ValueError: If the source is not a valid model, or `start` fits none of these forms.
+
+    Example:
+        >>> import planners
+        >>> env = planners.as_env(planners.load_model("robot"), start="low")
+        >>> state, info = env.reset(seed=0)
+        >>> env.render()
+        "state 'low'"
+    """
+    mdp = as_mdp(source).with_terminations()
+    if start is None and mdp.starts is None:
+        start = mdp.state_name(int(mdp.kinds.terminal.argmin()))
+    return ModelEnv(
+        replace(
+            mdp,
+            gamma=mdp.gamma if gamma is None else checks.fraction(gamma, "gamma"),
+            starts=start_probabilities(mdp, start),
+            acts_as=mdp.action_of(mdp.state_rows[:-1].astype(int)),
+        )
+    )
 
 
 class ModelEnv(gym.Env[int, int]):

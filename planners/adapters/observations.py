@@ -9,9 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from planners.adapters.layers import (
+    USE_WITH_MODEL,
+    Layers,
+    Numbering,
+    has_memory,
+    is_vector,
+    space_of,
+)
 from planners.adapters.restoring import attributes_restored, generators_restored, replaced
-from planners.adapters.spaces import Numbering, is_vector, space_of
-from planners.adapters.wrappers import USE_WITH_MODEL, Layers, has_memory
 from planners.array_types import Ints, Mask
 from planners.checks import ModelError, shown
 from planners.models.mdp import MDP

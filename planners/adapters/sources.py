@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from planners.adapters.spaces import actions_of
-from planners.adapters.wrappers import USE_WITH_MODEL, Layers, may_change
+from planners.adapters.layers import USE_WITH_MODEL, Layers, actions_of, may_change
 from planners.array_types import Floats
 from planners.checks import InputError, ModelError, shown
 from planners.models.mdp import MDP

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from planners import checks, progress
-from planners.adapters.actors import actor_for
 from planners.adapters.agents import one_agent
-from planners.adapters.playing import one_env
-from planners.adapters.wrappers import Layers
+from planners.adapters.layers import Layers
+from planners.adapters.playing import actor_for, one_env
 
 # Where the env has no time limit, this one makes sure that a rollout returns.
 MOST_STEPS = 100_000

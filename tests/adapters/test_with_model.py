@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose
 
 import planners
 from planners import ModelError, grade, solve, with_model
-from planners.adapters.discovery import search, verify
+from planners.adapters import search
 
 
 class Once(gym.Env):
@@ -60,8 +60,8 @@ class Corridor(gym.Env, EzPickle):
 
 @pytest.fixture(autouse=True)
 def little_real_play(monkeypatch):
-    monkeypatch.setattr("planners.adapters.discovery.modelled.REAL_STEPS", 50)
-    monkeypatch.setattr("planners.adapters.discovery.modelled.REAL_RESETS", 10)
+    monkeypatch.setattr("planners.adapters.with_model.REAL_STEPS", 50)
+    monkeypatch.setattr("planners.adapters.with_model.REAL_RESETS", 10)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_the_grade_says_when_states_share_an_observation():
 def test_a_random_model_comes_back_from_the_env_that_samples_it(seed):
     P = ring(seed, actions=3, costs=[0, 1])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(verify, "LONG_DETOURS", [16])
+        patch.setattr(search, "LONG_DETOURS", [16])
         found = solve(with_model(planners.as_env(P, np.full(len(P), 1 / len(P)))), 0.9)
     assert_allclose(found.values, optimum_of_ring(P, 0.9), atol=1e-5)
 

@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose
 
 import planners
 from planners import ModelError, load_model, save_model
-from planners.models.files import cells, is_model
+from planners.models import spelling
+from planners.models.files import is_model
 
 HEAD = "state,action,next_state,probability,reward\n"
 PUB = {"pub": {"stay": -1 + 0.5 * 2000 / 3, "walk": 2000 / 3}, "home": {}}
@@ -168,7 +169,7 @@ def test_names_survive_and_stay_text(file, states, action):
 
 @pytest.mark.parametrize("name", ["TRUE", "wahr", "Mar 1", "SEPT2", "3-4", "+A1", "\t=1"])
 def test_a_name_that_a_spreadsheet_would_convert_is_marked(name):
-    assert cells.write_name(name) == f"'{name}"
+    assert spelling.write_name(name) == f"'{name}"
 
 
 def test_other_objects_are_saved_as_their_text_unless_two_look_alike(file):

@@ -13,7 +13,7 @@ from planners.app.cli import options
 from planners.app.cli.console import save_png, working
 from planners.app.cli.outputs import guard
 from planners.app.study.columns import tabulated
-from planners.models.files.model_file import EXAMPLES
+from planners.models.files import EXAMPLES
 
 
 @click.command("worlds", epilog=options.SUBJECT_HELP)

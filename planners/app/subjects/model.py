@@ -30,7 +30,7 @@ from planners.app.subjects.subject import (
     nulled,
 )
 from planners.array_types import Mask
-from planners.models.files import cells
+from planners.models import spelling
 
 FEWEST_STEPS, MOST_STEPS = 100, 1000  # of an episode: a small world's limit, and a few seconds
 MOST_NAMED = 12  # terminal states or tied actions, in a list for a terminal
@@ -50,7 +50,7 @@ class ModelSubject(Subject):
         """Read a model. By default it gets a plain map's gamma, and starts in its first state."""
         mdp = planners.load_model(spec)
         first = (
-            cells.read_name(start)
+            spelling.read_name(start)
             if start
             else mdp.state_name(int(mdp.kinds.without_actions.argmin()))
         )
@@ -147,12 +147,12 @@ class ModelSubject(Subject):
         yield "state", *("cost" if self.costs and c == "value" else c for c in COLUMNS[name])
         if name not in ARROWS:
             for *names, number in self._entries(name, csv_cells(table, decimals)):
-                yield *map(cells.write_name, names), number
+                yield *map(spelling.write_name, names), number
             return
-        yield from (map(cells.write_name, names) for names in self._entries(name, table))
+        yield from (map(spelling.write_name, names) for names in self._entries(name, table))
         decided = self.mdp.row_states[self._chosen(table)]
         for state in np.setdiff1d(np.flatnonzero(self.acting), decided).tolist():
-            yield cells.write_name(self.mdp.state_name(state)), UNKNOWN
+            yield spelling.write_name(self.mdp.state_name(state)), UNKNOWN
 
     def parse_sheet(self, text: str, name: str) -> Sheet:
         sheet = read_model_sheet(self.mdp, text, name)
@@ -212,7 +212,7 @@ class ModelSubject(Subject):
         """A table by state, and Q then by action."""
         states = list(map(self.mdp.state_name, range(self.size)))
         # JSON's keys are text, so if there is both a 1 and a "1", they are spelt as in a file.
-        key = str if len(set(map(str, states))) == len(states) else cells.write_name
+        key = str if len(set(map(str, states))) == len(states) else spelling.write_name
         entries: dict[str, Any] = {
             key(state): {} if name in OF_ACTIONS else None for state in states
         }

@@ -21,7 +21,7 @@ from planners import MDP, progress
 from planners.app.study.answers import ARROWS
 from planners.app.study.parameters import position
 from planners.app.subjects.subject import Sheet
-from planners.models.files.cells import loosely, read_name
+from planners.models.spelling import loosely, read_name
 
 # What each column may be called, as `read_columns` takes it.
 _INDEXED = r"(\*|\d+|k|π|pi)?(\((s|s,a)\))?"  # as in V*, V2, Vπ(s) and Q(s,a)

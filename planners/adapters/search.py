@@ -1,21 +1,40 @@
-"""Finding every state of an env, and every way in which each action can go there."""
+"""Finding every state of an env and every way in which each action can go, and checking them.
+
+A state is reached by replaying the steps that lead to it. Copies of the env would not do: one that
+uses Gymnasium's `EzPickle` loses its position when it is copied.
+"""
 
 import copy
 import math
+import pickle
+import random
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NoReturn, TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, cycle, zip_longest
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
+from scipy import sparse
 
-from planners.adapters.discovery import draws
-from planners.adapters.discovery.draws import CannotFollow, Script, ScriptedGenerator
-from planners.adapters.discovery.replay import BEFORE_RESET, Branch, OtherGenerators, play
+from planners.adapters.draws import (
+    FOLLOWED,
+    MOST_BRANCHES,
+    TOO_MANY,
+    CannotFollow,
+    Script,
+    ScriptedGenerator,
+)
+from planners.adapters.layers import layers_of
 from planners.adapters.observations import key_of
+from planners.adapters.restoring import global_generators, replaced
 from planners.checks import ModelError, shown
 
+BEFORE_RESET = 0  # the number of the state whose "actions" are the seeds of `reset`
+# The `sample` of each of these spaces has a generator of its own.
+SPACES = ("action_space", "observation_space")
 Job = TypeVar("Job")
 StateOf = Callable[[Any], Any] | None
 Seeds = Sequence[int | None]
@@ -27,6 +46,73 @@ LEAVES_OUT = (
     "or else the env draws from a generator other than np_random; pass a function that gives "
     "everything that matters as"
 )
+# The random steps in a short detour, and how many branches get one.
+SHORT_DETOUR, MOST_SHORT_DETOURS = 8, 500
+# The random steps in each long detour. These reveal a counter that matters only late.
+LONG_DETOURS = [2**power for power in range(4, 11)] * 3
+
+
+class Branch(NamedTuple):
+    """One way in which a step can go, or a reset if `state` is `BEFORE_RESET`."""
+
+    state: int
+    action: Any
+    script: Script
+    probability: float
+    next_state: int
+    reward: float
+    terminated: bool
+
+
+def reset_with(env: Any, seed: int | None, generator: Any) -> tuple[Any, dict[str, Any]]:
+    """Reset an env, and let `generator` make every draw that the seed does not fix."""
+    bare = env.unwrapped
+    bare.np_random = generator
+    seen, info = env.reset(seed=seed)
+    if bare.np_random is not generator:
+        bare.np_random = generator
+    return seen, info
+
+
+@contextmanager
+def unseen(env: Any) -> Iterator[None]:
+    """Keep an env's window still, and give the env its own generator back afterwards."""
+    bare = env.unwrapped
+    generator, mode = bare.np_random, bare.render_mode
+    try:
+        with replaced(bare, "render_mode", None if mode == "human" else mode):
+            yield
+    finally:
+        bare.np_random = generator
+
+
+def play(env: Any, generator: ScriptedGenerator, state: int, action: Any, script: Script) -> Any:
+    """Reset or step with scripted draws: the observation, the reward and the two flags."""
+    generator.follow(script)
+    if state == BEFORE_RESET:
+        return reset_with(env, action, generator)[0], 0.0, False, False
+    return env.step(action)[:4]
+
+
+class OtherGenerators:
+    """Watches the global random generators, and those in the attributes of an env's layers."""
+
+    def __init__(self, env: Any) -> None:
+        self._generators = {}
+        for layer in layers_of(env):
+            spaces = {name: getattr(getattr(layer, name), "_np_random", None) for name in SPACES}
+            for name, value in (vars(type(layer)) | vars(layer) | spaces).items():
+                if type(value) in (np.random.Generator, np.random.RandomState, random.Random):
+                    self._generators[f"{type(layer).__name__}.{name}"] = value
+        self._before = self._states()
+
+    def used(self) -> str | None:
+        """The name of a generator that has been drawn from since the watch began."""
+        return next((k for k, state in self._states().items() if state != self._before[k]), None)
+
+    def _states(self) -> dict[str, Any]:
+        states = {name: pickle.dumps(each) for name, each in self._generators.items()}
+        return {"the global generator of random or np.random": global_generators(), **states}
 
 
 def state_key(env: Any, state: StateOf, seen: Any) -> Hashable:
@@ -144,8 +230,8 @@ class Search:
         if untaken := self._generator.untaken:
             self._untried[state] += [(action, other) for other in untaken]
             self._counts[state, action] += len(untaken)
-            if self._counts[state, action] > draws.MOST_BRANCHES:
-                self._cannot_follow(state, action, draws.TOO_MANY)
+            if self._counts[state, action] > MOST_BRANCHES:
+                self._cannot_follow(state, action, TOO_MANY)
         if not branch.terminated and branch.next_state not in self._untried:
             self._untried[branch.next_state] = [(each, ()) for each in self.actions]
         return branch
@@ -201,7 +287,7 @@ class Search:
             self.check_generators()
             raise ModelError(
                 f"{self._place(state, action)} raised {error!r}; every action must work in every "
-                f"state, with only these draws: {draws.FOLLOWED}"
+                f"state, with only these draws: {FOLLOWED}"
             ) from error
         if state == BEFORE_RESET:
             if action is None:  # a reset with a seed may seed other generators, and draw from them
@@ -232,3 +318,59 @@ def way_to(state: int, way_in: dict[int, Branch]) -> list[Branch]:
         way.append(way_in[state])
         state = way[-1].state
     return way[::-1]
+
+
+def repeat_every_branch(search: Search, rng: random.Random) -> None:
+    """Take each branch again, in another order, and so mostly by another way."""
+    jobs = {state: rng.sample(each, len(each)) for state, each in enumerate(search.branches)}
+    for state in rng.sample(list(jobs), len(jobs)):
+        search.work_off(state, jobs, lambda _, branch: search.repeat(branch))
+
+
+def take_detours(search: Search, rng: random.Random) -> None:
+    """Repeat each rewarded or terminating step by longer ways. Random play seldom gets there."""
+    kinds: dict[tuple[float, bool], list[Branch]] = defaultdict(list)
+    for branch in chain(*search.branches[1:]):
+        kinds[branch.reward, branch.terminated].append(branch)
+    # The kinds take turns, the rarest first, so that a goal is not lost among steps that cost 1.
+    turns = zip_longest(*(rng.sample(each, len(each)) for each in sorted(kinds.values(), key=len)))
+    targets = list(filter(None, chain(*turns)))
+    notable = [each for each in targets if each.reward or each.terminated][:MOST_SHORT_DETOURS]
+    detours = chain(
+        zip(notable, cycle([SHORT_DETOUR])), zip(cycle(targets[: len(kinds)]), LONG_DETOURS)
+    )
+    backward, longest = _backward_graph(search), max(LONG_DETOURS)
+    for target, length in detours:
+        length = min(length, longest)
+        while not _reach(search, backward, target.state, length, rng) and length:
+            longest = length = length * 3 // 4  # the env truncated the episode
+        search.repeat(target)
+
+
+def _reach(
+    search: Search, backward: sparse.csr_array, goal: int, length: int, rng: random.Random
+) -> bool:
+    """Go to `goal` by `length` random steps and then a shortest way; False if that is truncated."""
+    from scipy.sparse import csgraph
+
+    toward = csgraph.breadth_first_order(backward, goal)[1]  # negative where `goal` is out of reach
+    toward[goal], state = goal, BEFORE_RESET
+    for _ in range(length):
+        going_on = [b for b in search.branches[state] if not b.terminated]
+        if not (options := [b for b in going_on if toward[b.next_state] >= 0]):
+            break
+        state = search.repeat(rng.choice(options)).next_state
+        if search.truncated:
+            return False
+    while state != goal:
+        options = [b for b in search.branches[state] if b.next_state == toward[state]]
+        state = search.repeat(rng.choice([b for b in options if not b.terminated])).next_state
+        if search.truncated and length:
+            return False
+    return True
+
+
+def _backward_graph(search: Search) -> sparse.csr_array:
+    moves = [(b.next_state, b.state) for b in chain(*search.branches) if not b.terminated]
+    rows, columns = np.array(moves, np.int32).T
+    return sparse.csr_array((np.ones(len(moves)), (rows, columns)), (len(search.keys),) * 2)

@@ -1,16 +1,67 @@
-"""A model as a graph in Graphviz's DOT language."""
+"""Writing any model as a CSV file that `load_model` reads, or as a graph in the DOT language."""
 
+import os
+from collections.abc import Hashable, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from gridworld_env.files import write_csv
 from planners.adapters.agents import Reader
-from planners.adapters.sources import Source
-from planners.checks import ModelError
+from planners.adapters.sources import Source, as_mdp
+from planners.checks import ModelError, shown
+from planners.models.spelling import write_name
 
 MOST_OUTCOMES = 2000  # past this, `dot` takes minutes to lay out a picture that nobody can read
 CHOSEN = 'color="#0b57d0", fontcolor="#0b57d0", penwidth=2.2'
 PLAIN = 'color="#666666", fontcolor="#444444"'
+
+
+def save_model(source: Source, path: str | os.PathLike[str]) -> None:
+    """Write a model as a CSV file, with a line for each outcome.
+
+    The file holds no discount and no start. A name that a spreadsheet would run or convert gets
+    an apostrophe in front, which `load_model` removes. A model in costs is saved in costs.
+
+    Args:
+        source: An env that has `P`, a `P` table or an `MDP`.
+        path: The file. An earlier one is replaced only once the new one is complete.
+
+    Raises:
+        ModelError: If two names would be saved as the same text.
+        ValueError: If the file cannot be written.
+    """
+    mdp = as_mdp(source)
+    state, action = np.divmod(mdp.rows, mdp.n_actions)
+    kept = np.flatnonzero(~mdp.kinds.without_actions[state])
+    taken = list(map(mdp.action_name, state[kept].tolist(), action[kept].tolist()))
+    actions = _spellings(dict.fromkeys(taken))
+    states = np.array(list(_spellings(map(mdp.state_name, range(mdp.n_states))).values()), object)
+    heading, amounts = ("cost", 0.0 - mdp.reward) if mdp.costs else ("reward", mdp.reward)
+    header = ("state", "action", "next_state", "probability", heading, "terminated")
+    rows = zip(
+        states[state[kept]],
+        map(actions.__getitem__, taken),
+        states[mdp.next_state[kept]],
+        mdp.prob[kept].tolist(),
+        amounts[kept].tolist(),
+        mdp.terminated[kept].astype(int).tolist(),
+        strict=True,
+    )
+    write_csv(path, chain([header], rows))
+
+
+def _spellings(names: Iterable[Hashable]) -> dict[Hashable, str]:
+    owners: dict[str, Hashable] = {}
+    for name in names:
+        if (text := write_name(name)) in owners:
+            raise ModelError(
+                f"{shown(owners[text])} and {shown(name)} would both be saved as {shown(text)}; "
+                "rename one"
+            )
+        owners[text] = name
+    return {name: text for text, name in owners.items()}
 
 
 def to_dot(source: Source, policy: Any = None, values: Any = None) -> str:

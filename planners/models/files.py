@@ -21,10 +21,10 @@ from gridworld_env.files import Table
 from planners import checks, progress
 from planners.array_types import Floats, Ints
 from planners.checks import ModelError, shown
-from planners.models.files import cells
-from planners.models.files.typos import check_spelling
+from planners.models import spelling
 from planners.models.mdp import MDP, OutcomeError
 from planners.models.named import SUM_TOLERANCE, Named, numbered
+from planners.models.spelling import check_spelling
 
 EXAMPLES = {"racing": 0.9, "robot": 0.9, "student": 1.0}  # each with its usual gamma
 COLUMNS = "state,action,next_state,probability,reward"
@@ -121,7 +121,7 @@ def _text_of_rows(rows: Any) -> str:
             f"dicts, or lists under the headings {COLUMNS}"
         )
     text = io.StringIO()
-    csv.writer(text).writerows(map(cells.without_numpy, row) for row in listed)
+    csv.writer(text).writerows(map(spelling.without_numpy, row) for row in listed)
     return text.getvalue()
 
 
@@ -140,9 +140,9 @@ def _table(text: str) -> Table:
 def _model(table: Table) -> MDP:
     states: dict[Hashable, int] = defaultdict(count().__next__)
     actions: dict[Hashable, int] = defaultdict(count().__next__)
-    state = table.read("state", lambda text: states[cells.read_name(text)]).astype(int)
-    action = table.read("action", lambda text: actions[cells.read_name(text)]).astype(int)
-    target = table.read("next_state", lambda text: states[cells.read_name(text)]).astype(int)
+    state = table.read("state", lambda text: states[spelling.read_name(text)]).astype(int)
+    action = table.read("action", lambda text: actions[spelling.read_name(text)]).astype(int)
+    target = table.read("next_state", lambda text: states[spelling.read_name(text)]).astype(int)
     numbers = table.distinct("probability") + table.distinct("reward")
     decimal = files.decimal_mark(numbers, table.separator)
     number = partial(files.read_number, decimal=decimal)
@@ -190,10 +190,10 @@ def _without_rounding(table: Table, prob: Floats, pair: Ints, decimal: str | Non
 
 def _terminated(table: Table) -> Floats:
     if "terminated" in table.columns:
-        return table.read("terminated", cells.read_flag)
+        return table.read("terminated", spelling.read_flag)
     for name in table.columns.keys() - HEADINGS.keys():
         words = {text.lower() for text in table.distinct(name)}
-        if words <= cells.YES | cells.NO and words & cells.YES and words & cells.NO:
+        if words <= spelling.YES | spelling.NO and words & spelling.YES and words & spelling.NO:
             raise ModelError(
                 f"column {name} says yes or no; name it terminated "
                 "if it marks the end of an episode, or else remove it"

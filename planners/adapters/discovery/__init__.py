@@ -1,1 +1,0 @@
-"""Work out the exact model of an env from its own code."""
