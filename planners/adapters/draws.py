@@ -80,12 +80,7 @@ class ScriptedGenerator:
         return drawn[0] if kind is float else np.array(drawn).reshape(real.shape).view(Uniforms)
 
     def integers(
-        self,
-        low: Any,
-        high: Any = None,
-        size: Any = None,
-        dtype: Any = np.int64,
-        endpoint: bool = False,
+        self, low: Any, high: Any = None, size: Any = None, dtype: Any = "i8", endpoint: Any = False
     ) -> Any:
         """Whole numbers, all equally probable."""
         real = REAL.integers(low, high, size, dtype, endpoint)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planners.array_types import Ints
-from planners.checks import ModelError, shown
+from planners.checks import ModelError
 
 # The classes whose `step` and `reset` change no reward, action or start, by package.
 HARMLESS = {
@@ -227,14 +227,3 @@ def actions_of(env: Any) -> range | None:
     space = space_of(env, "action")
     discrete = hasattr(space, "start") and space.shape == ()
     return range(space.start, space.start + space.n) if discrete else None
-
-
-def discrete_spaces(observations: Any, env: Any) -> tuple[Numbering, range]:
-    """The rows and columns of a table for this observation space and the env's actions."""
-    numbering, actions = Numbering.of(observations), actions_of(env)
-    if not (numbering and actions):
-        raise ValueError(
-            f"a table needs discrete observations and actions, not {shown(observations)} and "
-            f"{shown(env.action_space)}; make a grid with observation='index'"
-        )
-    return numbering, actions

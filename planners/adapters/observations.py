@@ -2,21 +2,14 @@
 
 import copy
 import pickle
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from planners.adapters.layers import (
-    USE_WITH_MODEL,
-    Layers,
-    Numbering,
-    has_memory,
-    is_vector,
-    space_of,
-)
+from planners.adapters.layers import USE_WITH_MODEL, Layers, Numbering, has_memory, space_of
 from planners.adapters.restoring import attributes_restored, generators_restored, replaced
 from planners.array_types import Ints, Mask
 from planners.checks import ModelError, shown
@@ -59,8 +52,8 @@ class Observer:
         one_for_each_state = self.numbering and self.numbering.sizes == (mdp.n_states,)
         self.renumbers = bool(self.wrappers) or not one_for_each_state
         self.checked = not self.wrappers
-        is_ours = hasattr(self.base, "world")  # a grid shows its state, and a pool has its own note
-        own_observations = hasattr(self.base, "observation_of") and not is_ours
+        # One of our grids shows its whole state, and the grade of a pool has its own note.
+        own_observations = hasattr(self.base, "observation_of") and not hasattr(self.base, "world")
         self.may_hide_states = bool(self.wrappers) or own_observations
 
     @cached_property
@@ -121,7 +114,8 @@ class Observer:
             return [hash(key_of(stage)) for stage in self._through(seen)[1:]]
 
         with replaced(self._env.bare, "render", _no_frames):
-            played = [] if is_vector(self.base) else self._played(hashed)
+            with closing(self._playing()) as steps:
+                played = [(state, seen, hashed(seen)) for state, seen in steps]
             with self._placing() as place:
                 first = np.array(list(map(hashed, self._placed(states, place))))
                 second = np.array(list(map(hashed, self._placed(again, place))))
@@ -133,8 +127,10 @@ class Observer:
             raise _depends_on_more(self.wrappers[differs.argmax()])
         self.checked = True
 
-    def _played(self, look: Callable[[Any], Any]) -> list[tuple[Any, Any, Any]]:
-        """The `s`, the observation and its `look` at each step of random play, which is undone."""
+    def _playing(self) -> Generator[tuple[Any, Any], None, None]:
+        """The `s` and the observation at each step of random play, which is then undone."""
+        if hasattr(self._env.bare, "num_envs"):
+            return
         env, inner = self.base, self._env.inside(self.base)
         clocks = [each for each in self._env.around(env) if "_elapsed_steps" in vars(each)]
         masks = {}  # by observation, since an env may raise an error for an action that it lacks
@@ -143,23 +139,19 @@ class Observer:
             keys = map(key_of, self._base_observations(states))
             masks = dict(zip(keys, self.mdp.available[states].astype(np.int8), strict=True))
         tables = [getattr(layer, "P", None) for layer in inner]
-        played: list[tuple[Any, Any, Any]] = []
         with attributes_restored(inner + clocks, self._shared + tables):
             vars(self._env.bare)["render_mode"] = None
             env.action_space.seed(0)
+            age = 0  # of the episode, in steps
             for seed in range(PLAYED_STEPS):
-                seen, _ = env.reset(seed=seed)
-                for step in range(PLAYED_STEPS):
-                    for clock in clocks:  # a `TimeLimit` around the layer that is played
-                        clock._elapsed_steps = step
-                    played.append((getattr(env, "s", None), copy.deepcopy(seen), look(seen)))
-                    if len(played) == PLAYED_STEPS:
-                        return played
-                    action = env.action_space.sample(masks.get(key_of(seen)) if masks else None)
-                    seen, _, terminated, truncated, _ = env.step(action)
-                    if terminated or truncated:
-                        break
-        return played
+                if not age:
+                    seen, _ = env.reset(seed=seed)
+                for clock in clocks:  # a `TimeLimit` around the layer that is played
+                    clock._elapsed_steps = age
+                yield getattr(env, "s", None), copy.deepcopy(seen)
+                action = env.action_space.sample(masks.get(key_of(seen)) if masks else None)
+                seen, _, terminated, truncated, _ = env.step(action)
+                age = 0 if terminated or truncated else age + 1
 
     def _through(self, seen: Any) -> list[Any]:
         """The observation as it comes, and as it leaves each wrapper."""

@@ -11,14 +11,7 @@ import numpy as np
 
 from planners.adapters.agents import Reader, one_agent
 from planners.adapters.asking import Question
-from planners.adapters.layers import (
-    Layers,
-    Numbering,
-    actions_of,
-    discrete_spaces,
-    is_vector,
-    layers_of,
-)
+from planners.adapters.layers import Layers, Numbering, actions_of, is_vector, layers_of
 from planners.adapters.recognition import Recogniser
 from planners.adapters.sources import model_of
 from planners.array_types import Floats
@@ -52,7 +45,7 @@ class NumberedEnv:
     """
 
     def __init__(self, env: Any) -> None:
-        numbering, actions = discrete_spaces(one_env(env, "a learner").observation_space, env)
+        numbering, actions = _discrete_spaces(one_env(env, "a learner").observation_space, env)
         self._env, self.layers, self.first_action = env, Layers(env), actions.start
         is_its_own_number = numbering.scalar and numbering.starts == (0,)
         self._number: Callable[[Any], int] = int if is_its_own_number else numbering.number
@@ -150,7 +143,7 @@ class TableActor(Actor):
 
     reader: Reader
 
-    def __init__(self, env: Layers, reader: Reader, rng: np.random.Generator, policy: Policy):
+    def __init__(self, env: Layers, reader: Reader, rng: Any, policy: Policy) -> None:
         super().__init__(env, reader, rng)
         self._policy, self._first = policy, env.actions.start if env.actions else 0
         self.steps = len(self._policy.rules) if self._policy.timed else None
@@ -234,7 +227,7 @@ def _reader_by_spaces(layers: Layers) -> Reader:
     if Numbering.of(space := env.observation_space):  # then the wrappers need not be known
         env = SimpleNamespace(observation_space=space, action_space=env.action_space)
         env.unwrapped = env
-    numbering, actions = discrete_spaces(env.unwrapped.observation_space, env)
+    numbering, actions = _discrete_spaces(env.unwrapped.observation_space, env)
     # Any model will do that has these states and actions, and no terminal state.
     parts = [range(start, start + size) for size, start in zip(*numbering[:2], strict=True)]
     states = parts[0] if numbering.scalar else list(product(*parts))
@@ -243,3 +236,14 @@ def _reader_by_spaces(layers: Layers) -> Reader:
     # Any state may occur, but an action is missed only when the agent comes to need it.
     reader.live, reader.reached = np.zeros(numbering.size, bool), np.ones(numbering.size, bool)
     return reader
+
+
+def _discrete_spaces(observations: Any, env: Any) -> tuple[Numbering, range]:
+    """The rows and columns of a table for this observation space and the env's actions."""
+    numbering, actions = Numbering.of(observations), actions_of(env)
+    if not (numbering and actions):
+        raise ValueError(
+            f"a table needs discrete observations and actions, not {shown(observations)} and "
+            f"{shown(env.action_space)}; make a grid with observation='index'"
+        )
+    return numbering, actions

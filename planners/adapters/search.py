@@ -19,14 +19,8 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 from scipy import sparse
 
-from planners.adapters.draws import (
-    FOLLOWED,
-    MOST_BRANCHES,
-    TOO_MANY,
-    CannotFollow,
-    Script,
-    ScriptedGenerator,
-)
+from planners.adapters import draws
+from planners.adapters.draws import CannotFollow, Script, ScriptedGenerator
 from planners.adapters.layers import layers_of
 from planners.adapters.observations import key_of
 from planners.adapters.restoring import global_generators, replaced
@@ -78,12 +72,9 @@ def reset_with(env: Any, seed: int | None, generator: Any) -> tuple[Any, dict[st
 def unseen(env: Any) -> Iterator[None]:
     """Keep an env's window still, and give the env its own generator back afterwards."""
     bare = env.unwrapped
-    generator, mode = bare.np_random, bare.render_mode
-    try:
-        with replaced(bare, "render_mode", None if mode == "human" else mode):
-            yield
-    finally:
-        bare.np_random = generator
+    mode = None if bare.render_mode == "human" else bare.render_mode
+    with replaced(bare, "render_mode", mode), replaced(bare, "np_random", bare.np_random):
+        yield
 
 
 def play(env: Any, generator: ScriptedGenerator, state: int, action: Any, script: Script) -> Any:
@@ -127,6 +118,7 @@ class Search:
     The states are numbered as they are found. Each list below has an entry for each state.
 
     Attributes:
+        numbers: The number of each key.
         keys: What identifies the state.
         observations: What the agent sees there.
         branches: The branches of all its actions.
@@ -142,7 +134,7 @@ class Search:
         self._began = time.monotonic()
         self._next_report: float = QUIET_SECONDS
         self._generator, self._others = ScriptedGenerator(), OtherGenerators(env)
-        self._numbers: dict[Hashable, int] = {}
+        self.numbers: dict[Hashable, int] = {}
         self.keys: list[Hashable] = [None]
         self.observations: list[Any] = [None]
         self.branches: list[list[Branch]] = [[]]
@@ -154,7 +146,7 @@ class Search:
         self._stage = "finding states"
 
     def explore(self, seeds: Seeds) -> None:
-        """Take every branch of every state that can be reached from these resets."""
+        """Take every branch of every state that these resets lead to, and then check them all."""
         self._untried[BEFORE_RESET] = [(seed, ()) for seed in seeds]
         order = [BEFORE_RESET]
         for state in order:  # which grows, breadth first
@@ -167,6 +159,10 @@ class Search:
             for branch in self.branches[state]:
                 self.way_in.setdefault(branch.next_state, branch)
         self._stage = "checking the model"
+        rng = random.Random(0)
+        _repeat_every_branch(self, rng)
+        _take_detours(self, rng)
+        self.check_generators()
 
     def work_off(
         self, state: int, jobs: dict[int, list[Job]], take: Callable[[int, Job], Branch]
@@ -230,8 +226,8 @@ class Search:
         if untaken := self._generator.untaken:
             self._untried[state] += [(action, other) for other in untaken]
             self._counts[state, action] += len(untaken)
-            if self._counts[state, action] > MOST_BRANCHES:
-                self._cannot_follow(state, action, TOO_MANY)
+            if self._counts[state, action] > draws.MOST_BRANCHES:
+                self._cannot_follow(state, action, draws.TOO_MANY)
         if not branch.terminated and branch.next_state not in self._untried:
             self._untried[branch.next_state] = [(each, ()) for each in self.actions]
         return branch
@@ -258,7 +254,7 @@ class Search:
 
     def _number(self, key: Hashable) -> int:
         try:
-            return self._numbers.setdefault(key, len(self.keys))
+            return self.numbers.setdefault(key, len(self.keys))
         except TypeError:
             raise ModelError(f"the state is {shown(key)}; give one that can be hashed") from None
 
@@ -287,7 +283,7 @@ class Search:
             self.check_generators()
             raise ModelError(
                 f"{self._place(state, action)} raised {error!r}; every action must work in every "
-                f"state, with only these draws: {FOLLOWED}"
+                f"state, with only these draws: {draws.FOLLOWED}"
             ) from error
         if state == BEFORE_RESET:
             if action is None:  # a reset with a seed may seed other generators, and draw from them
@@ -320,14 +316,14 @@ def way_to(state: int, way_in: dict[int, Branch]) -> list[Branch]:
     return way[::-1]
 
 
-def repeat_every_branch(search: Search, rng: random.Random) -> None:
+def _repeat_every_branch(search: Search, rng: random.Random) -> None:
     """Take each branch again, in another order, and so mostly by another way."""
     jobs = {state: rng.sample(each, len(each)) for state, each in enumerate(search.branches)}
     for state in rng.sample(list(jobs), len(jobs)):
         search.work_off(state, jobs, lambda _, branch: search.repeat(branch))
 
 
-def take_detours(search: Search, rng: random.Random) -> None:
+def _take_detours(search: Search, rng: random.Random) -> None:
     """Repeat each rewarded or terminating step by longer ways. Random play seldom gets there."""
     kinds: dict[tuple[float, bool], list[Branch]] = defaultdict(list)
     for branch in chain(*search.branches[1:]):

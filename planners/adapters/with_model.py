@@ -15,26 +15,13 @@ from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import ArrayLike
 
 from planners import checks
+from planners.adapters import search
 from planners.adapters.draws import MOST_BRANCHES, ScriptedGenerator
 from planners.adapters.env import ModelTable
 from planners.adapters.layers import Layers, Numbering, actions_of
 from planners.adapters.playing import one_env
-from planners.adapters.search import (
-    BEFORE_RESET,
-    LEAVES_OUT,
-    Search,
-    Seeds,
-    StateOf,
-    play,
-    repeat_every_branch,
-    reset_with,
-    state_key,
-    take_detours,
-    unseen,
-    way_to,
-)
+from planners.adapters.search import BEFORE_RESET, Search, Seeds, StateOf
 from planners.checks import ModelError, shown
-from planners.models.mdp import MDP
 from planners.models.tables import from_table
 
 # The last check plays this many steps and resets, with real random draws.
@@ -115,34 +102,36 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self._episode: list[tuple[Any, Any]] = []  # the generator's state, and the seed or action
         if (actions := actions_of(env)) is None:
             raise ValueError(f"with_model needs Discrete actions, not {shown(env.action_space)}")
+        found = Search(env, state, actions, *limits)
         rng = random.Random(0)
-        search = Search(env, state, actions, *limits)
-        with unseen(env):
-            search.explore(seeds)
-            repeat_every_branch(search, rng)
-            take_detours(search, rng)
-            search.check_generators()
-            self._take_model(search, _state_order(search, by_observation=not state))
+        with search.unseen(env):
+            found.explore(seeds)
+            self._take_model(found, _state_order(found, by_observation=not state))
             self.reset(seed=0)
             for turn in range(REAL_STEPS + REAL_RESETS):
-                search.watch_the_time()
+                found.watch_the_time()
                 if turn >= REAL_STEPS or any(self.step(rng.choice(actions))[2:4]):
                     self.reset()
         self._s, self._episode = None, []
 
-    def _take_model(self, search: Search, keys: Sequence[Hashable]) -> None:
-        self._way_in = search.way_in
+    def _take_model(self, found: Search, keys: Sequence[Hashable]) -> None:
+        """Number the states in the order of `keys`. One that was never found is terminal."""
+        self._way_in, self._first_action = found.way_in, found.actions.start
         self._numbers = {key: number for number, key in enumerate(keys)}
-        # The search numbered the states as it found them.
-        self._found = {self._numbers[key]: n for n, key in enumerate(search.keys) if n}
-        self._observations = [
-            search.observations[self._found[n]] if n in self._found else key
-            for n, key in enumerate(keys)
-        ]
-        self._first_action = search.actions.start
-        self.mdp = _model(search, keys, self._found, len(self._seeds))
-        self.P = ModelTable(self.mdp, self._first_action)
-        self.initial_state_distrib = np.array(self.mdp.starts)
+        self._found = [found.numbers.get(key, BEFORE_RESET) for key in keys]
+        renumbered = {old: new for new, old in enumerate(self._found)}
+        self._observations = list(keys)
+        table = [{a: [(1.0, s, 0.0, True)] for a in found.actions} for s in range(len(keys))]
+        for old in found.numbers.values():
+            self._observations[renumbered[old]] = found.observations[old]
+            table[renumbered[old]] |= _outcomes(found.branches[old], renumbered)
+        starts = np.zeros(len(keys))
+        for branch in found.branches[BEFORE_RESET]:
+            starts[renumbered[branch.next_state]] += branch.probability / len(self._seeds)
+        names = None if list(keys) == list(range(len(keys))) else keys
+        mdp = from_table(table, found.actions)
+        self.mdp = replace(mdp, starts=starts, states=names, gamma=Layers(self.env).gamma)
+        self.P, self.initial_state_distrib = ModelTable(self.mdp, self._first_action), starts.copy()
 
     @property
     def s(self) -> int | None:
@@ -162,8 +151,8 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         generator = self.np_random if seed is None else np.random.default_rng(seed)
         start = self._seeds[int(generator.integers(len(self._seeds)))]
         self._episode = [(generator.bit_generator.state, start)]
-        seen, info = reset_with(self.env, start, generator)
-        key = state_key(self.env, self._state, seen)
+        seen, info = search.reset_with(self.env, start, generator)
+        key = search.state_key(self.env, self._state, seen)
         self._s = self._numbers.get(key)
         if self._s is None or not self.initial_state_distrib[self._s]:
             raise _not_in_the_model(f"reset led to {shown(key)}")
@@ -181,10 +170,10 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             raise ValueError(f"action is {shown(action)}; give one from {self.action_space}")
         self._episode.append((self.np_random.bit_generator.state, int(action)))
         seen, reward, terminated, truncated, info = self.env.step(action)
-        key, mdp = state_key(self.env, self._state, seen), self.mdp
-        result = self._numbers.get(key), reward, terminated
-        outcomes = mdp.span(self._s, int(action) - self._first_action)
-        if result not in ((mdp.next_state[o], mdp.reward[o], mdp.terminated[o]) for o in outcomes):
+        key, mdp = search.state_key(self.env, self._state, seen), self.mdp
+        result: Any = self._numbers.get(key), reward, terminated
+        outcomes = mdp.outcomes(self._s, int(action) - self._first_action)
+        if result not in (outcome[1:] for outcome in outcomes):
             what = f"action {action} in {mdp.place(self._s)} led to {shown(key)} and paid {reward}"
             raise _not_in_the_model(what)
         self._s = result[0]
@@ -198,11 +187,11 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
         def go_to(state: int) -> None:
             if state != self._s:
-                for branch in way_to(self._found.get(state, BEFORE_RESET), self._way_in):
-                    play(self.env, scripted, *branch[:3])
+                for branch in search.way_to(self._found[state], self._way_in):
+                    search.play(self.env, scripted, *branch[:3])
                 self._s = state
 
-        with unseen(self.env):
+        with search.unseen(self.env):
             try:
                 yield go_to
             finally:
@@ -211,43 +200,31 @@ class ModelledEnv(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
                     if step:
                         self.env.step(action)
                     else:
-                        reset_with(self.env, action, generator)
+                        search.reset_with(self.env, action, generator)
                 generator.bit_generator.state, self._s = position, kept
 
 
-def _state_order(search: Search, by_observation: bool) -> Sequence[Hashable]:
+def _state_order(found: Search, by_observation: bool) -> Sequence[Hashable]:
     """The keys of the model's states, in the order of their observations if those are discrete."""
-    numbering = Numbering.of(search.env.observation_space)
-    keys = search.keys[1:]
+    numbering = Numbering.of(found.env.observation_space)
+    keys = found.keys[1:]
     if numbering is None:
         return keys
-    if by_observation and numbering.scalar and numbering.size <= search.max_states:
+    if by_observation and numbering.scalar and numbering.size <= found.max_states:
         # Every observation gets a row, so that `policy[observation]` is the right action.
         every = range(numbering.starts[0], numbering.starts[0] + numbering.size)
         return [*every, *(key for key in keys if key not in every)]
-    places = list(map(numbering.number, search.observations[1:]))
+    places = list(map(numbering.number, found.observations[1:]))
     return [keys[index] for index in np.argsort(places, kind="stable")]
 
 
-def _model(search: Search, keys: Sequence[Hashable], found: dict[int, int], seeds: int) -> MDP:
-    numbers = {old: new for new, old in found.items()}
-    table: dict[int, dict[int, Any]] = {}
-    for state in range(len(keys)):
-        merged: dict[int, dict[Any, float]] = {a: defaultdict(float) for a in search.actions}
-        for b in search.branches[found[state]] if state in found else ():
-            merged[b.action][numbers[b.next_state], b.reward, b.terminated] += b.probability
-        # A state in which no step was taken is terminal.
-        table[state] = {
-            action: [(p, *outcome) for outcome, p in outcomes.items()] or [(1.0, state, 0.0, True)]
-            for action, outcomes in merged.items()
-        }
-    starts = np.zeros(len(keys))
-    for branch in search.branches[BEFORE_RESET]:
-        starts[numbers[branch.next_state]] += branch.probability / seeds
-    names = None if list(keys) == list(range(len(keys))) else keys
-    mdp = from_table(table, search.actions)
-    return replace(mdp, starts=starts, states=names, gamma=Layers(search.env).gamma)
+def _outcomes(branches: list[search.Branch], renumbered: dict[int, int]) -> dict[int, Any]:
+    """A state's row of `P`. Branches with the same result become one outcome."""
+    rows: dict[int, dict[Any, float]] = defaultdict(lambda: defaultdict(float))
+    for b in branches:
+        rows[b.action][renumbered[b.next_state], b.reward, b.terminated] += b.probability
+    return {action: [(p, *result) for result, p in rows[action].items()] for action in rows}
 
 
 def _not_in_the_model(what: str) -> ModelError:
-    return ModelError(f"{what}, which the model does not allow, {LEAVES_OUT}", ("state",))
+    return ModelError(f"{what}, which the model does not allow, {search.LEAVES_OUT}", ("state",))

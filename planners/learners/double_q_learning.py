@@ -64,5 +64,4 @@ def double_q_learning(
     Raises:
         ValueError: If the env is not discrete, or an argument is out of range.
     """
-    settings = {"gamma": gamma, "seed": seed, "epsilon": epsilon, "alpha": alpha}
-    return train(env, DoubleQLearning, steps, episodes, **settings)
+    return train(env, DoubleQLearning, steps, episodes, gamma, seed, epsilon, alpha)

@@ -72,5 +72,4 @@ def dyna_q(
     Raises:
         ValueError: If the env is not discrete, or an argument is out of range.
     """
-    settings = {"gamma": gamma, "seed": seed, "epsilon": epsilon, "alpha": alpha}
-    return train(env, DynaQ, steps, episodes, **settings, planning=planning)
+    return train(env, DynaQ, steps, episodes, gamma, seed, epsilon, alpha, planning=planning)

@@ -57,5 +57,4 @@ def expected_sarsa(
     Raises:
         ValueError: If the env is not discrete, or an argument is out of range.
     """
-    settings = {"gamma": gamma, "seed": seed, "epsilon": epsilon, "alpha": alpha}
-    return train(env, ExpectedSarsa, steps, episodes, **settings)
+    return train(env, ExpectedSarsa, steps, episodes, gamma, seed, epsilon, alpha)

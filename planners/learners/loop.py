@@ -155,21 +155,21 @@ def _discount(env: Any, gamma: float | None) -> float:
 
 @overload
 def train(
-    env: Any, kind: type[Control], steps: int | None, episodes: int | None, **keywords: Any
+    env: Any, kind: type[Control], steps: int | None, episodes: int | None, *args: Any, **kw: Any
 ) -> Learned: ...
 @overload
 def train(
-    env: Any, kind: type[Prediction], steps: int | None, episodes: int | None, **keywords: Any
+    env: Any, kind: type[Prediction], steps: int | None, episodes: int | None, *args: Any, **kw: Any
 ) -> Predicted: ...
 def train(
-    env: Any, kind: Kind, steps: int | None, episodes: int | None, **keywords: Any
+    env: Any, kind: Kind, steps: int | None, episodes: int | None, *args: Any, **kw: Any
 ) -> Learned | Predicted:
     """Train for `steps` or for `episodes`, or for STEPS if both are None.
 
-    The keywords are those of `Learner`. Where epsilon is a number, exploration falls from 1 to
-    that number over the first half of the run.
+    The other arguments are those of `Learner`. Where epsilon is a number, exploration falls from 1
+    to that number over the first half of the run.
     """
-    loop = Loop(env, kind, **keywords)
+    loop = Loop(env, kind, *args, **kw)
     algorithm, stops = loop.algorithm, _run_in_stages(loop, steps, episodes)
     if isinstance(algorithm, Prediction):
         estimates = [ValuesCheckpoint(stop, algorithm.table()) for stop in stops]

@@ -59,5 +59,4 @@ def q_learning(
         >>> round(planners.grade(env, learned.policy).regret, 6)
         0.0
     """
-    settings = {"gamma": gamma, "seed": seed, "epsilon": epsilon, "alpha": alpha}
-    return train(env, QLearning, steps, episodes, **settings)
+    return train(env, QLearning, steps, episodes, gamma, seed, epsilon, alpha)

@@ -74,5 +74,6 @@ def sarsa(
     Raises:
         ValueError: If the env is not discrete, or an argument is out of range.
     """
-    settings = {"gamma": gamma, "seed": seed, "epsilon": epsilon, "alpha": alpha}
-    return train(env, Sarsa, steps, episodes, **settings, trace=trace, accumulate=accumulate)
+    return train(
+        env, Sarsa, steps, episodes, gamma, seed, epsilon, alpha, trace=trace, accumulate=accumulate
+    )
