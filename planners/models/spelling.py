@@ -62,7 +62,8 @@ def write_name(name: Hashable) -> str:
 
 def loosely(name: Hashable) -> str:
     """A name without its case, spaces, underscores and leading zeros."""
-    return re.sub(r"[\0-\x20\s\u200b\ufeff_]|^0+(?=\d)", "", str(name).casefold())
+    text = unicodedata.normalize("NFKC", str(name))  # full-width letters are letters
+    return re.sub(r"[\0-\x20\s\u200b\ufeff_]|^0+(?=\d)", "", text.casefold())
 
 
 def without_numpy(name: object) -> object:
@@ -157,7 +158,7 @@ def _near(name: Hashable) -> set[str]:
     Two names share one of these if a character was added, dropped, changed or swapped. Digits,
     and the marks just before them, are never dropped: `room1` and `room2` are different names.
     """
-    text = loosely(unicodedata.normalize("NFKC", str(name)))  # full-width letters are letters
+    text = loosely(name)
     droppable = r"[^\w](?!\d)|[^\W\d]" if len(text) >= SHORTEST_WORD else r"[^\w](?!\d)"
     shorter = {text[: at.start()] + text[at.end() :] for at in re.finditer(droppable, text)}
     return {text, _unmarked(text), *shorter}

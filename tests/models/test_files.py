@@ -237,7 +237,7 @@ def test_a_mistyped_state_is_refused_unless_the_file_has_a_terminated_column(loa
     assert load(HEAD.replace("\n", ",terminated\n") + RACING.format(typo)).n_states == 3
 
 
-@pytest.mark.parametrize("typo", ["Cool", "COOL", "c ool", "cool_"])
+@pytest.mark.parametrize("typo", ["Cool", "COOL", "c ool", "cool_", "\uff43ool"])
 @pytest.mark.parametrize("first", ["{0},slow,cool,1,1", "{0},slow,{0},1,1"])
 def test_the_first_state_too_is_refused_for_its_case_or_spacing(load, typo, first):
     rest = RACING.format("cool").partition("\n")[2]
