@@ -246,10 +246,17 @@ class GridBase:
 
     def _starts_for(self, options: dict[str, Any] | None, *others: str) -> Starts:
         """The starts that `reset` is asked for. `others` are the options that it reads itself."""
-        checks.known_keys(options or (), "reset option", ("start", *others))
-        if not options or options.get("start") is None:
+        options = options or {}
+        own = ("level", "start") if self._is_pool else ("start",)
+        checks.known_keys(options, "reset option", (*own, *others))
+        level, start = options.get("level"), options.get("start")
+        if level is None and start is None:
             return self._starts
-        return Starts([np.array([self.world.start_state(options["start"])])])
+        last = len(self._worlds) - 1
+        level = checks.whole(level, 'the reset option "level"', 0, last) if self._is_pool else 0
+        world = self._worlds[level]
+        cells = world.starts if start is None else np.array([world.start_state(start)])
+        return Starts([level * self._cells + cells])
 
     def _bad_action(self, action: object, place: str = "action") -> ValueError:
         *most, last = (f"{each} {heading.name}" for each, heading in enumerate(self.world.actions))

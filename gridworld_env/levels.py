@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gridworld_env import checks
-from gridworld_env.base import GridBase, Starts
+from gridworld_env.base import GridBase
 from gridworld_env.cells import Cell
 from gridworld_env.checks import WorldError, shown
 from gridworld_env.env import BellmanGridEnv
@@ -26,7 +26,6 @@ from gridworld_env.table import fixed
 from gridworld_env.vector import BellmanGridVectorEnv
 from gridworld_env.world import World
 
-Seeds = int | Iterable[int] | None
 DEFAULT_LEVELS = 100
 # This many levels take some seconds to build.
 MOST_LEVELS = 20_000
@@ -62,16 +61,6 @@ class Pool(GridBase):
     def level_picture(self, level: int, **layers: Any) -> bytes:
         """A PNG of one level, with any of `draw`'s layers for that level's cells."""
         return notebook_png(self._worlds[level], **layers)
-
-    def _starts_for(self, options: dict[str, Any] | None, *others: str) -> Starts:
-        checks.known_keys(options or (), "reset option", ("level", "start", *others))
-        level, start = (options.get(key) if options else None for key in ("level", "start"))
-        if level is None and start is None:
-            return self._starts
-        level = checks.whole(level, 'the reset option "level"', 0, len(self._worlds) - 1)
-        world = self._worlds[level]
-        cells = world.starts if start is None else np.array([world.start_state(start)])
-        return Starts([level * self._cells + cells])
 
 
 class BellmanGridLevelsEnv(Pool, BellmanGridEnv):
@@ -109,7 +98,7 @@ class BellmanGridLevelsEnv(Pool, BellmanGridEnv):
         self,
         world: str | Sequence[WorldSpec] = "scatter:11",
         *,
-        levels: Seeds = None,
+        levels: int | Iterable[int] | None = None,
         observation: str = "view",
         view: int = 5,
         render_mode: str | None = None,
@@ -126,18 +115,9 @@ class BellmanGridLevelsEnv(Pool, BellmanGridEnv):
 class BellmanGridLevelsVectorEnv(Pool, BellmanGridVectorEnv):
     """Many agents in one pool. It takes the keywords of both classes that it joins."""
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        world: str | Sequence[WorldSpec] = "scatter:11",
-        *,
-        levels: Seeds = None,
-        observation: str = "view",
-        view: int = 5,
-        **keywords: Any,
-    ) -> None:
-        keywords |= {"levels": levels, "view": view}
-        super().__init__(num_envs, world, observation=observation, **keywords)
+    def __init__(self, num_envs: int = 1, world: Any = "scatter:11", **keywords: Any) -> None:
+        defaults: dict[str, Any] = {"levels": None, "observation": "view", "view": 5}
+        super().__init__(num_envs, world, **defaults | keywords)
 
 
 def load_levels(world: Any, levels: Any = None, **settings: Any) -> tuple[World, ...]:

@@ -50,7 +50,7 @@ class Grade:
     Attributes:
         expected_return: The agent's discounted return, as a mean over the starts.
         optimal_return: The best that any policy can do.
-        regret: Their difference. It is inf if the agent may lose reward for ever.
+        regret: Their difference. It is inf if the agent may never terminate, and keeps paying.
         gamma: The discount that was used.
         horizon: The number of steps that count, or None if all do.
         time_limit: The number of steps after which the statistics truncate an episode.

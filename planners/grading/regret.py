@@ -59,8 +59,8 @@ class Shortfall:
     def regrets(self) -> Floats:
         """The regret from each start, and 0 elsewhere.
 
-        It is 0 where it cannot be told from the error of the optimum, and where every policy may
-        lose reward for ever.
+        It is 0 where it cannot be told from the error of the optimum, and where the optimal
+        value is -inf.
         """
         states = np.flatnonzero((self.starts > 0) & (self.optimal > -np.inf))
         noise = 2 * self.error + NOISE * rounding_error(self.optimal)
@@ -81,8 +81,8 @@ def without_limit(rule: Rule, best: Solution, starts: Floats) -> Shortfall:
     hopeful = np.where(best.values > -np.inf, starts, 0.0)
     if not hopeful.any():
         raise ModelError(
-            "from every start every policy may lose reward for ever, so none is better than "
-            "another; they can be compared with a gamma under 1, or with",
+            "every policy has the value -inf at every start, since it may never reach a terminal "
+            "state and keeps paying costs; compare policies with a gamma under 1, or with",
             ("horizon",),
         )
     earned = _earned(best.mdp, rule, best.gamma, hopeful > 0)

@@ -53,7 +53,10 @@ class Loop:
             raise ValueError(f"{kind.name} learns {learns}, so it takes no {unusable[0]}=")
         self.env = NumberedEnv(env)
         seed = None if seed is None else checks.count(seed, "seed", 0)
-        self.algorithm = kind(self.env.available, _discount(env, gamma), Random(seed), options)
+        if gamma is None and (gamma := self.env.layers.gamma) is None:
+            raise checks.InputError("this env has no discount; give one with", ("gamma",))
+        gamma = checks.fraction(gamma, "gamma")
+        self.algorithm = kind(self.env.available, gamma, Random(seed), options)
         self.algorithm.start_from(values if kind.predicts else q)
         self.state = self.env.reset(seed)
         self._choose = (
@@ -144,13 +147,6 @@ class Loop:
             return checks.fraction(rate, name)
         episode = len(self.returns)
         return checks.fraction(rate(episode), f"{name}({episode})")
-
-
-def _discount(env: Any, gamma: float | None) -> float:
-    gamma = getattr(env.unwrapped, "gamma", None) if gamma is None else gamma
-    if gamma is None:
-        raise checks.InputError("this env has no discount of its own; give one with", ("gamma",))
-    return checks.fraction(gamma, "gamma")
 
 
 @overload
