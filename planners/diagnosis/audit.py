@@ -1,7 +1,7 @@
-"""Finds bugs with no training, in stored transitions, in advantages, or in an env's own step."""
+"""Finds bugs with no training, in stored transitions, targets, advantages or an env's own step."""
 
+from collections.abc import Set
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,8 @@ from planners.array_types import Floats
 from planners.diagnosis import storage
 from planners.diagnosis.conformance import STEPS, check_actions, check_step
 from planners.diagnosis.diagnosis import Diagnosis
-from planners.diagnosis.findings import failure
-from planners.diagnosis.storage import Case
-from planners.diagnosis.targets import Rollout
-from planners.diagnosis.transitions import Support, TransitionReader, index_of, per_transition
+from planners.diagnosis.targets import Critic, Rollout
+from planners.diagnosis.transitions import Support, TransitionReader, per_transition
 
 
 def audit(
@@ -30,6 +28,8 @@ def audit(
     *,
     truncated: Any = None,
     values: Any = None,
+    step_values: Any = None,
+    next_values: Any = None,
     advantages: Any = None,
     returns: Any = None,
     gae_lambda: float | None = None,
@@ -40,12 +40,13 @@ def audit(
     steps: int = STEPS,
     seed: int = 0,
 ) -> Diagnosis:
-    """Check stored transitions and advantages against an env's model, and name what is wrong.
+    """Check stored transitions, TD targets and advantages, and say where any errors arise.
 
     A transition is impossible if `P` has no outcome with its next state, its flag and its reward,
-    to one part in a million. The right advantages are the generalised advantage estimates::
+    to one part in a million. The right TD targets and generalised advantage estimates are::
 
-        delta[t] = reward[t] + gamma * (1 - terminated[t]) * V(next[t]) - V(state[t])
+        target[t] = reward[t] + gamma * (1 - terminated[t]) * V(next_obs[t])
+        delta[t] = target[t] - V(obs[t])
         A[t] = delta[t] + gamma * gae_lambda * (1 - (terminated[t] or truncated[t])) * A[t + 1]
 
     With no arrays, the env is played at random, to check that `step` does what `P` says.
@@ -56,30 +57,36 @@ def audit(
         observations: The observation before each step. This and the other arrays may be lists
             or tensors. They have a leading shape such as (steps,) or (steps, envs).
         actions: The action of each step.
-        rewards: The reward of each step. With `values`, it may have gamma * V(final observation)
+        rewards: The reward of each step. With a critic, it may have gamma * V(final observation)
             added at a time limit.
         next_observations: The observation after each step, from before any reset. It is not
             read where the step is terminated.
         terminated: The flag with which the code masks the next value.
-        truncated: Whether the time limit fell on each step.
-        values: The critic from which the advantages were made, as a table by state or a function
-            of the observation.
+        truncated: Whether the time limit fell on each step. Without it, errors at truncated steps
+            can be told from those at ordinary steps only on some envs, such as the probe.
+        values: The critic V that the code used, as a table by state or a function of the
+            observation. For Q-learning it is the max of the target network.
+        step_values: With `next_values`, in place of `values`: what the critic gave for each
+            observation, shaped like the rewards. TD targets do not need it.
+        next_values: What the critic gave for each next observation, before any mask. At a
+            truncated step it is the value of the final observation.
         advantages: The advantage of each step, as it is or standardised over the whole rollout.
-            It needs `values` and `gae_lambda`, and the steps in order along the first axis.
-        returns: The critic's targets, if they are meant to be the advantages plus the values.
-            It needs `advantages`.
+            It needs the critic and `gae_lambda`, and the steps in order along the first axis.
+        returns: The critic's targets. With `advantages`, they must be the advantages plus the
+            values. Without, they must be TD targets, and the steps may be in any order.
         gae_lambda: The lambda that the code is meant to have. Use 1 for returns minus values,
             and 0 for one-step errors.
         gamma: The discount that the code is meant to have. The default is the env's own.
         n_steps: Each stored transition spans up to this many steps, and its reward is their
-            discounted sum. It is at most 100.
+            discounted sum. Its target discounts the next value once for each step. At most 100.
         reward_scale: The code multiplies the rewards by this on purpose.
         batched: Whether the function `values` takes many observations at once.
         steps: With no arrays, the number of steps to play.
         seed: With no arrays, the seed of that play.
 
     Returns:
-        A `Diagnosis`, which is true only if nothing is wrong.
+        A `Diagnosis`, which is true only if nothing is wrong. Its `wrong_at` has the kinds of
+        step at which the errors arise.
 
     Raises:
         ValueError: If the arrays do not fit the env or each other, or if two states give the
@@ -97,81 +104,103 @@ def audit(
         True
         >>> audit(env, *rollout, advantages=[0.1, 0.5], **critic).mistake
         'trace-without-gamma'
+        >>> audit(env, *rollout, next_values=[0.5, 0.2], returns=[0.35, 1.18], gamma=0.9).wrong_at
+        ('terminated',)
     """
     columns = observations, actions, rewards, next_observations, terminated
-    if all(array is None for array in (*columns, truncated, values, advantages, gae_lambda)):
+    numbers = {"step_values": step_values, "next_values": next_values}
+    numbers |= {"advantages": advantages, "returns": returns}
+    numbers = {name: array for name, array in numbers.items() if array is not None}
+    if not numbers and all(each is None for each in (*columns, truncated, values, gae_lambda)):
         return check_step(env, steps, seed)
     if any(array is None for array in columns):
         raise ValueError(
             "audit needs observations, actions, rewards, next_observations and terminated; "
             "pass all five, or none to check the env's own step"
         )
-    if (advantages is None) != (gae_lambda is None) or (advantages is not None and values is None):
-        raise ValueError("to check advantages, pass all of advantages=, values= and gae_lambda=")
-    if returns is not None and advantages is None:
-        raise ValueError("to check returns, pass advantages=, values= and gae_lambda= too")
-    if (n_steps := checks.count(n_steps, "n_steps")) > 1 and values is not None:
-        raise ValueError("values= needs transitions of one step each; pass those, without n_steps=")
+    n_steps = checks.count(n_steps, "n_steps")
+    _check_together(numbers.keys(), values is not None, gae_lambda is not None, n_steps)
     if gae_lambda is not None:
         gae_lambda = checks.fraction(gae_lambda, "gae_lambda")
 
     reader = Reader(an_env(env, "audit"), batched)
     if (scale := checks.positive(reward_scale, "reward_scale")) != 1:
         reader.mdp = replace(reader.mdp, reward=scale * reader.mdp.reward)
-    arrays = TransitionReader(reader, _precision(*columns, advantages, returns))
+    dtypes = [str(getattr(array, "dtype", "")) for array in (*columns, *numbers.values())]
+    is_halved = any(dtype.endswith("float16") for dtype in dtypes)
+    arrays = TransitionReader(reader, np.float16 if is_halved else np.float32)
     stored, shape = arrays.read(*columns, truncated), np.shape(plain(rewards))
-    visited = np.stack([stored.states, stored.next_states])
-    support = Support.of(reader.mdp, visited, arrays.tolerance)
+    for name, array in numbers.items():
+        read = per_transition(name, array, shape)
+        numbers[name] = np.where(np.isfinite(read), read, np.nan)
+    support = Support.of(
+        reader.mdp, np.stack([stored.states, stored.next_states]), arrays.tolerance
+    )
     if arrays.is_continuous:
         support = support.of_any_action()
-    discount = reader.mdp.discount(gamma) if n_steps > 1 or values is not None else 1.0
-    case = Case(stored, support, reader.time_limit, n_steps, discount)
-    if values is not None:
-        given = None if advantages is None else per_transition("advantages", advantages, shape)
-        rollout = Rollout(case, _critic(reader, values, shape), given)
+    has_critic = values is not None or next_values is not None
+    discount = reader.mdp.discount(gamma) if n_steps > 1 or has_critic else 1.0
+    marks_limits = truncated is not None or advantages is not None
+    case = storage.Case(stored, shape, support, reader.time_limit, marks_limits, n_steps, discount)
+    if has_critic:
+        critic = _stored_critic(case, numbers) if values is None else _critic(case, reader, values)
+        rollout = Rollout(case, critic, numbers.get("advantages"))
         case = rollout.case
 
     if case.impossible.any():
-        return _impossible(case, shape)
+        return storage.verdict(case)
     if arrays.is_continuous and n_steps == 1:
         improbable = check_actions(arrays, case.steps, actions)
         if improbable is not None:
             return improbable
-    if gae_lambda is not None:
-        targets = None if returns is None else per_transition("returns", returns, shape)
-        return rollout.verdict(gae_lambda, targets, partial(index_of, shape=shape))
-    count, ends = case.impossible.size, np.count_nonzero(case.steps.terminated)
-    verdict = f"All {count:,} transitions are possible, with {ends:,} terminated among them."
-    return Diagnosis(True, None, verdict)
+    return rollout.verdict(gae_lambda, numbers.get("returns")) if has_critic else case.passed()
 
 
-def _precision(*arrays: Any) -> Any:
-    """The coarsest type of float in which the arrays may have been kept."""
-    halved = any(str(getattr(array, "dtype", "")).endswith("float16") for array in arrays)
-    return np.float16 if halved else np.float32
+def _check_together(given: Set[str], has_values: bool, has_lambda: bool, n_steps: int) -> None:
+    """Raise an error unless these arrays are enough for a check."""
+    stored = {"step_values", "next_values"}
+    if has_values and given & stored:
+        raise ValueError("pass values=, or step_values= and next_values=; not both")
+    needed = has_lambda, "advantages" in given, has_values or given >= stored
+    if any(needed[:2]) and not all(needed):
+        raise ValueError(
+            "to check advantages, pass all of advantages=, gae_lambda= and the critic: "
+            "values=, or step_values= and next_values="
+        )
+    if given and not (has_values or "next_values" in given):
+        raise ValueError("to check returns or values, pass values= or next_values= too")
+    if has_lambda and n_steps > 1:
+        raise ValueError("advantages need transitions of one step each; drop n_steps=")
 
 
-def _critic(reader: Reader, values: Any, shape: tuple[int, ...]) -> Floats:
-    """The critic as a table by state. `shape` is that of the rewards."""
+def _critic(case: storage.Case, reader: Reader, values: Any) -> Critic:
+    """The critic, from a table by state or a function."""
     try:
-        return reader.numbers("values", values)
+        table = reader.numbers("values", values)
     except ValueError:
-        if getattr(values, "shape", None) != shape:
+        if getattr(values, "shape", None) != case.shape:
             raise
         raise ValueError(
-            "values has a number for each step; give the critic itself, as a table by state or a "
-            "function of the observation"
+            "values has a number for each step; pass those as step_values= and next_values=, or "
+            "give the critic itself, as a table by state or a function of the observation"
         ) from None
+    listed = case.support.listed
+    used = np.union1d(case.steps.states, listed.next_states[~listed.terminated])
+    for state in used[(used >= 0) & ~np.isfinite(table[used])]:
+        raise ValueError(
+            f"values has {table[state]:g} for {reader.mdp.place(state)}; give the critic's value "
+            "of every state"
+        )
+    return Critic.of(np.where(np.isfinite(table), table, np.nan), case.steps)
 
 
-def _impossible(case: Case, shape: tuple[int, ...]) -> Diagnosis:
-    """The verdict on transitions of which some are impossible."""
-    wrong, found = case.impossible, storage.findings(case)
-    summary = f"{np.count_nonzero(wrong):,} of {wrong.size:,} transitions are impossible"
-    example = found[0].example if found else int(wrong.argmax())
-    step = case.steps.at(np.unravel_index(example, wrong.shape))
-    place, table = case.support.evidence(step, "stored")
-    notes = [f"That is transition {index_of(example, shape)}, from {place}."]
-    if not found:
-        notes += filter(None, [storage.hint(case)])
-    return failure(summary, found, notes, table)
+def _stored_critic(case: storage.Case, numbers: dict[str, Floats]) -> Critic:
+    """The critic, from the values that were stored with the steps."""
+    next_values = numbers["next_values"]
+    needed = numbers.get("step_values", 0.0) + np.where(case.steps.terminated, 0.0, next_values)
+    for at in np.flatnonzero(np.isnan(needed)).tolist():
+        raise ValueError(
+            f"the critic's value at transition {case.index(at)} is not finite; give a number, "
+            "except for the next value of a terminated step"
+        )
+    return Critic(numbers.get("step_values", np.nan * next_values), next_values)

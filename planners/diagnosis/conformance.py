@@ -1,4 +1,4 @@
-"""Whether an env's `step` and `reset` do what its `P` and `initial_state_distrib` say."""
+"""The two checks of `audit` that rest on probabilities: an env's own step, and stored actions."""
 
 import copy
 from typing import Any
@@ -10,8 +10,7 @@ from planners.adapters.agents import Reader
 from planners.adapters.playing import one_env
 from planners.adapters.sources import as_mdp
 from planners.array_types import Floats, Ints, Mask
-from planners.diagnosis.diagnosis import Diagnosis
-from planners.diagnosis.findings import Finding, cause, failure
+from planners.diagnosis.diagnosis import Cause, Diagnosis, failure
 from planners.diagnosis.transitions import Support, TransitionReader, Transitions
 from planners.models.mdp import MDP
 
@@ -109,7 +108,11 @@ def _least_likely(counts: Ints, tries: Any, probabilities: Any) -> int | None:
 
 
 def check_actions(arrays: TransitionReader, steps: Transitions, stored: Any) -> Diagnosis | None:
-    """A verdict if the actions fit neither in the env's units nor as scaled to [-1, 1]."""
+    """A verdict if the actions fit neither in the env's units nor as scaled to [-1, 1].
+
+    On the continuous probe an action only sets the probabilities of the moves, so a wrong action
+    leaves every transition possible. It shows as outcomes that are too improbable.
+    """
     bare, mdp = arrays.bare, arrays.mdp
     actions = arrays.continuous_actions(stored, steps.states.size)
     low, high = bare.action_space.low, bare.action_space.high
@@ -121,13 +124,13 @@ def check_actions(arrays: TransitionReader, steps: Transitions, stored: Any) -> 
 
     if fit(0):
         return None
-    summary = "The outcomes of the choices are far too improbable under the stored actions"
+    summary = "The outcomes of the choices are far too improbable under the stored actions."
     for offset, side in ((1, "after"), (-1, "before")):
         if fit(offset):
-            words = cause("shifted", f"so each observation has the actions of the step {side}")
-            return failure(summary, [Finding(words)], [])
+            cause = Cause("shifted", f"so each observation has the actions of the step {side}")
+            return failure("transitions", summary, [cause], ["ordinary"])
     note = "Store the action that step was given, with its noise, or that action scaled to [-1, 1]."
-    return failure(summary, [], [note])
+    return failure("transitions", summary, [], ["ordinary"], [note])
 
 
 def _evidence(bare: Any, mdp: MDP, steps: Transitions, actions: Floats) -> float:

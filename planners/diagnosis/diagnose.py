@@ -40,7 +40,7 @@ def diagnose(
     temperature: float | None = None,
     batched: bool = False,
 ) -> Diagnosis:
-    """Compare values and a policy with the truth, and name the mistake that explains a difference.
+    """Compare values and a policy with the truth, and say where any errors arise.
 
     The truth is the optimum or, if a policy is given too, that policy's values. Each of `values`,
     `q`, `policy` and `probs` may be an array, a dict or a function of the observation.
@@ -49,9 +49,9 @@ def diagnose(
 
     - **Marked as worked out.** Every entry must be right to the decimals that the table shows.
       This is for `values` with no policy, and wherever `sweeps` or `decimals` is given.
-    - **Judged as learned.** The values must be close in the states that the agent visits. The
-      policy's regret must be negligible, or under half of the uniform policy's. This is for
-      everything else.
+    - **Judged as learned.** The values must be close in the states that the agent visits, and no
+      error at terminated or truncated steps may stand out. The policy's regret must be
+      negligible, or under half of the uniform policy's. This is for everything else.
 
     Args:
         env: An env with a model `P`, or a model. Pass the env that the agent trained in, since
@@ -72,7 +72,9 @@ def diagnose(
         batched: Whether a function takes an array of observations.
 
     Returns:
-        A `Diagnosis`, which is true if all is well, and prints as its explanation.
+        A `Diagnosis`, which is true if all is well, and prints as its explanation. Its
+        `wrong_at` has the kinds of step at which a learner's errors arise. That needs an env such
+        as the probe, in which the steps from each state are of one kind.
 
     Raises:
         ValueError: If there is nothing to judge, the arguments conflict, or the agent cannot be

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from planners.array_types import Floats
+from planners.array_types import Floats, Mask
 from planners.bellman import action_values
 from planners.diagnosis.agent import Agent, evenly
+from planners.diagnosis.diagnosis import KINDS
 from planners.diagnosis.task import Task
-from planners.engine.evaluation import policy_values, policy_visits
+from planners.engine.evaluation import policy_values, policy_visits, start_value
 from planners.engine.visits import visits_within
 from planners.models.entropy import soft_maximum
 from planners.models.policies import mean_under, moves_under
@@ -73,6 +74,17 @@ class Estimate:
     def continuing(self) -> Floats:
         """The probability that a step from each state does not terminate."""
         return np.asarray(self.moves.sum(axis=1))
+
+    @cached_property
+    def start_value(self) -> float:
+        return start_value(self.mdp, self.values)
+
+    @cached_property
+    def kinds(self) -> dict[str, Mask]:
+        """The states whose steps are nearly all of one kind. On the probe, every state is one."""
+        truncated = self.continuing * self.truncated
+        shares = self.continuing - truncated, 1 - self.continuing, truncated
+        return {kind: share > 0.99 for kind, share in zip(KINDS, shares, strict=True)}
 
     def mean_outcome(self, per_outcome: Floats) -> Floats:
         """Each state's expectation of a number that is given for each outcome of the model."""

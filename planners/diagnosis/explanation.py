@@ -7,6 +7,7 @@ and better than correct code does at any stage of training.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,8 @@ from scipy import sparse
 from planners.array_types import Floats
 from planners.bellman import action_values
 from planners.diagnosis.diagnosis import Cause
-from planners.diagnosis.estimate import Estimate
-from planners.diagnosis.td_target import (
-    AT_THE_TIME_LIMIT,
-    BY_DEGREE,
-    EXACT,
-    LIKE_A_START,
-    MAY_SHRINK,
-    MISTAKES,
-    TDTarget,
-)
+from planners.diagnosis.estimate import EXPLORED, Estimate
+from planners.diagnosis.td_target import EXACT, Forms, TDTarget, at_the_time_limit, elsewhere
 from planners.models.policies import mean_under, moves_under
 
 # Each of these four is a ratio between two misfits.
@@ -45,6 +38,15 @@ SHORT_SIGHTED = 0.48
 ODDS = 1000
 # Sound code can lag by this relative change in the targets, so no smaller change is suspected.
 FAINT = 0.015
+# An error at terminated or truncated steps stands out if it is this many times any other.
+STANDS_OUT = 10
+
+# Correct code begins with the values of these: one constant, or one backup of a constant.
+LIKE_A_START = {"loss-broadcast", "target-frozen", "max-over-batch"}
+# These can make every value smaller, as unfinished training does.
+MAY_SHRINK = {"wrong-gamma", "reward-scaled", "advantages-as-returns"}
+# These come as close to correct code as their free number allows.
+BY_DEGREE = {"wrong-gamma", "reward-scaled", "wrong-temperature"}
 
 
 class Suspect(NamedTuple):
@@ -74,13 +76,17 @@ class Explanation:
     @cached_property
     def singles(self) -> list[Suspect]:
         """Each form of each mistake, with the best fit first."""
-        return _suspects(self.correct, ())
+        forms = chain(at_the_time_limit(self.correct), elsewhere(self.correct))
+        return _suspects(forms, self.correct)
 
     @cached_property
     def pairs(self) -> list[Suspect]:
         """Each mistake at the time limit with each other mistake, with the best fit first."""
-        at_limit = [one for one in self.singles if one.causes[0].name in AT_THE_TIME_LIMIT]
-        pairs = [pair for one in at_limit for pair in _suspects(one.target, one.causes)]
+        pairs = [
+            pair
+            for cause, target in at_the_time_limit(self.correct)
+            for pair in _suspects(elsewhere(target), target, cause)
+        ]
         return sorted(pairs, key=lambda pair: pair.misfit)
 
     @cached_property
@@ -97,6 +103,8 @@ class Explanation:
         """The suspect, if it fits far better than correct code, and undertraining is ruled out."""
         suspect = self.suspect
         if suspect is None or self._looks_like_early_training(suspect):
+            return None
+        if standing_out(suspect.target):  # then the mistake only resembles the real one
             return None
         correct_misfit = min(self.correct.misfit.size, nearest_action_misfit(self.estimate))
         if suspect.misfit * FAR_BETTER > correct_misfit:
@@ -130,13 +138,6 @@ class Explanation:
         """The least misfit of correct code at any stage of its training."""
         return closest_stage(self.correct, self.first_policy)
 
-    @property
-    def undertraining_fits(self) -> bool:
-        """Whether some stage of correct training explains most of the misfit, if there is any."""
-        if self.suspect and self._looks_like_early_training(self.suspect):
-            return True
-        return self.undertrained_misfit < max(self.correct.misfit.size / CLEARLY_BETTER, 2 * EXACT)
-
     def epsilons(self) -> list[float]:
         """How much the targets may explore, as SARSA's do; none if anything else fits better."""
         size, epsilon = self.correct.misfit
@@ -168,23 +169,33 @@ class Explanation:
     def invisible(self) -> tuple[str, ...]:
         """The mistakes that, in some form, would change these targets too little to be seen."""
         faint = {suspect.causes[0].name for suspect in self.singles if self._is_faint(suspect)}
-        return tuple(name for name in MISTAKES if name in faint and name not in BY_DEGREE)
+        return tuple(sorted(faint - BY_DEGREE))
 
     def _is_faint(self, suspect: Suspect) -> bool:
         changes = self.estimate.weighted(suspect.target.targets - self.correct.targets)
         return bool(np.linalg.norm(changes) < FAINT)
 
 
-def _suspects(target: TDTarget, causes: tuple[Cause, ...]) -> list[Suspect]:
-    """Each way to add one more mistake to a target that has these causes already."""
-    found = [
-        Suspect((cause, *causes), changed, target)
-        for name, mistake in MISTAKES.items()
-        if not (causes and name in AT_THE_TIME_LIMIT)
-        for cause, changed in mistake.forms(target)
-    ]
+def _suspects(forms: Forms, target: TDTarget, *others: Cause) -> list[Suspect]:
+    """The forms of a target that already has the `others`, with the best fit first."""
+    found = [Suspect((cause, *others), changed, target) for cause, changed in forms]
     return sorted(found, key=lambda suspect: suspect.misfit)
 
+
+def standing_out(target: TDTarget) -> list[str]:
+    """The ends of episodes at which the errors are many times those of all other steps."""
+    estimate, errors = target.estimate, target.errors
+    ends = {kind: estimate.kinds[kind] for kind in ("terminated", "truncated")}
+    others = errors[~np.any(list(ends.values()), axis=0)]
+    bar = STANDS_OUT * max(others.max(initial=0), FAINT**2)
+    # A value that is seldom updated may lag far behind all the others.
+    learned = (estimate.visits > EXPLORED * estimate.visits.max()) & estimate.can_be_fitted
+    return [kind for kind, states in ends.items() if (errors[states & learned] > bar).any()]
+
+
+# Unfinished values can look like a mistake: too small, as with scaled rewards, or short-sighted, as
+# with a low gamma. So training is replayed without noise, for several kinds of learner, and each
+# stage of it is compared with the table. This only keeps a name from being given.
 
 LAMBDAS = (0.0, 0.8, 0.95)  # at 1, a first round is exactly truncation-as-termination
 MOST_ROUNDS = 100  # by then a backup changes the values too little for any mistake to be named

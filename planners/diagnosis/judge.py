@@ -1,8 +1,8 @@
 """The verdict on an agent that learned from samples, and so can only be close to the truth.
 
 1. Does a known mistake explain its values? See `explanation.py`.
-2. If not, are the values close to the right ones? See `Estimate.errors`.
-3. Is its policy much better than acting at random? See `regret.py`.
+2. If not, are the values close to the right ones, with no kind of step whose errors stand out?
+3. Is its policy much better than acting at random?
 """
 
 from dataclasses import replace
@@ -13,23 +13,36 @@ import numpy as np
 from planners.array_types import Floats
 from planners.certify.tolerance import Tolerance
 from planners.diagnosis.agent import Agent, evenly
-from planners.diagnosis.diagnosis import Diagnosis
+from planners.diagnosis.diagnosis import (
+    LEFT,
+    NEXT,
+    RESTART,
+    SHOWN,
+    Diagnosis,
+    failure,
+    next_value_used,
+)
 from planners.diagnosis.estimate import Estimate
-from planners.diagnosis.explanation import Explanation, Suspect
+from planners.diagnosis.explanation import (
+    FAINT,
+    FAR_BETTER,
+    STANDS_OUT,
+    Explanation,
+    Suspect,
+    standing_out,
+)
 from planners.diagnosis.task import Task
+from planners.diagnosis.td_target import TDTarget
 from planners.engine.evaluation import policy_visits, start_value
 
 CLOSE = 0.15  # of the size of a state's returns: the error allowed in the entry that is tried most
 CLOSE_BETWEEN_ACTIONS = 0.25  # the same for a critic that must interpolate continuous actions
 DIVERGED = 1e30  # times the right value: far beyond it, and short of overflowing when squared
-SHOWN = 4  # rows of evidence: enough to see a pattern, in a message that fits a screen
 
 ALL_IS_WELL = Diagnosis(True, None, "No mistake found.")
-UNFINISHED = "Correct code passes through a stage like this. Train for longer."
-UNEXPLAINED = (
-    "Steady progress toward the true values does not explain this. The cause may be a bug, noise "
-    "or actions that are seldom tried, so explore more and let the learning rate fall to 0. If "
-    "the errors stay, pass the stored transitions to audit, and check the loss."
+UNDECIDED = (
+    "One snapshot cannot tell a bug from too little training. To tell, train for more steps, with "
+    "a learning rate that falls to 0, and diagnose again: a bug's error does not shrink."
 )
 NOT_COVERED = "This does not cover the stored transitions or the advantages; audit checks those."
 
@@ -65,7 +78,7 @@ def judge(agent: Agent, time_limit: int | None, fixed_policy: bool, tol: float |
     """Judge the agent's values, and its policy too unless that is fixed."""
     found, covered = ALL_IS_WELL, []
     if agent.table is not None and (divergence := _divergence(agent, agent.table)):
-        found = Diagnosis(False, None, f"The values have diverged: {divergence}.")
+        found = Diagnosis(False, None, divergence)
         covered.append("the values")
     elif agent.table is not None and (fixed_policy or not _never_ends(agent)):
         estimate = Estimate(agent, agent.table, time_limit)
@@ -97,37 +110,66 @@ def _divergence(agent: Agent, table: Floats) -> str | None:
     """Words on an entry that has left all bounds. A NaN alone is only an entry that is left out."""
     right = agent.task.answer.like(table)
     if np.isnan(table[table != -np.inf]).all():
-        return "every entry is nan, or missing"
+        return "The values have diverged: every entry is nan, or missing."
     for at in np.argwhere(np.isfinite(right) & (np.abs(table) / DIVERGED > 1 + np.abs(right))):
-        return f"{agent.task.place(*at)} has {table[tuple(at)]:g}"
+        entry = f"{agent.task.place(*at)} has {table[tuple(at)]:g}"
+        if table[tuple(at)] == -np.inf and np.isfinite(table[at[0]]).any():
+            return (
+                f"{entry}, but the model allows that action. Action masks are not part of the "
+                "model, so train without the mask for this test."
+            )
+        return f"The values have diverged: {entry}."
     return None
 
 
 def _judge_values(explanation: Explanation, tol: float | None) -> Diagnosis:
     if suspect := explanation.confirmed:
         return _named(explanation, suspect)
-    estimate = explanation.estimate
+    estimate, correct = explanation.estimate, explanation.correct
     right, errors, notes = _closest_truth(explanation, tol)
     worst = np.argsort(-errors, axis=None, kind="stable")[:SHOWN]
-    places = zip(*np.unravel_index(worst[errors.flat[worst] > 1e-3], errors.shape), strict=True)
-    rows = [(estimate.task.place(*at), *_figures(at, estimate.table, right)) for at in places]
+    cells = zip(*np.unravel_index(worst[errors.flat[worst] > 1e-3], errors.shape), strict=True)
+    rows = [(estimate.task.place(*at), *_figures(at, estimate.table, right)) for at in cells]
     table = (("largest errors", "learned", "true value"), *rows) if rows else ()
-    if errors.max() <= 1 and not (rows and explanation.suspect):
+    if errors.max() <= 1 and not (rows and explanation.suspect) and not standing_out(correct):
         if alike := explanation.invisible():
-            notes.append(
-                f"This env cannot tell correct code from: {', '.join(alike)}. "
-                "Try BellmanGridProbe-v0."
-            )
+            notes.append(f"This env cannot tell correct code from: {', '.join(alike)}.")
         return replace(ALL_IS_WELL, notes=tuple(notes), table=table, alike=alike)
     at = np.unravel_index(worst[0], errors.shape)
-    gap = f"{rows[0][0]} is off by {abs(estimate.table[at] - right[at]):.3g}"
-    notes.append(UNFINISHED if explanation.undertraining_fits else UNEXPLAINED)
-    if alike := explanation.candidates():
-        notes.append(f"If the values stay as they are, suspect: {', '.join(alike)}.")
-    headline = (
-        "The values are wrong" if alike or explanation.undertraining_fits else "Nothing known fits"
-    )
-    return Diagnosis(False, None, f"{headline}: {gap}.", tuple(notes), table, alike=alike)
+    gap = abs(estimate.table[at] - right[at])
+    summary = f"The values are wrong: {estimate.task.place(*at)} is off by {gap:.3g}."
+    places = _places(correct)
+    notes += [*places.values(), UNDECIDED]
+    return failure("values", summary, [], places, notes, table, explanation.candidates())
+
+
+def _places(correct: TDTarget) -> dict[str, str]:
+    """The kinds of step at which the values are far from their targets, with words on each.
+
+    A learner that has converged meets the equation of correct code wherever its own target is
+    right, however wrong the values are that it bootstraps from. An error counts if it is near the
+    largest, or too large for noise, or stands out.
+    """
+    estimate, errors, values = correct.estimate, correct.errors, correct.estimate.values
+    gaps, mdp = values - correct.targets, estimate.mdp
+    known = {"0": 0 * values, LEFT: values, RESTART: 0 * values + estimate.start_value}
+    known[NEXT] = estimate.mean_outcome(values[mdp.next_state])
+    places, standing = {}, standing_out(correct)
+    for kind, states in estimate.kinds.items():
+        largest = errors[states].max(initial=0)
+        if kind not in standing and largest <= min(
+            max(errors.max(), FAINT) / FAR_BETTER, 2 * CLOSE
+        ):
+            continue
+        wrong = states & (FAR_BETTER * errors > largest)
+        gap = np.abs(gaps[wrong]).max()
+        places[kind] = f"At {kind} steps a value is up to {gap:.3g} from its correct target."
+        if correct.gamma:
+            right, change = correct.next_value[wrong], gaps[wrong] / correct.gamma
+            there = {name: each[wrong] for name, each in known.items()}
+            slack = np.abs(change) / STANDS_OUT
+            places[kind] += f" There {next_value_used(right + change, right, there, slack)}."
+    return places
 
 
 def _closest_truth(explanation: Explanation, tol: float | None) -> tuple[Floats, Floats, list[str]]:
@@ -163,21 +205,13 @@ def _named(explanation: Explanation, suspect: Suspect) -> Diagnosis:
     ]
     ratio = explanation.correct.misfit.size / suspect.misfit
     times = f"{ratio:.0f}" if ratio < 1000 else "over 1,000"
-    notes = [
-        f"The learned values are {times} times closer to the mistaken targets than to correct ones."
-    ]
-    if alike := explanation.candidates():
-        notes.append(f"These would look the same here: {', '.join(alike)}.")
-    return Diagnosis(
-        ok=False,
-        mistake=causes[0].name,
-        verdict=" Also ".join(f"{cause.name}: {cause.what}." for cause in causes),
-        notes=tuple(notes),
-        table=(("where", "learned", "true value", "correct target", "mistaken target"), *rows),
-        mend=". Also ".join(cause.fix for cause in causes),
-        alike=alike,
-        also=tuple(cause.name for cause in causes[1:]),
-    )
+    summary = f"They are {times} times closer to its targets than to correct ones."
+    table = (("where", "learned", "true value", "correct target", "mistaken target"), *rows)
+    changed = ~np.isclose(mistaken, correct)  # an error anywhere else is noise
+    places = _places(explanation.correct)
+    places = {kind: places[kind] for kind in places if (changed & estimate.kinds[kind]).any()}
+    alike = explanation.candidates()
+    return failure("values", summary, causes, places, places.values(), table, alike)
 
 
 def _with_poor_policy(values: Diagnosis, regret: Regret, agent: Agent) -> Diagnosis:
@@ -199,7 +233,7 @@ def _with_poor_policy(values: Diagnosis, regret: Regret, agent: Agent) -> Diagno
 def _poor_policy(regret: Regret, agent: Agent) -> Diagnosis:
     alike: tuple[str, ...] = ()
     if agent.is_greedy or regret.is_better_than_uniform:
-        advice = UNFINISHED
+        advice = UNDECIDED
     elif regret.is_worse_than_uniform:
         alike = ("policy-gradient-reversed",)
         advice = (
@@ -209,7 +243,7 @@ def _poor_policy(regret: Regret, agent: Agent) -> Diagnosis:
     else:
         alike = ("actor-not-learning",)
         advice = (
-            f"{UNFINISHED} If the regret does not fall, check that the actor is updated, each "
+            f"{UNDECIDED} If the regret does not fall, check that the actor is updated, each "
             "action by its own advantage (actor-not-learning)."
         )
     headline = "The policy is poor: its regret is not under half of the uniform policy's."

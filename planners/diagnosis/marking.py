@@ -1,24 +1,30 @@
 """Marking a table that was worked out, and finding the mistake that would reproduce it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, permutations
+from itertools import chain, islice, pairwise, permutations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from planners import progress
+from planners.adapters.sources import as_mdp
 from planners.array_types import Mask
+from planners.bellman import action_values
 from planners.diagnosis.diagnosis import Cause, Diagnosis
 from planners.diagnosis.entries import Actions, Numbers
-from planners.diagnosis.mistakes import MISTAKES
-from planners.diagnosis.task import Task
+from planners.diagnosis.task import Answer, Task
 from planners.models.mdp import MDP
 
 FAR_CLOSER = 20  # times: enough to name a mistake if loose stopping has changed its last digits
 MOST_REORDERED = 4  # actions; more have too many orders to try, and one might fit by chance
+MOST_SWEEPS = 1000  # more than anyone stops at on purpose
+CONVERGED = 1e-7  # sweeps that change less than this look alike at any precision that is marked
+LEAST_GAMMA_GAP = 0.05  # of 1 - gamma: a gamma that is closer only fits the table's rounding
 
 Entries = Numbers | Actions
+Forms = Iterator[tuple[Cause, Task]]  # each mistake, with the task that such work solves
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,17 +32,6 @@ class Marks(Diagnosis):
     """A diagnosis, with the fraction that is right of the entries that its verdict counts."""
 
     share_right: float = 1.0
-
-
-NEVER_ENDS = Cause(
-    "never-ends",
-    "each action ties for the best, but together they form a cycle that never ends",
-    "among tied actions, take one that leads toward a terminal state",
-)
-CUT_OFF = Cause("digits-cut-off", "the last digit is cut off", "round to the nearest")
-UPSIDE_DOWN = Cause("upside-down", "the rows are upside down", "put row 0 at the top")
-TRANSPOSED = Cause("transposed", "rows and columns are swapped", "index by row, then column")
-REORDERED = Cause("actions-reordered", "the actions are in another order", "number them as the env")
 
 
 def mark(
@@ -78,13 +73,13 @@ def mark(
     marks = _marks(entries, wrong)
     if not (wrong & entries.counted).any():
         if isinstance(entries, Actions) and (never_ending := entries.never_ending()).any():
-            return _explained(_marks(entries, never_ending), [NEVER_ENDS])
+            return _explained(_marks(entries, never_ending), [Cause("never-ends")])
         if entries.reference is not task.answer:
             return _noted(marks, "It agrees with sweeps that are each rounded, as by hand.")
         return marks
     if isinstance(entries, Numbers):
         if entries.is_cut_off():
-            return _explained(marks, [CUT_OFF])
+            return _explained(marks, [Cause("digits-cut-off")])
         if entries.only_last_digits_differ():
             return _noted(marks, "Only last digits differ; check the rounding.")
     elif form == "policy" and task.sweeps is not None and mark(task, "greedy", table, tol=tol):
@@ -138,11 +133,11 @@ def _rearrangements(mdp: MDP, table: NDArray[Any]) -> Iterator[tuple[Cause, Any]
     """Ways to copy a right answer out wrongly, each with the index that undoes it."""
     if mdp.columns:
         states = np.arange(mdp.n_states)
-        yield UPSIDE_DOWN, states.reshape(-1, mdp.columns)[::-1].ravel()
-        yield TRANSPOSED, states.reshape(mdp.columns, -1).T.ravel()
+        yield Cause("upside-down"), states.reshape(-1, mdp.columns)[::-1].ravel()
+        yield Cause("transposed"), states.reshape(mdp.columns, -1).T.ravel()
     if table.ndim == 2 and mdp.n_actions <= MOST_REORDERED:
         for order in islice(permutations(range(mdp.n_actions)), 1, None):
-            yield REORDERED, np.s_[:, list(order)]
+            yield Cause("actions-reordered"), np.s_[:, list(order)]
 
 
 def _causes(task: Task, entries: Entries) -> Iterator[Cause]:
@@ -154,23 +149,94 @@ def _causes(task: Task, entries: Entries) -> Iterator[Cause]:
     already_right = ~entries.wrong(task.answer)
     misfit = entries.misfit if isinstance(entries, Numbers) and entries.can_be_fitted() else None
     near: list[tuple[float, Cause]] = []
-    found = False
-    for name, mistake in MISTAKES.items():
-        excused = already_right & (name == "discount-forgotten-once")  # perhaps in one cell only
-        for cause, changed in mistake.forms(task, misfit):
-            if known := task.solved_mistakes.get(cause):
-                changed = changed.answered(known)
-            elif changed.sweeps is None and changed.has_answer:
-                task.solved_mistakes[cause] = changed.answer
-            if changed.has_answer and (entries.explained(changed.answer) | excused).all():
-                found = True
-                yield cause
-                break
-            if misfit:
-                near.append((misfit(changed), cause))
-    if misfit and not (found or entries.is_rounded):
+    found = set()
+    for cause, changed in chain(_in_the_rules(task), _in_sweeps(task), _in_gamma(task, misfit)):
+        if cause.name in found:
+            continue
+        if known := task.solved_mistakes.get(cause):
+            changed = changed.answered(known)
+        elif changed.sweeps is None and changed.has_answer:
+            task.solved_mistakes[cause] = changed.answer
+        excused = already_right & (cause.name == "discount-forgotten-once")  # perhaps in one cell
+        if changed.has_answer and (entries.explained(changed.answer) | excused).all():
+            found.add(cause.name)
+            yield cause
+        elif misfit and not entries.is_rounded:
+            near.append((misfit(changed), cause))
+    if misfit and near and not found:
         # The mistake must also come far closer than correct sweeps that stopped early.
         unfinished = [gap for gap, cause in near if cause.name == "stopped-early"]
         gap, cause = min(near)
         if gap * FAR_CLOSER < min([misfit(task), *unfinished]):
-            yield cause._replace(what=f"{cause.what}, but for the last digits")
+            yield Cause(cause.name, f"{cause.detail} but for the last digits".lstrip())
+
+
+def _in_the_rules(task: Task) -> Forms:
+    """Mistakes in reading the model, or the rules of a grid world."""
+    endless = replace(task.mdp, terminated=np.zeros_like(task.mdp.terminated), goal=None)
+    cause = Cause("terminated-ignored", "so a terminal state pays again and again")
+    yield cause, replace(task, mdp=endless)
+    if task.grid is None:
+        return
+    world = task.grid.world
+    slip = world.slip.total
+    changes: dict[str, dict[str, Any]] = {
+        "other-reward-convention": {"reward_on": "exit" if world.reward_on == "entry" else "entry"},
+        "living-reward-forgotten": {"living_reward": 0.0},
+        "living-reward-flipped": {"living_reward": -world.living_reward},
+        "slip-to-each-side": {"slip": {"left": slip, "right": slip}} if slip <= 0.5 else {},
+        "slip-three-ways": {"slip": dict.fromkeys(["left", "right", "back"], slip / 3)},
+    }
+    worlds = {name: replace(world, **change) for name, change in changes.items()}
+    for name, changed in {"slip-forgotten": world.without_slip(), **worlds}.items():
+        if changed != world:
+            unscaled = replace(task, mdp=as_mdp(task.grid.table_of(changed)), reward_scale=1.0)
+            yield Cause(name), unscaled.scaled(task.reward_scale)
+
+
+def _in_sweeps(task: Task) -> Forms:
+    """The task stopped after each other number of sweeps, until the values converge."""
+    zeros = np.zeros(task.mdp.n_states)
+    for in_place, manner in ((False, ""), (True, " in place")):
+        sweeps = pairwise(chain([zeros], replace(task, in_place=in_place).sweeps_from(zeros)))
+        for count, (before, values) in enumerate(islice(sweeps, MOST_SWEEPS), 1):
+            progress.report("trying sweeps", count, MOST_SWEEPS)
+            if count != task.sweeps:
+                is_early = task.sweeps is None or count < task.sweeps
+                name = "stopped-early" if is_early else "too-many-sweeps"
+                answer = Answer(values, action_values(task.mdp, before, task.gamma))
+                cause = Cause(name, f"and the last was sweep {count}{manner}")
+                yield cause, replace(task, sweeps=count).answered(answer)
+            if np.abs(values - before).max() < CONVERGED:
+                break
+    if task.sweeps and not task.in_place:
+        yield Cause("swept-in-place"), replace(task, in_place=True)
+
+
+def _in_gamma(task: Task, misfit: Callable[[Task], float] | None) -> Forms:
+    """Mistakes in discounting. A wrong gamma can be fitted to much, so it comes last."""
+    from scipy.optimize import minimize_scalar
+
+    mdp = task.mdp
+    everywhere = replace(mdp, reward=task.gamma * mdp.reward)
+    terminals_kept = replace(mdp, reward=np.where(mdp.terminated, mdp.reward, everywhere.reward))
+    for detail, changed in (
+        ("along with the next value", replace(task, mdp=everywhere)),
+        ("except at the terminal states", replace(task, mdp=terminals_kept)),
+        ("in place of the next value", replace(task, mdp=everywhere, gamma=1.0)),
+    ):
+        yield Cause("reward-discounted", detail), changed
+    if task.sweeps != 0:
+        last_backup = replace(task, gamma=1.0, sweeps=1, initial=task.before_last_backup)
+        yield Cause("discount-forgotten-once"), last_backup
+    yield Cause("wrong-gamma", "as if there were no discount"), replace(task, gamma=1.0)
+    if misfit is None:
+        return
+    fitted = minimize_scalar(
+        lambda gamma: min(misfit(replace(task, gamma=gamma)), 1e30),  # it needs finite numbers
+        bounds=(0, 1),
+        options={"xatol": 3e-4},  # enough for three decimals
+    ).x
+    for gamma in dict.fromkeys(round(float(fitted), places) for places in (2, 3)):
+        if abs(gamma - task.gamma) > LEAST_GAMMA_GAP * (1 - task.gamma):
+            yield Cause("wrong-gamma", f"as if gamma were {gamma:g}"), replace(task, gamma=gamma)

@@ -9,25 +9,48 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
-from planners.diagnosis.diagnosis import Cause
-from planners.diagnosis.findings import Finding, cause
+from planners.diagnosis.agent import evenly
+from planners.diagnosis.diagnosis import Cause, Diagnosis, failure
+from planners.diagnosis.estimate import LONGEST_LIMIT
 from planners.diagnosis.transitions import Support, TooManyPaths, Transitions
+from planners.engine.visits import visits_within
+from planners.models.policies import moves_under
 
-WINDOW = 5000  # transitions
+WINDOW = 5000  # transitions, on which a mistake is tried first
+NEARLY_ALL = 0.9  # of the impossible transitions must be explained; a look-alike can explain most
+MOST = 0.6  # is enough for a shift in time, which cannot be undone where two episodes join
+FAR = 7  # steps; a shift that nobody makes, to measure how much any reshuffle would explain
+MISPLACED = 0.25  # of the impossible transitions must be impossible moves, to blame observations
+FEWEST_STEPS = 10  # among which a column that never changes is suspected
+MOST_TRUNCATED = 0.25  # of the transitions; a time limit under four steps is not suspected
+IN_ORDER = 1 / 3  # of the steps follow on from the one before, even in episodes of two steps
+REGULAR = 0.6  # of the suspected steps must fit one time limit
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`steps` are held against the support of one step, or of `n_steps` under a discount."""
+    """Stored transitions, with what their env allows.
+
+    Attributes:
+        steps: The transitions, as (steps, envs).
+        shape: The shape in which the caller gave their rewards.
+        one_step: What the model allows in one step.
+        time_limit: That of the env.
+        marks_limits: Whether `steps.truncated` marks every step on which a time limit fell.
+        n_steps: The most steps that a transition spans.
+        gamma: The discount.
+    """
 
     steps: Transitions
+    shape: tuple[int, ...]
     one_step: Support
     time_limit: int | None
+    marks_limits: bool
     n_steps: int = 1
     gamma: float = 1.0
 
@@ -56,6 +79,57 @@ class Case:
         begin = max(min(step - 2, len(wrong) - length), 0)
         return np.s_[begin : begin + length, max(env - WINDOW // 8, 0) : env + WINDOW // 8]
 
+    def index(self, flat: int) -> str:
+        """A transition's index, as the caller would write it."""
+        return f"[{', '.join(map(str, np.unravel_index(flat, self.shape or 1)))}]"
+
+    def passed(self) -> Diagnosis:
+        """The verdict if no transition is impossible."""
+        count, ends = self.impossible.size, np.count_nonzero(self.steps.terminated)
+        verdict = f"All {count:,} transitions are possible, with {ends:,} terminated among them."
+        return Diagnosis(True, None, verdict)
+
+    def kinds(self, wrong: Mask) -> dict[str, Mask]:
+        """The steps of each kind. Where the model rules a flag out, the model decides.
+
+        If time limits are not marked, a step may have no kind. Such steps count as ordinary if most
+        of them are `wrong`, since few can be truncated.
+        """
+        steps, mdp = self.steps, self.one_step.mdp
+        can_end, can_go_on = (
+            self.support.find(steps.flagged(flag), True, any_reward=True) >= 0
+            for flag in (True, False)
+        )
+        terminated = np.where(can_end != can_go_on, can_end, steps.terminated)
+        truncated, unsure = steps.truncated & ~terminated, np.zeros_like(terminated)
+        if self.time_limit and not self.marks_limits:
+            starts = np.bincount(self.starts, minlength=mdp.n_states).astype(float)
+            moves = moves_under(evenly(mdp.available), mdp)
+            before, last = visits_within(moves, starts, min(self.time_limit, LONGEST_LIMIT) - 1)
+            truncated |= ~terminated & ((last > 0) & (before == 0))[steps.states]
+            unsure = ~terminated & ~truncated & ((last > 0)[steps.states] | (self.n_steps > 1))
+            unsure &= 2 * np.count_nonzero(wrong & unsure) <= np.count_nonzero(unsure)
+        ordinary = ~(terminated | truncated | unsure)
+        return {"ordinary": ordinary, "terminated": terminated, "truncated": truncated}
+
+    def unplaced(self, wrong: Mask) -> list[str]:
+        """A note, if the kind of some wrong steps is not known."""
+        has_kind = np.any(list(self.kinds(wrong).values()), axis=0)
+        note = "To tell truncated steps from ordinary ones, pass truncated=."
+        return [note] if (wrong & ~has_kind).any() else []
+
+    def discounts(self, targets: Floats, next_values: Floats) -> Floats | float:
+        """gamma to the power of each transition's length. If several fit, the targets choose."""
+        if self.n_steps == 1:
+            return self.gamma
+        support, gaps = self.support, []
+        for length in range(1, self.n_steps + 1):
+            rewards = np.where(support.lengths == length, support.listed.rewards, np.nan)
+            gap = np.abs(self.steps.rewards + self.gamma**length * next_values - targets)
+            fits = support.with_rewards(rewards).allows(self.steps)
+            gaps.append(np.where(fits, np.nan_to_num(gap), np.inf))
+        return np.asarray(self.gamma ** (np.argmin(gaps, axis=0) + 1.0))
+
     def within(self, window: tuple[slice, slice]) -> Self:
         return self.with_steps(self.steps.at(window))
 
@@ -72,20 +146,35 @@ class Case:
         return changed
 
 
-NEARLY_ALL = 0.9  # of the impossible transitions must be explained; a look-alike can explain most
-MOST = 0.6  # is enough for a shift in time, which cannot be undone where two episodes join
-FAR = 7  # steps; a shift that nobody makes, to measure how much any reshuffle would explain
-MISPLACED = 0.25  # of the impossible transitions must be impossible moves, to blame observations
-FEWEST_STEPS = 10  # among which a column that never changes is suspected
+class Finding(NamedTuple):
+    cause: Cause
+    share: float = 1.0  # of the impossible transitions that it explains
+    example: int = 0  # the flat index of one of them
+    alike: tuple[str, ...] = ()  # mistakes that explain them just as well
 
 
-def findings(case: Case) -> list[Finding]:
+def verdict(case: Case) -> Diagnosis:
+    """The verdict on transitions of which some are impossible."""
+    wrong, found = case.impossible, _findings(case)
+    summary = f"{np.count_nonzero(wrong):,} of {wrong.size:,} transitions are impossible."
+    example = found[0].example if found else int(wrong.argmax())
+    step = case.steps.at(np.unravel_index(example, wrong.shape))
+    place, table = case.support.evidence(step, "stored")
+    notes = [f"That is transition {case.index(example)}, from {place}."]
+    if not found:
+        notes += filter(None, [_hint(case), *case.unplaced(wrong)])
+    kinds = [kind for kind, steps in case.kinds(wrong).items() if (steps & wrong).any()]
+    causes, alike = [finding.cause for finding in found], found[0].alike if found else ()
+    return failure("transitions", summary, causes, kinds, notes, table, alike)
+
+
+def _findings(case: Case) -> list[Finding]:
     """The mistakes that explain the impossible transitions, if any do, the chief one first."""
     if _is_blank(case):
         return []
     if stuck := _stuck_observations(case):
         return [stuck]
-    at_ends = boundary_findings(case)
+    at_ends = _at_episode_ends(case)
     if at_ends and at_ends[0].share == 1:
         return at_ends
     if in_a_column := _in_a_whole_column(case):
@@ -96,7 +185,7 @@ def findings(case: Case) -> list[Finding]:
     return at_ends if sum(finding.share for finding in at_ends) >= NEARLY_ALL else []
 
 
-def hint(case: Case) -> str | None:
+def _hint(case: Case) -> str | None:
     """What all the impossible transitions have in common, where no known mistake explains them."""
     wrong = case.steps.at(case.impossible)
     if _is_blank(case):
@@ -109,7 +198,7 @@ def hint(case: Case) -> str | None:
     if wrong.done.all() and case.support.find(wrong.flagged(False), True, True).min() >= 0:
         return (
             "They are all last steps of episodes. If your code adds gamma * V(final observation) "
-            "to the reward at a time limit, values= must be the critic that it used."
+            "to the reward at a time limit, pass the critic as values= or next_values=."
         )
     if case.support.allows(wrong, any_reward=True).all():
         return "In all of them only the reward is wrong; is it shaped or normalised?"
@@ -136,7 +225,7 @@ def _stuck_observations(case: Case) -> Finding | None:
     states, next_states = steps.states, steps.next_states
     if len(wrong) < FEWEST_STEPS or min(states.min(), next_states.min()) < 0:
         return None
-    aliased = Finding(cause("observations-aliased"), example=int(wrong.argmax()))
+    aliased = Finding(Cause("observations-aliased"), example=int(wrong.argmax()))
     unmoved = states == next_states
     if unmoved.all() and np.mean(states[1:] != states[:-1]) > MOST_TRUNCATED:
         return aliased  # the state changes between steps, more often than resets could explain
@@ -157,7 +246,7 @@ def _stuck_observations(case: Case) -> Finding | None:
         return None
     if not np.isin(states[0], case.starts).all():
         return aliased
-    return aliased._replace(cause=cause("observation-not-advanced"), alike=(aliased.cause.name,))
+    return aliased._replace(cause=Cause("observation-not-advanced"), alike=(aliased.cause.name,))
 
 
 def _in_a_whole_column(case: Case) -> list[Finding]:
@@ -167,7 +256,7 @@ def _in_a_whole_column(case: Case) -> list[Finding]:
         if undone.within(case.window).impossible.sum() >= case.impossible[case.window].sum():
             continue
         left = int(undone.impossible.sum())
-        if _explain_all(others := boundary_findings(undone), left):
+        if _explain_all(others := _at_episode_ends(undone), left):
             example = int((case.impossible & ~undone.impossible).argmax())
             fits.append((left, Finding(suspect, example=example), others))
     if not fits:
@@ -180,12 +269,12 @@ def _in_a_whole_column(case: Case) -> list[Finding]:
 def _column_mistakes(case: Case) -> Iterator[tuple[Cause, Case]]:
     """Each mistake, with the case in which it is undone. In a tie, the first is named."""
     steps, n_actions = case.steps, case.support.mdp.n_actions
-    yield cause("done-mask-inverted"), case.with_columns(terminated=~steps.terminated)
+    yield Cause("done-mask-inverted"), case.with_columns(terminated=~steps.terminated)
     for suspect, rewards in _altered_rewards(case):
         yield suspect, case.with_support(case.support.with_rewards(rewards))
     for offset, side in ((1, "high"), (-1, "low")):
         undone = case.with_columns(actions=(steps.actions - offset) % n_actions)
-        yield cause("actions-shifted", f"but are each one too {side}"), undone
+        yield Cause("actions-shifted", f"but are each one too {side}"), undone
 
 
 def _altered_rewards(case: Case) -> Iterator[tuple[Cause, Floats]]:
@@ -194,16 +283,16 @@ def _altered_rewards(case: Case) -> Iterator[tuple[Cause, Floats]]:
     if not np.isfinite(steps.rewards).all():
         return
     for rounded in (np.trunc, np.round, np.floor):
-        yield cause("reward-rounded"), rounded(true)
-    yield cause("reward-clipped", "to [-1, 1]"), true.clip(-1, 1)
-    yield cause("reward-clipped", "to their sign"), np.sign(true)
+        yield Cause("reward-rounded"), rounded(true)
+    yield Cause("reward-clipped", "to [-1, 1]"), true.clip(-1, 1)
+    yield Cause("reward-clipped", "to their sign"), np.sign(true)
     moves = case.support.find(steps, any_reward=True)
     due, paid = true[moves[moves >= 0]], steps.rewards[moves >= 0]
     if len(np.unique(due)) > 1:  # a fitted number would explain any change to a single reward
         factor = np.quantile(paid[due != 0] / due[due != 0], 0.5, method="nearest")
-        yield cause("reward-scaled", f"by a factor of {factor:.4g}"), factor * true
+        yield Cause("reward-scaled", f"by a factor of {factor:.4g}"), factor * true
         if bound := np.abs(steps.rewards).max():
-            yield cause("reward-clipped", f"to [-{bound:g}, {bound:g}]"), true.clip(-bound, bound)
+            yield Cause("reward-clipped", f"to [-{bound:g}, {bound:g}]"), true.clip(-bound, bound)
 
 
 def _shifts_in_time(case: Case) -> Iterator[Finding]:
@@ -222,22 +311,17 @@ def _shifts_in_time(case: Case) -> Iterator[Finding]:
         base = min(before, remaining(group, FAR)) if len(wrong) > 2 * FAR else before
         detail = f"so each observation has the {' and '.join(group)} of the step {side}"
         share = 1 - remaining(group, offset) / base if base else 0.0
-        yield Finding(cause("shifted", detail), share, example)
+        yield Finding(Cause("shifted", detail), share, example)
 
     # An observation that is not advanced repeats the last one, where the last next one belongs.
     repeated = window.impossible & (steps.states == np.roll(steps.states, 1, axis=0))
     advanced = window.with_columns(states=np.roll(steps.next_states, 1, axis=0))
     if before and np.isin(steps.states, case.starts).all():
         share = (repeated & ~advanced.impossible)[1:-1].sum() / before
-        yield Finding(cause("observation-not-advanced"), share, example)
+        yield Finding(Cause("observation-not-advanced"), share, example)
 
 
-MOST_TRUNCATED = 0.25  # of the transitions; a time limit under four steps is not suspected
-IN_ORDER = 1 / 3  # of the steps follow on from the one before, even in episodes of two steps
-REGULAR = 0.6  # of the suspected steps must fit one time limit
-
-
-def boundary_findings(case: Case) -> list[Finding]:
+def _at_episode_ends(case: Case) -> list[Finding]:
     """The mistakes that explain some impossible transitions, in the order of how many."""
     findings, unexplained = [], case.impossible.copy()
     suspects = dict(_suspects(case)) if unexplained.any() else {}
@@ -246,7 +330,7 @@ def boundary_findings(case: Case) -> list[Finding]:
         if not (explained := suspects[name] & unexplained).any():
             break
         share = explained.sum() / case.impossible.sum()
-        findings.append(Finding(cause(name), share, int(explained.argmax())))
+        findings.append(Finding(Cause(name), share, int(explained.argmax())))
         unexplained &= ~explained
     return findings
 

@@ -1,13 +1,12 @@
 """The question that a table answers, in a form that a mistake can change."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from planners import checks, progress
 from planners.adapters.sources import Source, as_mdp
@@ -23,26 +22,12 @@ from planners.solve import solve
 from planners.value_iteration import value_sweeps
 
 
-class World(Protocol):
-    """What is read of a grid world. It is a dataclass, so `replace` changes a setting."""
-
-    living_reward: float
-    reward_on: str
-    slip: Any
-    actions: Sequence[Any]  # each has a name
-
-    def without_slip(self) -> Self: ...
-    def per_state(self, trait: Callable[[Any], object], dtype: Any = ...) -> NDArray[Any]: ...
-    def holds(self, cell: Any) -> bool: ...
-    def reward_of(self, cell: Any) -> float: ...
-
-
 class Grid(Protocol):
     """An unwrapped env that can build the `P` of a changed world."""
 
-    world: World
+    world: Any  # a `gridworld_env.World`, which this package may not import
 
-    def table_of(self, world: World) -> Any: ...
+    def table_of(self, world: Any) -> Any: ...
 
 
 class Answer(NamedTuple):

@@ -1,4 +1,4 @@
-"""The target that a learner moves each value toward, in a form that a mistake can change."""
+"""The target that a learner moves each value toward, and how each known mistake changes it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,9 +9,8 @@ import numpy as np
 
 from planners.array_types import Floats
 from planners.diagnosis.agent import evenly
-from planners.diagnosis.catalogue import TERMINATED_IGNORED, WRONG_GAMMA, Catalogue
+from planners.diagnosis.diagnosis import Cause
 from planners.diagnosis.estimate import Estimate
-from planners.engine.evaluation import start_value
 from planners.models.policies import mean_under
 
 MOST_EPSILON = 0.8  # targets that act at random more often than this are those of mean-for-max
@@ -102,6 +101,15 @@ class TDTarget:
         gaps = self._gaps - epsilon * self._exploring
         return Misfit(float(np.sqrt(gaps @ gaps + EXACT**2)), epsilon)
 
+    @cached_property
+    def errors(self) -> Floats:
+        """Each state's gap between value and target, relative to its size; 0 if seldom visited."""
+        estimate = self.estimate
+        sizes = np.maximum(estimate.sizes, np.abs(estimate.values))
+        errors = np.zeros(len(sizes))
+        errors[estimate.often] = (np.abs(estimate.values - self.targets) / sizes)[estimate.often]
+        return errors
+
     def best_change(self, term: Floats) -> float:
         """The multiple of `term` that, added to the targets, brings them closest to the values."""
         term = self.estimate.weighted(term)
@@ -127,68 +135,87 @@ def _fitted_epsilon(gaps: Floats, exploring: Floats) -> float:
     return min(max(_multiple(gaps, exploring), 0.0), MOST_EPSILON)
 
 
-Forms = Iterator[tuple[str, TDTarget]]  # words that say which form it is, and its target
-MISTAKES: Catalogue[[TDTarget], TDTarget] = Catalogue()
-# One of these may be found together with any other mistake.
-AT_THE_TIME_LIMIT = ("truncation-as-termination", "bootstrap-from-reset")
-# Correct code begins with the values of these: one constant, or one backup of a constant.
-LIKE_A_START = ("loss-broadcast", "target-frozen", "max-over-batch")
-# These can make every value smaller, as unfinished training does.
-MAY_SHRINK = ("wrong-gamma", "reward-scaled", "advantages-as-returns")
-# These come as close to correct code as their free number allows.
-BY_DEGREE = ("wrong-gamma", "reward-scaled", "wrong-temperature")
+Forms = Iterator[tuple[Cause, TDTarget]]  # each mistake, with the target of such code
 
 
-# Where an episode ends.
-
-
-@MISTAKES.add(
-    "truncation-as-termination",
-    "bootstrapping stops at the time limit, as if the episode had ended",
-    "mask the next value with terminated alone, not with terminated or truncated",
-)
-def _truncation_as_termination(target: TDTarget) -> Forms:
+def at_the_time_limit(target: TDTarget) -> Forms:
+    """The mistakes that may be found together with any of `elsewhere`."""
     if target.estimate.truncated.any():
-        # A truncated step bootstraps from 0, as a terminated step does.
-        yield "", replace(target, value_at_truncation=0.0)
+        yield Cause("truncation-as-termination"), replace(target, value_at_truncation=0.0)
+        restart = target.estimate.start_value
+        yield Cause("bootstrap-from-reset"), replace(target, value_at_truncation=restart)
 
 
-@MISTAKES.add(
-    "bootstrap-from-reset",
-    "the next episode's first observation is taken as a truncated step's successor",
-    "store the observation from before the reset, which a vector env keeps in info['final_obs']",
-)
-def _bootstrap_from_reset(target: TDTarget) -> Forms:
-    if target.estimate.truncated.any():
-        yield "", replace(target, value_at_truncation=_start_value(target))
+def elsewhere(target: TDTarget) -> Forms:
+    """Each other mistake. A free number, such as a factor on the rewards, is fitted."""
+    yield from _at_termination(target)
+    yield from _in_the_next_value(target)
+    yield from _in_the_reward(target)
 
 
-@MISTAKES.add(*TERMINATED_IGNORED)
-def _terminated_ignored(target: TDTarget) -> Forms:
-    restart = (1 - target.estimate.continuing) * _start_value(target)
-    yield "so the last step bootstraps from the terminal state", _past_termination(target)
-    yield "so the last step bootstraps from the next start", replace(target, other_value=restart)
+def _at_termination(target: TDTarget) -> Forms:
+    estimate, name = target.estimate, "terminated-ignored"
+    yield Cause(name, "so the last step bootstraps from the terminal state"), _past_the_end(target)
+    restarting = replace(target, other_value=(1 - estimate.continuing) * estimate.start_value)
+    yield Cause(name, "so the last step bootstraps from the next start"), restarting
+    for also_kept in (0.0, estimate.truncated):  # `done` may include truncation
+        inverted = target.bootstrapping(also_kept * target.next_value)
+        yield Cause("done-mask-inverted"), _past_the_end(inverted)
+    yield Cause("reset-step-stored"), _with_reset_steps(target)
 
 
-@MISTAKES.add(
-    "done-mask-inverted",
-    "the next value is kept where the episode ends, and dropped where it goes on",
-    "multiply the next value by (1 - terminated), not by terminated",
-)
-def _done_mask_inverted(target: TDTarget) -> Forms:
-    for also_kept in (0.0, target.estimate.truncated):  # `done` may include truncation
-        yield "", _past_termination(target.bootstrapping(also_kept * target.next_value))
+def _in_the_next_value(target: TDTarget) -> Forms:
+    estimate, available = target.estimate, target.estimate.mdp.available
+    # Each value grows from its own reward to 1 / (1 - gamma) times that. Bootstrapping from the
+    # learned value would not do here: with a gamma near 1, every table is close to such targets.
+    most = 1 / (1 - target.gamma) if target.gamma < 1 else np.inf
+    own_reward = target.reward + target.bonus
+    yield Cause("target-from-same-state"), _from_a_multiple(target, own_reward, min(2, most), most)
+    small = 0.25 * np.median(estimate.sizes)  # a new network gives about this everywhere, or less
+    yield Cause("target-frozen"), _from_a_multiple(target, 1.0, -small, small)
+    if estimate.agent.is_greedy:
+        top = estimate.values[estimate.often].max()
+        yield Cause("max-over-batch"), _from_a_multiple(target, 1.0, *sorted([top / 2, top]))
+        worst = estimate.q.min(axis=1, where=available, initial=np.inf)
+        yield Cause("min-for-max"), target.bootstrapping(estimate.moves @ worst)
+        mean = mean_under(evenly(available), estimate.q)
+        yield Cause("mean-for-max"), target.bootstrapping(estimate.moves @ mean)
 
 
-@MISTAKES.add(
-    "reset-step-stored",
-    "the step on which a vector env resets is stored, so an episode's last observation leads to "
-    "the next start",
-    "skip the step after an episode ends, or make the vector env with autoreset_mode='SameStep' "
-    "and bootstrap from info['final_obs']",
-)
-def _reset_step_stored(target: TDTarget) -> Forms:
-    estimate, mdp, start = target.estimate, target.estimate.mdp, _start_value(target)
+def _in_the_reward(target: TDTarget) -> Forms:
+    """Mistakes in the reward, the discount, the entropy and the loss."""
+    estimate, rewards = target.estimate, target.estimate.mdp.reward
+    factor = 1 + target.best_change(target.reward)
+    in_all = float(f"{factor * estimate.task.reward_scale:.2g}")
+    scaled = replace(target, reward=factor * target.reward)
+    yield Cause("reward-scaled", f"by a factor of {in_all:g}"), scaled
+    if np.abs(rewards).max() > 1:
+        clipped = replace(target, reward=estimate.mean_outcome(rewards.clip(-1, 1)))
+        yield Cause("reward-clipped", "to [-1, 1]"), clipped
+    gamma = float(np.clip(target.gamma + target.best_change(target.bootstrapped), 0, 1))
+    yield (
+        Cause("wrong-gamma", f"as if gamma were {round(gamma, 2):g}"),
+        replace(target, gamma=gamma),
+    )
+    if temperature := estimate.task.temperature:
+        # A critic of actions leaves out its own step's bonus, so only the next one can be wrong.
+        later = target.gamma * target.kept * (estimate.moves @ target.bonus)
+        term = later if estimate.agent.has_q else target.bonus
+        change = target.best_change(term)
+        words = f"as if the temperature were {temperature * round(1 + change, 1):z.2g}"
+        yield Cause("wrong-temperature", words), replace(target, bonus=target.bonus + change * term)
+    # Every target becomes the mean of the batch, which depends on how the data were collected.
+    ones = np.ones(len(target.reward))
+    nothing = replace(target, reward=0 * ones, gamma=0.0)
+    yield Cause("loss-broadcast"), replace(nothing, reward=nothing.best_change(ones) * ones)
+    if not estimate.agent.has_q:  # V = return - V, so each value is half of its λ-return
+        halved = replace(target, reward=target.reward / 2, next_value=target.next_value / 2)
+        yield Cause("advantages-as-returns"), _with_a_trace(halved, halved.next_value)
+
+
+def _with_reset_steps(target: TDTarget) -> TDTarget:
+    """The target in which an episode's last observation also leads to the next start."""
+    estimate, mdp, start = target.estimate, target.estimate.mdp, target.estimate.start_value
     states = mdp.rows // mdp.n_actions
     flows = estimate.visits[states] * estimate.behaviour.ravel()[mdp.rows] * mdp.prob
     last_flows = flows * np.where(mdp.terminated, 1.0, estimate.truncated[states])
@@ -205,7 +232,7 @@ def _reset_step_stored(target: TDTarget) -> Forms:
     )
     # A λ-return follows the real steps, so it sees each next value without the reset steps.
     real_values = (estimate.values - (1 - real) * target.gamma * start) / real
-    yield "", _with_a_trace(mixed, real * (estimate.moves @ (real_values - estimate.values)))
+    return _with_a_trace(mixed, real * (estimate.moves @ (real_values - estimate.values)))
 
 
 def _with_a_trace(target: TDTarget, change: Floats) -> TDTarget:
@@ -215,11 +242,7 @@ def _with_a_trace(target: TDTarget, change: Floats) -> TDTarget:
     return replace(target, other_value=target.other_value + lam * change)
 
 
-def _start_value(target: TDTarget) -> float:
-    return start_value(target.estimate.mdp, target.estimate.values)
-
-
-def _past_termination(target: TDTarget) -> TDTarget:
+def _past_the_end(target: TDTarget) -> TDTarget:
     """The target in which a terminated step bootstraps from the state that it leads to.
 
     A value that bootstraps from itself grows for a long time, so its latest target used a smaller
@@ -231,160 +254,9 @@ def _past_termination(target: TDTarget) -> TDTarget:
     return replace(target, other_value=fraction * terminal)
 
 
-# The value that is bootstrapped from.
-
-
-@MISTAKES.add(
-    "target-from-same-state",
-    "the target uses the value of the same state",
-    "compute the target from the next observation, and store a copy of each observation",
-)
-def _target_from_same_state(target: TDTarget) -> Forms:
-    # Each value grows from its own reward to 1 / (1 - gamma) times that. Bootstrapping from the
-    # learned value would not do here: with a gamma near 1, every table is close to such targets.
-    most = 1 / (1 - target.gamma) if target.gamma < 1 else np.inf
-    yield "", _bootstrapping_a_multiple(target, target.reward + target.bonus, min(2, most), most)
-
-
-@MISTAKES.add(
-    "target-frozen",
-    "the targets bootstrap from values that never change",
-    "copy the weights into the target network, at an interval much shorter than the run",
-)
-def _target_frozen(target: TDTarget) -> Forms:
-    # A new network gives nearly the same small number everywhere.
-    small = 0.25 * np.median(target.estimate.sizes)
-    yield "", _bootstrapping_a_multiple(target, 1.0, -small, small)
-
-
-@MISTAKES.add(
-    "max-over-batch",
-    "the max is taken over the whole batch",
-    "take the max along the axis of the actions alone",
-)
-def _max_over_batch(target: TDTarget) -> Forms:
-    estimate = target.estimate
-    if estimate.agent.is_greedy:
-        largest = estimate.values[estimate.often].max()
-        yield "", _bootstrapping_a_multiple(target, 1.0, *sorted([largest / 2, largest]))
-
-
-def _bootstrapping_a_multiple(
-    target: TDTarget, of: Floats | float, least: float, most: float
-) -> TDTarget:
+def _from_a_multiple(target: TDTarget, of: Floats | float, least: float, most: float) -> TDTarget:
     """The target in which the next value is the multiple `of` something that fits best."""
     unit = of * target.estimate.continuing
     bare = target.bootstrapping(0 * unit)
     multiple = np.clip(bare.best_change(bare.gamma * bare.kept * unit), least, most)
     return target.bootstrapping(multiple * unit)
-
-
-@MISTAKES.add(
-    "min-for-max",
-    "the target uses the worst next action",
-    "take the max over the next state's actions",
-)
-def _min_for_max(target: TDTarget) -> Forms:
-    estimate = target.estimate
-    if estimate.agent.is_greedy:
-        yield (
-            "",
-            _valuing_states(
-                target, estimate.q.min(axis=1, where=estimate.mdp.available, initial=np.inf)
-            ),
-        )
-
-
-@MISTAKES.add(
-    "mean-for-max",
-    "the target uses the mean over the next actions",
-    "take the max over the next state's actions. If the code is meant to evaluate a random "
-    "policy, pass that as probs=, with fixed_policy=True",
-)
-def _mean_for_max(target: TDTarget) -> Forms:
-    estimate = target.estimate
-    if estimate.agent.is_greedy:
-        yield "", _valuing_states(target, mean_under(evenly(estimate.mdp.available), estimate.q))
-
-
-def _valuing_states(target: TDTarget, values: Floats) -> TDTarget:
-    return target.bootstrapping(target.estimate.moves @ values)
-
-
-# The reward and the discount.
-
-
-@MISTAKES.add(
-    "reward-scaled",
-    "the rewards are scaled",
-    "if that is on purpose, pass the factor as reward_scale=. Otherwise look for a wrapper or a "
-    "division that scales or normalises rewards or returns",
-)
-def _reward_scaled(target: TDTarget) -> Forms:
-    factor = 1 + target.best_change(target.reward)
-    in_all = factor * target.estimate.task.reward_scale
-    yield (
-        f"by a factor of {float(f'{in_all:.2g}'):g}",
-        replace(target, reward=factor * target.reward),
-    )
-
-
-@MISTAKES.add(
-    "reward-clipped",
-    "the rewards are clipped to [-1, 1]",
-    "train on the env's own rewards",
-)
-def _reward_clipped(target: TDTarget) -> Forms:
-    estimate = target.estimate
-    if np.abs(estimate.mdp.reward).max() > 1:
-        yield "", replace(target, reward=estimate.mean_outcome(estimate.mdp.reward.clip(-1, 1)))
-
-
-@MISTAKES.add(*WRONG_GAMMA)
-def _wrong_gamma(target: TDTarget) -> Forms:
-    gamma = float(np.clip(target.gamma + target.best_change(target.bootstrapped), 0, 1))
-    yield f"as if gamma were {round(gamma, 2):g}", replace(target, gamma=gamma)
-
-
-@MISTAKES.add(
-    "wrong-temperature",
-    "the entropy in the targets has the wrong weight",
-    "subtract temperature times the log-probability of the next action, summed over the action's "
-    "dimensions and corrected once for any squashing",
-)
-def _wrong_temperature(target: TDTarget) -> Forms:
-    estimate = target.estimate
-    if temperature := estimate.task.temperature:
-        # A critic of actions leaves out its own step's bonus, so only the next one can be wrong.
-        later = target.gamma * target.kept * (estimate.moves @ target.bonus)
-        term = later if estimate.agent.has_q else target.bonus
-        change = target.best_change(term)
-        words = f"as if the temperature were {temperature * round(1 + change, 1):z.2g}"
-        yield words, replace(target, bonus=target.bonus + change * term)
-
-
-# The loss.
-
-
-@MISTAKES.add(
-    "loss-broadcast",
-    "every prediction is fitted to every target of the batch",
-    "give the predictions and the targets one shape; (B, 1) against (B,) broadcasts to (B, B)",
-)
-def _loss_broadcast(target: TDTarget) -> Forms:
-    # Every target becomes the mean of the batch, which depends on how the data were collected.
-    ones = np.ones(len(target.reward))
-    nothing = replace(target, reward=0 * ones, gamma=0.0)
-    yield "", replace(nothing, reward=nothing.best_change(ones) * ones)
-
-
-@MISTAKES.add(
-    "advantages-as-returns",
-    "the critic is fitted to the advantages",
-    "fit it to advantages + values",
-)
-def _advantages_as_returns(target: TDTarget) -> Forms:
-    if not target.estimate.agent.has_q:
-        # V = return - V, so each value is half of its λ-return.
-        halved = replace(target, reward=target.reward / 2, next_value=target.next_value / 2)
-        yield "", _with_a_trace(halved, halved.next_value)

@@ -1,4 +1,4 @@
-"""Stored arrays, read as transitions between the states of an env's model."""
+"""Stored arrays, read as transitions between states, and the transitions that a model allows."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -15,6 +15,9 @@ from planners.array_types import Floats, Ints, Mask
 from planners.checks import shown
 from planners.models.mdp import MDP
 from planners.models.policies import actions_taken
+
+MOST_STEPS = 100  # in an n-step return
+MOST_PATHS = 3_000_000  # n-step transitions that are tried; they take about a second
 
 
 class Transitions(NamedTuple):
@@ -116,15 +119,6 @@ def _flags(name: str, given: Any, shape: tuple[int, ...]) -> Mask:
     return flags.astype(bool)
 
 
-def index_of(flat: int, shape: tuple[int, ...]) -> str:
-    """A transition's index, as the caller would write it for arrays of this shape."""
-    return f"[{', '.join(map(str, np.unravel_index(flat, shape or 1)))}]"
-
-
-MOST_STEPS = 100  # in an n-step return
-MOST_PATHS = 3_000_000  # n-step transitions that are tried; they take about a second
-
-
 class TooManyPaths(ValueError):
     """There are too many n-step transitions to list."""
 
@@ -142,6 +136,7 @@ class Support:
     probabilities: Floats | None  # None where they depend on the policy
     tolerance: float
     slack: float = 1e-12
+    lengths: Ints | int = 1  # the steps that each spans
 
     @classmethod
     def of(cls, mdp: MDP, states: Ints, tolerance: float) -> Self:
@@ -207,7 +202,8 @@ class Support:
         listed = Transitions._make(map(np.concatenate, zip(*every, strict=True)))
         # Rewards that cancel in a sum leave the rounding errors of the terms.
         slack = self.slack + self.tolerance * n_steps * np.abs(mdp.reward).max()
-        return replace(self, listed=listed, probabilities=None, slack=slack)
+        lengths = np.arange(1, n_steps + 1).repeat([len(paths.states) for paths in every])
+        return replace(self, listed=listed, probabilities=None, slack=slack, lengths=lengths)
 
     def find(
         self, steps: Transitions, anywhere: Mask | bool = False, any_reward: bool = False
@@ -290,6 +286,6 @@ def _outcomes_from(mdp: MDP, states: Ints) -> tuple[Ints, Ints]:
 def _limit(paths: int) -> None:
     if paths > MOST_PATHS:
         raise TooManyPaths(
-            f"there are over {MOST_PATHS:,} n-step transitions to compare with; collect the "
-            "transitions on a smaller env, such as BellmanGridProbe-v0"
+            f"there are over {MOST_PATHS:,} n-step transitions to compare with; use fewer "
+            "steps, or a smaller env"
         )

@@ -206,7 +206,9 @@ def test_a_reward_with_the_final_value_added_is_accepted_given_the_critic():
     [
         ({"gae_lambda": None}, "pass all of"),
         ({"values": None}, "pass all of"),
-        ({"advantages": None, "gae_lambda": None, "returns": 0}, "to check returns"),
+        ({"advantages": None, "gae_lambda": None, "values": None, "returns": 0}, "check returns"),
+        ({"next_values": np.zeros((40, ENVS))}, "not both"),
+        ({"values": None, "next_values": np.zeros((40, ENVS))}, "pass all of"),
         ({"gae_lambda": 95}, "from 0 to 1"),
         ({"truncated": None}, "give truncated="),
         ({"advantages": np.zeros(160)}, "advantages are .* shape"),
@@ -220,3 +222,143 @@ def test_arguments_that_do_not_fit_are_refused(changes, words):
     stored = {"truncated": x.cut, "values": x.V, "advantages": by_loop(x), "gae_lambda": LAMBDA}
     with pytest.raises(ValueError, match=words):
         audit(x.env, x.s, x.a, x.r, x.s2, x.ended, **stored | changes)
+
+
+# Bugs that no catalogue lists.
+
+
+def stored_values(x):
+    return {"values": None, "step_values": x.V[x.s], "next_values": x.V[x.s2]}
+
+
+def with_deltas(x, deltas):
+    """The advantages of a sound trace over these TD errors."""
+    return by_loop(x, later=(deltas - x.r + x.V[x.s]) / GAMMA, mask=x.done & False)
+
+
+def deltas_of(x):
+    return x.r + GAMMA * x.V[x.s2] * ~x.ended - x.V[x.s]
+
+
+def cuts(x):
+    return x.cut & ~x.ended
+
+
+UNLISTED = [
+    ("truncated", "state that was left", lambda x: by_loop(x, x.V[np.where(x.cut, x.s, x.s2)])),
+    ("truncated", "there equal 0.", lambda x: with_deltas(x, deltas_of(x) * ~cuts(x))),
+    (
+        "terminated",
+        "for example 0.3, where 0",
+        lambda x: with_deltas(x, deltas_of(x) + 0.27 * x.ended),
+    ),
+    ("terminated", "A(next row)", lambda x: by_loop(x, trace=cuts(x))),
+    ("ordinary", "- 0.9 * V(next_obs)", lambda x: by_loop(x, x.V[x.s2] * np.where(x.done, 1, -1))),
+]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize(("kind", "words", "compute"), UNLISTED)
+def test_a_bug_with_no_name_is_placed(world, seed, kind, words, compute):
+    x = rollout(world, 80, seed)
+    for changes in ({}, stored_values(x)):
+        found = audited(x, compute(x), **changes)
+        assert (found.ok, found.mistake, found.wrong_at) == (False, None, (kind,)), found
+        assert words in str(found)
+    found = audited(x, standardised(compute(x)))
+    assert (found.mistake, found.wrong_at) == (None, (kind,)), found
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_a_reward_with_the_wrong_value_added_is_placed(world):
+    x = rollout(world)
+    folded = x.r + GAMMA * x.V[x.s] * cuts(x)
+    wrong = by_loop(x, x.V[np.where(x.cut, x.s, x.s2)])
+    flags = (
+        {"terminated": x.done} if world == "slippery" else {"terminated": x.done, "truncated": None}
+    )
+    found = audited(x, wrong, rewards=folded, next_observations=x.after, **flags)
+    assert (found.mistake, found.wrong_at) == (None, ("truncated",)), found
+    assert "equals the value of the state that was left" in str(found)
+    assert "before any update" not in str(found)
+
+
+def test_wrong_returns_are_described():
+    x = rollout("probe")
+    assert "The returns equal V(obs)." in audited(x, by_loop(x), returns=x.V[x.s]).notes
+    found = audited(x, by_loop(x), returns=by_loop(x, mask=x.done) + x.V[x.s])
+    assert (found.ok, found.wrong_at) == (False, ("truncated",))
+
+
+def test_the_stored_values_of_a_recurrent_critic_differ_at_every_step():
+    x = rollout("probe")
+    values, final = np.random.default_rng(1).normal(size=(2, *x.r.shape))
+    later = np.where(x.done, final, np.vstack([values[1:], final[:1]]))
+    right = with_deltas(x, x.r + GAMMA * later * ~x.ended - values)
+    critic = {"values": None, "step_values": values, "next_values": later}
+    assert audited(x, right, returns=right + values, **critic).ok
+    folded = {"rewards": x.r + GAMMA * later * cuts(x), "terminated": x.done, "truncated": None}
+    assert audited(x, right, next_observations=x.after, **critic, **folded).ok
+    wrong = with_deltas(x, x.r + GAMMA * later * ~x.done - values)
+    assert audited(x, wrong, **critic).mistake == "truncation-as-termination"
+
+
+# TD targets.
+
+
+EVERY_KIND = ("ordinary", "terminated", "truncated")
+TARGETS = [
+    (None, (), lambda x: x.r + GAMMA * x.V[x.s2] * ~x.ended),
+    ("truncation-as-termination", ("truncated",), lambda x: x.r + GAMMA * x.V[x.s2] * ~x.done),
+    ("terminated-ignored", ("terminated",), lambda x: x.r + GAMMA * x.V[x.s2]),
+    ("wrong-gamma", ("ordinary", "truncated"), lambda x: x.r + 0.99 * x.V[x.s2] * ~x.ended),
+    ("done-mask-inverted", EVERY_KIND, lambda x: x.r + GAMMA * x.V[x.s2] * x.ended),
+    (None, ("terminated",), lambda x: (x.r + GAMMA * x.V[x.s2]) * ~x.ended),
+    (None, ("truncated",), lambda x: x.r + np.where(x.cut, 1, GAMMA) * x.V[x.s2] * ~x.ended),
+    (None, EVERY_KIND, lambda x: GAMMA * (x.r + x.V[x.s2] * ~x.ended)),
+    (None, ("terminated",), lambda x: np.where(x.ended, np.inf, x.r + GAMMA * x.V[x.s2])),
+]
+
+
+@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize(("mistake", "kinds", "compute"), TARGETS)
+def test_td_targets_in_any_order(world, mistake, kinds, compute):
+    x = rollout(world, 80)
+    order = np.random.default_rng(0).permutation(x.r.size)
+    *columns, cut, later, targets = (
+        column.ravel()[order]
+        for column in (x.s, x.a, x.r, x.s2, x.ended, x.cut, x.V[x.s2], compute(x))
+    )
+    for critic in ({"values": x.V}, {"next_values": later}):
+        found = audit(x.env, *columns, truncated=cut, returns=targets, gamma=GAMMA, **critic)
+        assert (found.ok, found.mistake, found.wrong_at) == (not kinds, mistake, kinds), found
+
+
+@pytest.mark.parametrize(("world", "kinds"), [("probe", ("truncated",)), ("slippery", ())])
+def test_without_truncated_only_the_model_can_place_an_error(world, kinds):
+    x = rollout(world)
+    targets = x.r + GAMMA * x.V[np.where(x.cut, x.s, x.s2)] * ~x.ended
+    found = audit(x.env, x.s, x.a, x.r, x.s2, x.ended, values=x.V, returns=targets, gamma=GAMMA)
+    assert (found.ok, found.mistake, found.wrong_at) == (False, None, kinds)
+    assert ("pass truncated=" in str(found)) == (not kinds)
+
+
+def test_an_n_step_target_is_discounted_once_for_each_of_its_steps():
+    x, rows = rollout("probe"), []
+    for first in range(len(x.r) - 3):
+        last = next(
+            step for step in range(first, first + 3) if x.done[step, 0] or step == first + 2
+        )
+        total = x.r[first : last + 1, 0] @ GAMMA ** np.arange(last + 1 - first)
+        ends = (column[last, 0] for column in (x.s2, x.ended, x.cut))
+        rows.append((x.s[first, 0], x.a[first, 0], total, *ends, last + 1 - first))
+    *columns, cut, lengths = map(np.array, zip(*rows, strict=True))
+
+    def judged(discounts):
+        targets = columns[2] + discounts * x.V[columns[3]] * ~columns[4]
+        return audit(x.env, *columns, truncated=cut, values=x.V, returns=targets, n_steps=3)
+
+    assert judged(GAMMA**lengths).ok
+    assert judged(GAMMA**3).wrong_at == ("truncated",)
+    assert "equal reward + 0.9 * V(next_obs)" in str(judged(GAMMA))

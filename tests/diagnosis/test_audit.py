@@ -91,6 +91,16 @@ def test_each_planted_mistake_is_named(name, mistake, plant):
     assert (found.ok, found.mistake) == (mistake is None, mistake), found
 
 
+@pytest.mark.parametrize("name", ["probe", "classic"])
+@pytest.mark.parametrize("kind", ["ordinary", "terminated", "truncated"])
+def test_impossible_transitions_are_placed(name, kind):
+    env, (s, a, r, s2, ended, cut, _) = played(name)
+    where = {"ordinary": ~(ended | cut), "terminated": ended, "truncated": cut & ~ended}[kind]
+    found = audit(env, s, a, r + 0.123 * where, s2, ended, truncated=cut)
+    assert (found.mistake, found.wrong_at) == (None, (kind,)), found
+    assert audit(env, s, a, r, s2, ended | cut).wrong_at == ("truncated",)
+
+
 @pytest.mark.parametrize("flags", ["terminated", "done"])
 @pytest.mark.parametrize(
     ("alter", "mistake", "words"),

@@ -39,6 +39,12 @@ def learn(bug=None, steps=6000, gamma=0.9, start=0.0, seed=0, alpha=0.3):
             "min-for-max": min(q[after]) * (not terminated),
             "mean-for-max": sum(q[after]) / 4 * (not terminated),
             "frozen": 0,
+            "own value at the limit": max(q[state] if truncated else q[after]) * (not terminated),
+            "tenth at the limit": best * (not terminated) * (0.1 if truncated else 1),
+            "slightly less at the limit": best * (not terminated) * (0.95 if truncated else 1),
+            "bonus outside the mask": best * (not terminated) + 0.1 * terminated,
+            "half inside an episode": best * (not terminated) * (1 if truncated else 0.5),
+            "first action": q[after][0] * (not terminated),
         }.get(bug, best * (not terminated))
         changed = {"scaled": reward / 100, "clipped": max(-1, min(1, reward)), "whole": int(reward)}
         q[state][action] += alpha * (changed.get(bug, reward) + gamma * later - q[state][action])
@@ -96,14 +102,13 @@ def test_a_bug_in_a_loop_is_named(code, name, words):
     assert found.alike == ()
     assert found.also == ("bootstrap-from-reset",) * (code.get("bug") == "endless")
     assert words in str(found)
-    assert "longer" not in str(found)
+    assert "does not shrink" not in str(found)
 
 
-def test_an_unknown_bug_fails_with_no_name_and_no_advice_to_train_on():
+def test_an_unknown_bug_fails_with_no_name():
     found = diagnose(PROBE, q=learn("whole"))
     assert (found.ok, found.mistake, found.alike) == (False, None, ())
-    assert found.verdict.startswith("Nothing known fits: row")
-    assert "longer" not in str(found)
+    assert found.wrong_at == ("ordinary",)  # every reward at an episode's end is a whole number
 
 
 @pytest.mark.parametrize(
@@ -113,7 +118,7 @@ def test_an_unknown_bug_fails_with_no_name_and_no_advice_to_train_on():
 def test_a_mistake_that_undertraining_fits_too_is_only_a_candidate(q, name):
     found = diagnose(PROBE, q=q)
     assert (found.ok, found.mistake, name in found.alike) == (False, None, True)
-    assert "Train for longer" in str(found)
+    assert "does not shrink" in str(found)
 
 
 def test_values_that_are_all_a_little_too_small_fail_though_each_is_close():
@@ -159,6 +164,73 @@ def test_rewards_may_be_scaled_on_purpose():
     assert (found.ok, found.regret) == (True, pytest.approx(with_exact_critic(mixed(0.2)).regret))
 
 
+# Bugs that no catalogue lists.
+
+
+@pytest.mark.parametrize(
+    ("bug", "kind", "words"),
+    [
+        ("own value at the limit", "truncated", "equals the value of the state that was left"),
+        ("tenth at the limit", "truncated", "equals nothing known: for example 0.29, where 2.9"),
+        ("slightly less at the limit", "truncated", "for example 2.755, where 2.9"),
+        ("bonus outside the mask", "terminated", "for example 0.1, where 0 is right"),
+        ("half inside an episode", "ordinary", "equals nothing known"),
+    ],
+)
+def test_a_bug_with_no_name_is_placed(bug, kind, words):
+    found = diagnose(PROBE, q=learn(bug, steps=20_000))
+    assert (found.ok, found.mistake, found.wrong_at) == (False, None, (kind,)), found
+    assert f"The errors arise at {kind} steps." in found.verdict
+    assert words in str(found)
+    assert "does not shrink" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("code", "kinds"),
+    [
+        ({}, ()),
+        ({"bug": "truncation-as-termination"}, ("truncated",)),
+        ({"bug": "terminated-ignored"}, ("terminated",)),
+        ({"bug": "endless"}, ("terminated", "truncated")),
+        ({"gamma": 0.95}, ("ordinary", "truncated")),
+        ({"bug": "done-mask-inverted"}, ("ordinary", "terminated", "truncated")),
+    ],
+)
+def test_a_named_bug_is_placed_too(code, kinds):
+    assert diagnose(PROBE, q=learn(**code)).wrong_at == kinds
+
+
+def test_a_name_claims_only_that_the_values_are_the_same():
+    found = diagnose(PROBE, q=learn("first action"))
+    assert "the values equal those of code in which the target bootstraps from" in found.verdict
+    assert "Other code can give the same values." in found.notes
+
+
+def test_entropy_outside_the_done_mask_is_wrong_at_terminated_steps():
+    env, q = PROBE.unwrapped, np.zeros((16, 4))
+    for _ in range(300):
+        probs = np.exp(q / 0.2) / np.exp(q / 0.2).sum(axis=1, keepdims=True)
+        entropy, mean = -0.2 * np.sum(probs * np.log(probs), axis=1), np.sum(probs * q, axis=1)
+        for state, action in np.ndindex(q.shape):
+            ((_, after, reward, terminated),) = env.P[state][action]
+            q[state, action] = reward + 0.9 * (mean[after] * (not terminated) + entropy[after])
+    found = diagnose(PROBE, q=q, temperature=0.2)
+    assert (found.ok, found.mistake, found.wrong_at) == (False, None, ("terminated",))
+
+
+def test_an_action_mask_is_not_called_divergence():
+    q = BEST.q.copy()
+    q[X, 0] = -np.inf
+    found = diagnose(PROBE, q=q)
+    assert (found.ok, "masks are not part of the model" in found.verdict) == (False, True)
+
+
+def test_no_verdict_on_the_probe_recommends_the_probe():
+    env = gym.make("BellmanGridProbe-v0", max_episode_steps=100)
+    found = diagnose(env, q=BEST.q, gamma=0.9)
+    assert (found.ok, "Probe" in str(found)) == (True, False)
+
+
 # Sound code.
 
 
@@ -198,7 +270,7 @@ def test_an_optimistic_start_is_not_taken_for_an_ignored_termination(seed):
 def test_unfinished_values_that_look_like_a_lower_gamma_need_more_training(sweeps):
     env = make("teleports")
     found = diagnose(env, q=planners.solve(env, horizon=sweeps).q)
-    assert (found.ok, found.mistake, "Train for longer" in str(found)) == (False, None, True)
+    assert (found.ok, found.mistake, "does not shrink" in str(found)) == (False, None, True)
 
 
 def test_a_slow_target_network_is_not_taken_for_a_low_gamma():
@@ -206,7 +278,7 @@ def test_a_slow_target_network_is_not_taken_for_a_low_gamma():
     for _ in range(12):
         q = planners.backup(PROBE, target.max(axis=1))
         found = diagnose(PROBE, q=q)
-        assert (found.mistake, "Train for longer" in str(found)) == (None, True)
+        assert (found.mistake, "does not shrink" in str(found)) == (None, True)
         target += 0.05 * (q - target)
 
 
@@ -293,7 +365,7 @@ def test_the_worst_actor_is_not_told_to_train_on_and_a_fixed_policy_is_not_judge
     worst = np.eye(4)[BEST.q.argmin(axis=1)]
     found = with_exact_critic(worst)
     assert (found.mistake, found.alike) == (None, ("policy-gradient-reversed",))
-    assert "longer" not in str(found)
+    assert "does not shrink" not in str(found)
     assert with_exact_critic(worst, fixed_policy=True).regret == found.regret
     for keywords in ({"fixed_policy": True}, {"decimals": 3}, {"learned": False}):
         assert with_exact_critic(worst, **keywords).ok
@@ -302,7 +374,7 @@ def test_the_worst_actor_is_not_told_to_train_on_and_a_fixed_policy_is_not_judge
 def test_a_poor_policy_is_reported_though_the_values_are_wrong_too():
     found = diagnose(PROBE, q=BEST.q, policy=BEST.q.argmin(axis=1))
     assert found.verdict.startswith("The policy is poor")
-    assert (found.alike, "longer" in str(found)) == (("policy-gradient-reversed",), False)
+    assert found.alike == ("policy-gradient-reversed",)
     assert "The policy is poor too" in diagnose(PROBE, values=BEST.values, probs=UNIFORM).verdict
 
 

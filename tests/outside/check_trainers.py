@@ -82,8 +82,33 @@ def test_rollout_buffers(recipes, kind, n_steps, make):
 def test_the_rollout_recipe_fails_on_wrong_advantages(recipes):
     agent = agent_on(PPO, one_hot, one_hot(), n_steps=64)
     agent.gamma = 0.5  # with which it bootstraps at the time limit; the buffer keeps its own
-    with pytest.raises(AssertionError, match="impossible"):
+    with pytest.raises(AssertionError, match="final value added are wrong.* at truncated steps"):
         agent.learn(64, recipes["AuditRollouts"](one_hot()))
+
+
+def test_the_recipe_for_prioritised_replay_fails_without_the_right_weights():
+    names = {}
+    for example in examples_in(ROOT / "docs" / "how-to" / "test-a-trainer.md"):
+        if not example.needs:
+            exec(example.code, names)
+    for beta in (0, -1):
+        with pytest.raises(AssertionError, match="values are wrong"):
+            names["test_prioritised_replay"](beta)
+
+
+@pytest.mark.parametrize(
+    ("sound", "wrong", "kinds"),
+    [
+        ("(1 - done) * target(next_x).amax(1)", "target(next_x).amax(1)", "terminated"),
+        ("target(next_x).amax(1)", "target(next_x).mean(1)", "ordinary and truncated"),
+        ("(1 - b.dones) * soft_value", "(1 - b.dones / 2) * soft_value", "terminated"),
+    ],
+)
+def test_the_recipes_for_targets_fail_on_a_bug(sound, wrong, kinds):
+    examples = examples_in(ROOT / "docs" / "how-to" / "audit.md")
+    code = "".join(example.code for example in examples if example.language == "python")
+    with pytest.raises(AssertionError, match=f"errors arise at {kinds} steps"):
+        exec(code.replace(sound, wrong), {})
 
 
 def test_the_planted_bugs_are_caught(monkeypatch, tmp_path):
