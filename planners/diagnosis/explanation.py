@@ -104,7 +104,13 @@ class Explanation:
         suspect = self.suspect
         if suspect is None or self._looks_like_early_training(suspect):
             return None
-        if standing_out(suspect.target):  # then the mistake only resembles the real one
+        # A mistake only resembles the real one if it leaves an error that stands out, or if it
+        # would make some kind of step wrong that is right.
+        if standing_out(suspect.target) or any(
+            suspect.target.errors[states].max(initial=0)
+            > BETTER * (self.correct.errors[states].max(initial=0) + FAINT)
+            for states in self.estimate.kinds.values()
+        ):
             return None
         correct_misfit = min(self.correct.misfit.size, nearest_action_misfit(self.estimate))
         if suspect.misfit * FAR_BETTER > correct_misfit:

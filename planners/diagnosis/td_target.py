@@ -246,11 +246,11 @@ def _past_the_end(target: TDTarget) -> TDTarget:
     """The target in which a terminated step bootstraps from the state that it leads to.
 
     A value that bootstraps from itself grows for a long time, so its latest target used a smaller
-    value than today's. That is assumed to be at least half of today's.
+    value than today's. That is assumed to be at least nine tenths of today's.
     """
     estimate, mdp = target.estimate, target.estimate.mdp
     terminal = estimate.mean_outcome(estimate.values[mdp.next_state] * mdp.terminated)
-    fraction = np.clip(target.best_change(target.gamma * terminal), 0.5, 1)
+    fraction = np.clip(target.best_change(target.gamma * terminal), 0.9, 1)
     return replace(target, other_value=fraction * terminal)
 
 

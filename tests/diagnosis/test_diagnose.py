@@ -44,6 +44,8 @@ def learn(bug=None, steps=6000, gamma=0.9, start=0.0, seed=0, alpha=0.3):
             "slightly less at the limit": best * (not terminated) * (0.95 if truncated else 1),
             "bonus outside the mask": best * (not terminated) + 0.1 * terminated,
             "half inside an episode": best * (not terminated) * (1 if truncated else 0.5),
+            "last reward doubled": best * (not terminated) + reward / 0.9 * terminated,
+            "mean of both states": (best + max(q[state])) / 2 * (not terminated),
             "first action": q[after][0] * (not terminated),
         }.get(bug, best * (not terminated))
         changed = {"scaled": reward / 100, "clipped": max(-1, min(1, reward)), "whole": int(reward)}
@@ -174,12 +176,15 @@ def test_rewards_may_be_scaled_on_purpose():
         ("tenth at the limit", "truncated", "equals nothing known: for example 0.29, where 2.9"),
         ("slightly less at the limit", "truncated", "for example 2.755, where 2.9"),
         ("bonus outside the mask", "terminated", "for example 0.1, where 0 is right"),
+        ("last reward doubled", "terminated", "equals nothing known"),
         ("half inside an episode", "ordinary", "equals nothing known"),
+        ("mean of both states", "ordinary and truncated", "equals nothing known"),
     ],
 )
 def test_a_bug_with_no_name_is_placed(bug, kind, words):
     found = diagnose(PROBE, q=learn(bug, steps=20_000))
-    assert (found.ok, found.mistake, found.wrong_at) == (False, None, (kind,)), found
+    assert (found.ok, found.mistake) == (False, None), found
+    assert " and ".join(found.wrong_at) == kind
     assert f"The errors arise at {kind} steps." in found.verdict
     assert words in str(found)
     assert "does not shrink" in str(found)
