@@ -14,6 +14,7 @@ from gridworld_env.maps.loading import KEYWORDS, WorldSpec, load_world
 from gridworld_env.moves import Move, open_moves
 from gridworld_env.observations import Observer, checked_states, observer
 from gridworld_env.render.layers import Layers
+from gridworld_env.render.numerals import Tally
 from gridworld_env.render.show import notebook_png
 from gridworld_env.render.text import describe_layers
 from gridworld_env.table import FixedArray, TransitionTable, fixed
@@ -87,6 +88,7 @@ class GridBase:
     _np_random: np.random.Generator | None
     _np_random_seed: int | None
     _window: "Window | None" = None
+    _tally = Tally()  # kept only for the window
     _is_pool = False  # whether `info` says which level is in play
     _KEYWORDS: tuple[str, ...] = ("world", "observation", "render_mode", *KEYWORDS)
 
@@ -283,16 +285,18 @@ class GridBase:
             from gridworld_env.render.window import Window
 
             self._window = Window(picture.size)
-        self._window.glide(picture, cell, move, 1 / self.metadata["render_fps"])
+        self._window.glide(picture, cell, move, self._tally, 1 / self.metadata["render_fps"])
         return None
 
     def _still_picture(self, level: int) -> "Picture":
         if level not in self._pictures:
-            from gridworld_env.render.window import Picture
+            from gridworld_env.render.window import Picture, size_on_screen
 
             if len(self._pictures) >= MOST_PICTURES:
                 self._pictures.clear()
-            self._pictures[level] = Picture(self._worlds[level], self._layers[level])
+            world, in_window = self._worlds[level], self.render_mode == "human"
+            size = size_on_screen(world) if in_window else None
+            self._pictures[level] = Picture(world, self._layers[level], size, tallied=in_window)
         return self._pictures[level]
 
     def _close_window(self) -> None:

@@ -93,6 +93,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         state = int(starts.draw(self.np_random))
         self._state, self._last = state, None
         if self.render_mode == "human":
+            self._tally = self._tally.next_episode()
             self.render()
         info = {"state": state, "prob": 1.0, "is_success": False}
         if self._is_pool:
@@ -125,6 +126,7 @@ class BellmanGridEnv(GridBase, gym.Env[Any, Any]):
         self._state = state = next_state[outcome]
         ended = terminated[outcome]
         if self.render_mode == "human":
+            self._tally = self._tally.after(reward[outcome], self.gamma)
             self.render()
         info = {"state": state, "prob": probability, "is_success": ended and goal[state]}
         if self._is_pool:

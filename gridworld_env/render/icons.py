@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gridworld_env.render.palette import AGENT, GOLD, INK, PAPER, Colour
+from gridworld_env.render.palette import ALERT, FAINT, GOLD, INK, PAPER, Colour
 
 Outline = tuple[complex, ...]  # corners, as x + yj, in a square from -1 to 1
 Icon = tuple[tuple[Colour, Outline], ...]  # filled in this order
@@ -53,17 +53,17 @@ def has_diagonals(steps: tuple[Step, ...]) -> bool:
 
 
 @cache
-def arrows(steps: tuple[Step, ...], colour: Colour) -> Icon:
+def arrows(steps: tuple[Step, ...]) -> Icon:
     """One arrow, or a fan of them for a tie, as large as will fit. Staying put is a dot."""
     if len(steps) == 1:
-        lone = _arrow(steps[0], -0.8, 0.9, 0.56, 0.15) if any(steps[0]) else _disc(0.34)
-        return ((colour, lone),)
-    head, shaft = (0.21, 0.06) if has_diagonals(steps) else (0.34, 0.09)
+        lone = _arrow(steps[0], -0.85, 0.9, 0.52, 0.11) if any(steps[0]) else _disc(0.34)
+        return ((INK, lone),)
+    head, shaft = (0.21, 0.06) if has_diagonals(steps) else (0.3, 0.07)
     fan = [_arrow(step, -shaft, 1, head, shaft) if any(step) else _disc(head) for step in steps]
     corners = as_points(np.concatenate(fan))
     low, high = corners.min(axis=0), corners.max(axis=0)
     zoom = 1.96 / (high - low).max()
-    return tuple((colour, _placed(each, zoom, -zoom * complex(*(low + high)) / 2)) for each in fan)
+    return tuple((INK, _placed(each, zoom, -zoom * complex(*(low + high)) / 2)) for each in fan)
 
 
 def wedge(step: Step, steps: tuple[Step, ...]) -> Outline:
@@ -86,82 +86,94 @@ def seams(steps: tuple[Step, ...]) -> tuple[Outline, ...]:
     return tuple(_placed(line, 1j**turn) for line in lines for turn in range(4))
 
 
-def number_place(step: Step, steps: tuple[Step, ...]) -> tuple[complex, float]:
-    """The middle of a wedge's number, and the width that it may take."""
-    down, right = step
+def number_places(steps: tuple[Step, ...]) -> tuple[list[complex], float]:
+    """The middle of each wedge's number, and the width that it may take, in cells."""
+    across, down, room = (0.285, 0.29, 0.27) if (0, 0) in steps else (0.25, 0.29, 0.33)
     if has_diagonals(steps):
-        return complex(right, down) * 2 / 3, 0.58
-    across, room = (0.57, 0.54) if (0, 0) in steps else (0.5, 0.68)
-    return complex(right * across, down * 0.62), room
+        across, down, room = 1 / 3, 1 / 3, 0.28
+    return [complex(col * across, row * down) for row, col in steps], room
 
 
 @cache
-def underline(colour: Colour) -> Icon:
-    """A bar below a number."""
-    return ((colour, (-0.8 + 0.5j, 0.8 + 0.5j, 0.8 + 0.62j, -0.8 + 0.62j)),)
-
-
-@cache
-def pointer(step: Step, steps: tuple[Step, ...], colour: Colour) -> Icon:
+def pointer(step: Step, steps: tuple[Step, ...]) -> Icon:
     """The mark of a chosen action on Q: an arrowhead on a wedge, or a frame on a square."""
     if any(step) and not has_diagonals(steps):
-        return ((colour, _placed((0.85 - 0.1j, 0.97, 0.85 + 0.1j), _way(step))),)
+        return ((INK, _placed((0.83 - 0.1j, 0.95, 0.83 + 0.1j), _way(step))),)
     corners = wedge(step, steps)
     middle, half = sum(corners) / len(corners), (corners[1] - corners[0]) / 2
     outer, inner = (_placed(SQUARE, half - inset, middle) for inset in (0.02, 0.05))
-    return ((colour, _hollow(outer, inner)),)
+    return ((INK, _hollow(outer, inner)),)
 
 
 @cache
-def move(step: Step, made: bool) -> Icon:
-    """The move made is a solid arrow, and a move that was only meant is hollow."""
+def badge(step: Step, fill: Colour) -> Icon:
+    """A move, as an arrow on a disc. A white disc is a move that was only meant."""
+    rim, ink = (FAINT, FAINT) if fill == PAPER else (PAPER, PAPER)
+    return (rim, _disc(0.98)), (fill, _disc(0.88)), (ink, _arrow(step, -0.55, 0.62, 0.44, 0.12))
+
+
+@cache
+def face(looking: Step, slipped: bool) -> Icon:
+    """The agent, which looks the way that it meant to go."""
+    glance = 0.1 * _way(looking) if any(looking) else 0
+    eyes = glance - 0.32 - 0.1j, glance + 0.32 - 0.1j
     return (
-        (INK, _arrow(step, -0.9, 1, 0.72, 0.3)),
-        (AGENT if made else PAPER, _arrow(step, -0.78, 0.82, 0.46, 0.18)),
+        (INK, _disc(0.98)),
+        (ALERT if slipped else GOLD, _disc(0.89)),
+        *((PAPER, _disc(0.26, eye)) for eye in eyes),
+        *((INK, _disc(0.14, eye + glance)) for eye in eyes),
     )
 
 
 @cache
-def wind(push: Step, colour: Colour) -> Icon:
+def wind(push: Step) -> Icon:
     """A chevron for each cell of push, up to three."""
     count, way = min(max(map(abs, push)), 3), _way(push)
-    chevron = (0, -0.6 + 0.7j, -0.9 + 0.7j, -0.3, -0.9 - 0.7j, -0.6 - 0.7j)
+    chevron = (0, -0.6 + 0.7j, -0.85 + 0.7j, -0.25, -0.85 - 0.7j, -0.6 - 0.7j)
     tips = 0.45 + 0.55 * (np.arange(count) - (count - 1) / 2)
-    return tuple((colour, _placed(chevron, way, way * tip)) for tip in tips)
+    return tuple((INK, _placed(chevron, way, way * tip)) for tip in tips)
 
 
-@cache
-def hatching(colour: Colour) -> Icon:
-    """Diagonal stripes, by which a wall is told from a low value even in greyscale."""
-    stripes = [
-        (low - 1j, high - 1j, -1 + high * 1j, -1 + low * 1j)
-        for low, high in ((-0.55, -0.45), (0.45, 0.55))
-    ]
-    return tuple((colour, _placed(stripe, turn)) for stripe in stripes for turn in (1, -1))
+def cliff(depths: Colour) -> Icon:
+    """A ledge, and rock that falls away into the depths. Cliffs side by side join up."""
+    across = np.linspace(-1, 1, 9)
+    rock = across + 1j * np.array([-0.4, 0.0, -0.45, -0.2, -0.5, 0.05, -0.35, -0.15, -0.4])
+    ledge = across + 1j * np.array([-0.74, -0.62, -0.78, -0.68, -0.8, -0.6, -0.76, -0.66, -0.74])
+    top = 1 - 1j, -1 - 1j
+    return (depths, SQUARE), ((104, 88, 80), (*rock, *top)), ((190, 168, 138), (*ledge, *top))
 
 
-def frame(cell: int, colour: Colour, weight: float = 1) -> tuple[Icon, int]:
-    """A border for a cell that is `cell` pixels across, and the size at which to stamp it."""
-    size = max(cell, 8)  # a smaller frame could not be seen
-    inner = max(1 - 2 * weight * max(size // 30, 2) / size, 0)
-    return ((colour, _hollow(SQUARE, _placed(SQUARE, inner))),), size
+def frame(cell: int, colour: Colour, weight: float = 1, inset: float = 0) -> tuple[Icon, int]:
+    """A border for a cell that is `cell` pixels across, and the size at which to stamp it.
+
+    `weight` multiplies its usual thickness, and it lies `inset` such thicknesses inside the cell.
+    """
+    thickness = max(cell // 32, 2)
+    size = max(cell - 2 * round(inset * thickness), 8)  # a smaller frame could not be seen
+    inner = max(1 - 2 * weight * thickness / size, 0)
+    return ((colour, _hollow(_rounded(1, 0.12), _rounded(inner, max(inner - 0.88, 0)))),), size
 
 
+def _rounded(half: float, radius: float) -> Outline:
+    """A square with round corners."""
+    corner = (half - radius) * (1 + 1j) + radius * _QUARTER
+    return tuple(point for turn in range(4) for point in _placed(corner, 1j**turn))
+
+
+_QUARTER = np.exp(np.linspace(0, np.pi / 2, 7) * 1j)
 _STAR = -1j * np.exp(np.arange(10) * np.pi / 5 * 1j) * np.tile([1, 0.5], 5)
 _BAR = (0.34 + 0.07j, 0.34 - 0.07j, -0.34 - 0.07j, -0.34 + 0.07j)
-_EYES = (-0.32 - 0.14j, 0.32 - 0.14j)
 
-GOAL: Icon = ((INK, _placed(_STAR, 1, 0.08j)), (GOLD, _placed(_STAR, 0.82, 0.08j)))
+GOAL: Icon = ((INK, _placed(_STAR, 1, 0.08j)), (GOLD, _placed(_STAR, 0.9, 0.08j)))
 PIT: Icon = (
-    ((110, 30, 28), _disc(0.96)),
-    ((0, 0, 0), _disc(0.82)),
+    (PAPER, _disc(0.92)),
+    ((24, 8, 14), _disc(0.82)),
     *((PAPER, _placed(_BAR, way)) for way in (1 + 1j, 1 - 1j)),
 )
-START: Icon = ((INK, _hollow(_disc(0.98), _disc(0.48))), (AGENT, _hollow(_disc(0.87), _disc(0.6))))
-DOT: Icon = ((INK, _disc(0.98)), (AGENT, _disc(0.75)))  # the agent in a small cell
-FACE: Icon = (
-    (INK, _disc(0.98)),
-    (AGENT, _disc(0.86)),
-    *((PAPER, _disc(0.25, eye)) for eye in _EYES),
-    *((INK, _disc(0.12, eye + 0.04j)) for eye in _EYES),
+PORTAL: Icon = tuple((PAPER, _hollow(_disc(r), _disc(r - 0.1))) for r in (0.9, 0.58, 0.26))
+START: Icon = ((INK, _hollow(_disc(0.98), _disc(0.48))), (GOLD, _hollow(_disc(0.87), _disc(0.6))))
+UNDERLINE: Icon = ((INK, (-0.8 + 0.5j, 0.8 + 0.5j, 0.8 + 0.62j, -0.8 + 0.62j)),)
+# Where four cells meet, this rounds their corners.
+CORNERS: Icon = tuple(
+    (PAPER, _placed((0, 1, *(1 + 1j - 0.85 * _QUARTER[::-1]), 1j), 1j**turn)) for turn in range(4)
 )

@@ -1,4 +1,4 @@
-"""How numbers become colours and words. Pictures that are compared share one look."""
+"""How cells and numbers become colours and words. Pictures that are compared share one look."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -12,25 +12,22 @@ from gridworld_env.checks import WorldError, number, one_of, shown
 from gridworld_env.render import palette
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.numerals import NOISE, Numerals, extremes, sample, with_minus
-from gridworld_env.render.palette import Colour, Stops, Theme
+from gridworld_env.render.palette import SHADES, Ramp, Theme
 from gridworld_env.world import World
 
-Mask = NDArray[np.bool_]
 Words = NDArray[Any]  # of strings
+Pictures = Sequence[tuple[World, Layers]]
+
+OUTLIER = 3  # an outlier is over this many times as far from 0 as any usual number
 
 
 class Kinds(NamedTuple):
-    """Arrays with a row for each entry of the legend. Index them with a layout."""
+    """What a picture says of each entry of a world's legend. Index these arrays with a layout."""
 
     colour: NDArray[np.uint8]  # where no layer colours the cell
-    wall: Mask
-    goal: Mask
-    pit: Mask
-    holds: Mask  # an agent can stand here
-    passage: Mask  # a teleport on which no agent ever stands
-    paying: Mask  # it is marked only by its reward
+    # "floor" is any cell that an agent stands on. A "cliff" is a "portal" that has a cost.
+    role: Words  # one of those, or "wall", "goal" or "pit"
     wind: NDArray[np.intp]  # (kinds, 2)
-    symbol: Words
     reward: Words
     destination: Words  # of a teleport
     short_note: Words  # for the corner of a small cell
@@ -45,16 +42,18 @@ def kinds_of(world: World, theme: Theme) -> Kinds:
 @lru_cache(4)
 def _kinds(world: World, legend: tuple[Cell, ...], theme: Theme) -> Kinds:
     columns = zip(*(_row(world, cell, theme) for cell in legend), strict=True)
-    kinds = Kinds(*map(np.array, columns))
-    return kinds._replace(colour=kinds.colour.astype(np.uint8))
+    return Kinds(*map(np.array, columns))
 
 
 def _row(world: World, cell: Cell, theme: Theme) -> tuple[object, ...]:
-    holds, target = world.holds(cell), world.teleports.get(cell)
-    reward = with_minus(f"{world.reward_of(cell):+.4g}") if world.reward_of(cell) else "0"
+    target, pay = world.teleports.get(cell), world.reward_of(cell)
+    reward = with_minus(f"{pay:+.4g}") if pay else "0"
     destination = "" if target is None else "to {},{}".format(*divmod(target, world.shape[1]))
-    paying = cell.reward is not None and not destination
+    role: str = cell.ending or ("wall" if cell.wall else "floor")
+    if destination and not world.holds(cell):
+        role = "cliff" if (cell.reward or 0) < 0 else "portal"
     # The symbol is shown only if no other mark says what kind of cell this is.
+    paying = cell.reward is not None and not destination
     plain = paying or any(cell.wind) or cell.start or cell.symbol in (".", "S", "F")
     notes = [
         "" if plain else cell.symbol,
@@ -62,41 +61,33 @@ def _row(world: World, cell: Cell, theme: Theme) -> tuple[object, ...]:
         destination,
         "" if cell.slip is None else f"slip {cell.slip.total:.2g}",
     ]
-    return (
-        *(_colour(cell, theme), cell.wall, cell.ending == "goal", cell.ending == "pit"),
-        *(holds, cell.enterable and not holds, paying and not cell.start, cell.wind),
-        *(cell.symbol, reward, destination),
-        *(" ".join(filter(None, shown)) for shown in (notes[:2], notes)),
-    )
+    short_note, long_note = (" ".join(filter(None, some)) for some in (notes[:2], notes))
+    colour = np.array(getattr(theme, role), np.uint8)
+    return colour, role, cell.wind, reward, destination, short_note, long_note
 
 
-def _colour(cell: Cell, theme: Theme) -> Colour:
-    if cell.ending:
-        return theme.goal if cell.ending == "goal" else theme.pit
-    if cell.teleport is not None:
-        return theme.portal
-    return theme.wall if cell.wall else theme.floor
-
-
-Pictures = Sequence[tuple[World, Layers]]
-
-OUTLIERS = 0.2  # the part of the ramp, at either end, that is kept for outliers
+def _in_cells(world: World, table: NDArray[np.float64], *roles: str) -> NDArray[np.float64]:
+    """A sample of the numbers that a table has in the cells with these roles."""
+    wanted = np.isin(kinds_of(world, palette.COLOUR).role, roles)
+    return sample(table[wanted.take(world.layout.ravel())])
 
 
 class Scale(NamedTuple):
-    """A map from numbers to colours. Call it to colour an array.
+    """A linear map from numbers to colours. Call it to colour an array.
 
     Attributes:
         label: What the numbers are, for the colour bar.
-        stops: The colours of the ramp.
-        knots: Some numbers, in rising order. The scale is linear between them.
-        positions: Where each knot lies on the ramp, from 0 to 1.
+        ramp: The colours.
+        low: The least number on the scale.
+        high: The greatest.
+        outliers: Whether there are outliers below `low`, and above `high`.
     """
 
     label: str
-    stops: Stops
-    knots: tuple[float, ...]
-    positions: tuple[float, ...]
+    ramp: Ramp
+    low: float
+    high: float
+    outliers: tuple[bool, bool] = (False, False)
 
     @classmethod
     def of(cls, pictures: Pictures, theme: Theme = palette.COLOUR) -> Self | None:
@@ -105,24 +96,42 @@ class Scale(NamedTuple):
         for world, layers in pictures:
             if layers.coloured is not None:
                 labels.add(layers.label)
-                standing = kinds_of(world, theme).holds.take(world.layout.ravel())
-                numbers.append(sample(layers.coloured[standing]))
+                numbers.append(_in_cells(world, layers.coloured, "floor"))
         if not numbers:
             return None
         label = labels.pop() if len(labels) == 1 else "value"
-        from_zero = all(layers.amounts is not None for _, layers in pictures)
-        stops = theme.amounts if from_zero else theme.values
-        least, low, high, most = extremes(np.concatenate([*numbers, [0.0] * from_zero]))
-        if most - least <= NOISE * abs(most):
-            return cls(label, stops, (most,), (0.0 if from_zero else 0.5,))
-        inner = {low: OUTLIERS, high: 1 - OUTLIERS}
-        knots, positions = zip(*sorted({**inner, least: 0.0, most: 1.0}.items()), strict=True)
-        return cls(label, stops, knots, positions)
+        are_amounts = all(layers.amounts is not None for _, layers in pictures)
+        ramp = theme.amounts if are_amounts else theme.values
+        least, low, high, most = extremes(np.concatenate(numbers))
+        least = min(least, 0.0) if are_amounts else least
+        reach = max(-low, high)
+        outliers = 0 < OUTLIER * reach < -least, 0 < OUTLIER * reach < most
+        low = -reach if outliers[0] else least
+        high = reach if outliers[1] else most
+        return cls(label, ramp, low, high, outliers)
+
+    def covers(self, numbers: NDArray[np.float64]) -> bool:
+        """Whether the colour bar explains the colour of each of these numbers."""
+        below, above = self.outliers
+        return bool((below or self.low <= numbers.min()) and (above or numbers.max() <= self.high))
+
+    def _ends(self) -> tuple[float, float]:
+        """The numbers that the first and the last shade of the ramp stand for."""
+        low, high = self.low, self.high
+        are_alike = high - low <= NOISE * max(-low, high)
+        if not self.ramp.signed:
+            return (low, low + max(abs(low), 1)) if are_alike else (low, high)
+        # Numbers that are all far from 0 on one side use most of its shades, but not the neutral.
+        margin = np.inf if are_alike else (high - low) / 4
+        neutral = float(np.clip(0, low - margin, high + margin))
+        reach = max(neutral - low, high - neutral) or 1
+        return neutral - reach, neutral + reach
 
     def __call__(self, numbers: NDArray[np.float64]) -> NDArray[np.uint8]:
-        index = np.interp(numbers, self.knots, np.multiply(self.positions, 255))
-        index = np.where(np.isfinite(numbers), index, 256)
-        return palette.ramp(self.stops).take(index.astype(np.intp), axis=0)
+        shade = np.interp(np.clip(numbers, self.low, self.high), self._ends(), (0, SHADES - 1))
+        beyond = self.outliers[0] & (numbers < self.low), self.outliers[1] & (numbers > self.high)
+        shade = np.select([~np.isfinite(numbers), *beyond], [SHADES + 2, SHADES, SHADES + 1], shade)
+        return palette.shades(self.ramp).take(shade.round().astype(np.intp), axis=0)
 
 
 class Look(NamedTuple):
@@ -154,17 +163,17 @@ class Look(NamedTuple):
         if (scale := Scale.of(pictures, theme)) is None:
             return cls(theme=theme)
         if limits is not None:
-            scale = scale._replace(knots=_checked_limits(limits), positions=(0.0, 1.0))
-        written = []
-        for world, layers in pictures:
-            kinds = kinds_of(world, theme)
-            numbered = (kinds.holds | kinds.goal | kinds.pit).take(world.layout.ravel())
-            written += [] if layers.written is None else [sample(layers.written[numbered])]
+            scale = Scale(scale.label, scale.ramp, *_checked_limits(limits))
+        written = [
+            _in_cells(world, layers.written, "floor", "goal", "pit")
+            for world, layers in pictures
+            if layers.written is not None
+        ]
         return cls(scale, fixed or Numerals.brief(np.concatenate(written)), fixed, theme)
 
 
-def _checked_limits(limits: tuple[float, float]) -> tuple[float, ...]:
-    ends = tuple(number(end, "a limit") for end in np.ravel(limits))
+def _checked_limits(limits: tuple[float, float]) -> tuple[float, float]:
+    ends = [number(end, "a limit") for end in np.ravel(limits)]
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise WorldError(f"limits is {shown(limits)}; give (low, high), with low below high")
-    return ends
+    return ends[0], ends[1]

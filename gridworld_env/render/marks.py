@@ -1,11 +1,11 @@
-"""What a picture shows, as plain data that any painter can take. Units are pixels; y runs down."""
+"""What a picture shows, as plain data for any painter. Units are pixels, and y runs down."""
 
 import math
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gridworld_env.render.icons import Icon
 from gridworld_env.render.palette import INK, Colour, grey
@@ -14,7 +14,7 @@ Area = tuple[int, int, int, int]  # left, top, width, height
 Points = NDArray[np.floating[Any]]  # the last axis is (x, y)
 Anchor = Literal["start", "middle", "end"]
 
-LEAST_TEXT = 10  # pixels; text is made smaller than this only if it would not fit otherwise
+LEAST_TEXT = 10  # pixels; text is smaller than this only if it would not fit otherwise
 
 
 class Polygons(NamedTuple):
@@ -30,6 +30,14 @@ class Tiles(NamedTuple):
     colours: NDArray[np.uint8]  # (rows, cols, 3)
     area: Area
 
+    def boxes(self) -> Polygons:
+        """A rectangle for each tile."""
+        rows, cols, _ = self.colours.shape
+        row, col = np.divmod(np.arange(rows * cols), cols)
+        corners = np.column_stack([col, row])[:, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]
+        pitch = np.divide(self.area[2:], (cols, rows))
+        return Polygons(corners * pitch + self.area[:2], self.colours.reshape(-1, 3))
+
 
 class Lines(NamedTuple):
     """Straight lines of one colour."""
@@ -44,47 +52,30 @@ class Stamps(NamedTuple):
 
     icon: Icon
     size: int
-    centres: Points  # (places, 2)
+    places: Points  # (places, 2), of its centre
 
 
-class Text(NamedTuple):
-    """One line of text. `anchor` says which part of it lies at `x`."""
+class Texts(NamedTuple):
+    """Lines of text in one style. `anchor` says which part of a line lies at its place."""
 
-    words: str
-    x: float
-    y: float  # of the middle
+    words: Sequence[str]
+    places: Points  # (lines, 2); y is the middle of a digit
     size: int
     colour: Colour = INK
     anchor: Anchor = "middle"
 
     @property
     def width(self) -> float:
-        return text_width(self.words, self.size)
+        """That of the longest line."""
+        return max((text_width(words, self.size) for words in set(self.words)), default=0)
 
     def within(self, width: float) -> Self:
-        """The same text, made smaller if it is wider than `width`."""
-        return self._replace(size=fitting_size(self.words, self.size, width))
+        """The same text, in smaller type if a line is wider than `width`."""
+        scale = width / max(self.width, width)
+        return self._replace(size=max(int(self.size * scale), 4))
 
 
-class Texts(NamedTuple):
-    """Many short texts, such as the numbers of a grid. Each has a row in every field."""
-
-    words: list[str]
-    places: Points  # (texts, 2)
-    sizes: list[int]
-    colours: NDArray[np.uint8]  # (texts, 3)
-    anchor: Anchor = "middle"
-
-    def each(self) -> list[Text]:
-        """The texts one by one."""
-        rows = zip(self.words, self.places.tolist(), self.sizes, self.colours.tolist(), strict=True)
-        return [
-            Text(words, x, y, size, (red, green, blue), self.anchor)
-            for words, (x, y), size, (red, green, blue) in rows
-        ]
-
-
-Mark = Tiles | Polygons | Lines | Stamps | Text | Texts
+Mark = Tiles | Polygons | Lines | Stamps | Texts
 
 
 class Scene(NamedTuple):
@@ -95,32 +86,26 @@ class Scene(NamedTuple):
     marks: list[Mark]
 
 
+def text(
+    words: str, x: float, y: float, size: float, colour: Colour = INK, anchor: Anchor = "middle"
+) -> Texts:
+    """One line of text."""
+    return Texts([words], np.array([[x, y]]), int(size), colour, anchor)
+
+
+def text_width(words: str, size: float) -> float:
+    """About the width of the words in Noto Sans. A scene has no font to measure them with."""
+    return size * (0.58 * len(words) - 0.28 * sum(map(words.count, " .,-:()il")))
+
+
 def in_grey(mark: Mark) -> Mark:
     """A mark without colour. Icons and text need this, since a theme does not set their colours."""
     match mark:
         case Stamps(icon):
             return mark._replace(icon=tuple((grey(colour), outline) for colour, outline in icon))
-        case Text(colour=colour):
+        case Texts(colour=colour):
             return mark._replace(colour=grey(colour))
-        case Texts(colours=colours):
-            return mark._replace(colours=np.array([*map(grey, colours)], np.uint8).reshape(-1, 3))
     return mark
-
-
-def text_width(words: str, size: int) -> float:
-    """About the width of the words in bold Helvetica. A scene has no font to measure them with."""
-    return size * (0.57 * len(words) - 0.27 * sum(map(words.count, " .,-:()il")))
-
-
-@lru_cache(4096)
-def fitting_size(words: str, size: int, width: float) -> int:
-    """The largest size, up to `size`, at which the words are no wider than `width`."""
-    needed = text_width(words, size)
-    return size if needed <= width else max(int(size * width / needed), 4)
-
-
-# The smallest side of a cell, in pixels, that has room for each kind of detail.
-ARROWS, LINES, WEDGES, NUMBERS, Q_NUMBERS = 9, 16, 22, 38, 64
 
 
 class View(NamedTuple):
@@ -139,18 +124,13 @@ class View(NamedTuple):
         cell = min(width / cols, height / rows, most)
         cell = math.floor(cell) if cell >= 1 else cell  # whole pixels keep thin walls even
         # A long, thin map is stretched across, or it would be too narrow to see.
-        least = min(48, width, height) if cell < ARROWS else 0
+        least = min(48, width, height) if cell < 9 else 0
         return cls(shape, 0, 0, max(cell, least / cols), max(cell, least / rows))
 
     @property
     def cell(self) -> int:
         """The shorter side of a cell."""
         return int(min(self.cell_width, self.cell_height))
-
-    @property
-    def font(self) -> int:
-        """The size of a number that shares its cell with an arrow or an icon."""
-        return max(self.cell // 5, 11)
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -161,14 +141,9 @@ class View(NamedTuple):
         """The (x, y) of a place on the grid. Whole numbers give a cell's top left corner."""
         return self.left + col * self.cell_width, self.top + row * self.cell_height
 
-    def centre(self, state: int) -> tuple[float, float]:
-        """The (x, y) of the middle of a cell."""
-        row, col = divmod(state, self.shape[1])
-        return self.point(row + 0.5, col + 0.5)
-
-    def centres(self, states: NDArray[np.intp]) -> NDArray[np.float64]:
-        """The middles of many cells, with shape (states, 2)."""
-        row, col = np.divmod(states, self.shape[1])
+    def centres(self, states: ArrayLike) -> NDArray[np.float64]:
+        """The middles of cells, with shape (states, 2)."""
+        row, col = np.divmod(np.ravel(states).astype(np.intp), self.shape[1])
         pitch = self.cell_width, self.cell_height
         return np.column_stack([col + 0.5, row + 0.5]) * pitch + (self.left, self.top)
 

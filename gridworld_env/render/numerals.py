@@ -1,6 +1,7 @@
-"""How the numbers of a table are written, and which of them are outliers."""
+"""How the numbers of a picture are written, and which of them are outliers."""
 
 import math
+import re
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -65,9 +66,35 @@ class Numerals(NamedTuple):
         return list(words[places])
 
 
-def with_minus(number: str) -> str:
-    """A written number, with a true minus sign in place of each hyphen."""
-    return number.replace("-", "−")
+class Tally(NamedTuple):
+    """How far a rollout has come. `earned` is the discounted return of the episode so far."""
+
+    episode: int = 0
+    step: int = 0
+    reward: float = 0.0
+    earned: float = 0.0
+
+    def next_episode(self) -> "Tally":
+        """The tally after a reset. An episode with no steps does not count."""
+        return Tally(self.episode + 1 if self.step else max(self.episode, 1))
+
+    def after(self, reward: float, gamma: float) -> "Tally":
+        """The tally after one more step."""
+        return Tally(self.episode, self.step + 1, reward, self.earned + gamma**self.step * reward)
+
+    def written(self) -> dict[str, str]:
+        """Each number in words, by its name."""
+        return {
+            "Episode": f"{self.episode:,}",
+            "Step": f"{self.step:,}",
+            "Last reward": with_minus(f"{self.reward:+z.4g}") if self.step else "",
+            "Return so far": with_minus(f"{self.earned:z.3f}"),
+        }
+
+
+def with_minus(words: str) -> str:
+    """Words with a true minus sign in place of each hyphen that stands for one."""
+    return re.sub(r"-(?=[\d ]|inf)", "−", words)
 
 
 def _style(size: float, digits: int) -> str:

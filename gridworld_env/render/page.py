@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,15 +13,14 @@ from gridworld_env.render import board, palette
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.look import Look
 from gridworld_env.render.marks import (
-    Anchor,
     Area,
     Mark,
     Scene,
-    Text,
     Texts,
     Tiles,
     View,
     in_grey,
+    text,
     text_width,
 )
 from gridworld_env.render.numerals import Numerals
@@ -33,7 +31,7 @@ MIN_SIZE, MAX_SIZE = 64, 8192  # pixels; a picture of the largest size takes 200
 LEAST_WIDTH = 280  # pixels, so that there is room for a caption
 LARGEST_CELL = 128  # pixels, unless a size is given; a cell of this size shows every detail
 ROW_ASPECT = 5.5  # a row of panels may be this many times as wide as it is high
-BAR_STEPS = 64  # a colour bar is made of this many flat colours, which look like a smooth ramp
+BAR_STEPS = 48  # a colour bar is made of this many flat colours, which look like a smooth ramp
 
 
 class Panel(NamedTuple):
@@ -78,7 +76,6 @@ class Page(NamedTuple):
 
     scene: Scene
     views: list[View]  # where each panel's cells lie
-    font: int
 
     @classmethod
     def of(
@@ -86,7 +83,7 @@ class Page(NamedTuple):
         panels: Sequence[Panel],
         size: int | None = None,
         looks: Sequence[Look] | None = None,
-        title: str | None = None,
+        title: str = "",
     ) -> Self:
         """Lay out the panels in rows.
 
@@ -94,7 +91,7 @@ class Page(NamedTuple):
             panels: The grids to show.
             size: The most pixels along the longer side of one grid.
             looks: A look for each panel. The default is `shared_looks(panels)`.
-            title: Small print below the picture. An empty title leaves a blank line for a caption.
+            title: Small print below the picture.
         """
         across = _across(panels)
         views = [_fitted(panel.world.shape, size, across) for panel in panels]
@@ -117,34 +114,33 @@ class Page(NamedTuple):
             if agent is not None:
                 marks += board.agent(view, agent, on_q=layers.q is not None)
             if heading:
-                words, above = printable(heading), view.top - 2.7 * font
-                label = Text(words, x + width / 2, above, font * 4 // 3)
+                label = text(printable(heading), x + width / 2, view.top - 2.7 * font, font * 4 / 3)
                 marks.append(label.within(max(width, full_width / across - 8)))
         for look in dict.fromkeys(look for look in looks if look.scale):
             marks += colour_bar(look, (font, y, full_width - 2 * font, font))
             y += 2 * font
-        if title is not None:
-            label = Text(printable(str(title)), full_width / 2, y + 0.6 * font, font, FAINT)
-            marks += [label.within(full_width - 8)] if title else []
+        if title:
+            label = text(printable(str(title)), full_width / 2, y + 0.6 * font, font, FAINT)
+            marks.append(label.within(full_width - 8))
             y += 2 * font
         if looks[0].theme == palette.PRINT:
             marks = list(map(in_grey, marks))
         # Video encoders need an even width and height.
-        return cls(Scene(full_width + full_width % 2, y + y % 2, marks), views, font)
+        return cls(Scene(full_width + full_width % 2, y + y % 2, marks), views)
 
 
 def shared_looks(
-    panels: Sequence[Panel], style: str = "colour", decimals: int | None = None
+    panels: Sequence[Panel],
+    style: str = "colour",
+    decimals: int | None = None,
+    limits: tuple[float, float] | None = None,
 ) -> list[Look]:
     """A look for each panel. Values and Q share one, and visits and losses share another."""
-    kinds = [panel.layers.amounts is None for panel in panels]
-    looks = {
-        kind: Look.of(
-            [p[:2] for p in panels if (p.layers.amounts is None) == kind], style, decimals
-        )
-        for kind in set(kinds)
-    }
-    return [looks[kind] for kind in kinds]
+    groups: dict[bool, list[tuple[World, Layers]]] = {}
+    for world, layers, *_ in panels:
+        groups.setdefault(layers.amounts is None, []).append((world, layers))
+    looks = {kind: Look.of(group, style, decimals, limits) for kind, group in groups.items()}
+    return [looks[panel.layers.amounts is None] for panel in panels]
 
 
 def _across(panels: Sequence[Panel]) -> int:
@@ -164,25 +160,21 @@ def _fitted(shape: tuple[int, int], size: int | None, across: int) -> View:
     return View.fit(shape, width, height, LARGEST_CELL if across == 1 else LARGEST_CELL * 3 // 4)
 
 
-def axes(view: View, font: int, area: Area | None = None) -> list[Mark]:
-    """Row and column numbers, left of and above the grid, or the part of it in `area`."""
+def axes(view: View, font: int, area: Area | None = None) -> tuple[Texts, Texts]:
+    """The numbers of the rows and of the columns, beside the grid or the part of it in `area`."""
     rows, cols = view.visible(area)
     left, top, width, height = area or (view.left, view.top, *view.extent)
     x, y = max(view.left, left) - font / 2, max(view.top, top) - font * 0.9
-
-    def labels(places: dict[int, tuple[float, float]], anchor: Anchor) -> Texts:
-        points, inks = np.reshape([*places.values()], (-1, 2)), [FAINT] * len(places)
-        colours = np.array(inks, np.uint8).reshape(-1, 3)
-        return Texts([*map(str, places)], points, [font] * len(places), colours, anchor)
-
-    row_pitch = 1.5 * font / view.cell_height
-    col_pitch = font * (0.7 * len(str(cols.stop)) + 0.8) / view.cell_width
-    ys = {row: view.point(row + 0.5, 0)[1] for row in _ticks(rows, row_pitch)}
-    xs = {col: view.point(0, col + 0.5)[0] for col in _ticks(cols, col_pitch)}
-    return [
-        labels({row: (x, at) for row, at in ys.items() if top <= at <= top + height}, "end"),
-        labels({col: (at, y) for col, at in xs.items() if left <= at <= left + width}, "middle"),
-    ]
+    rows = _ticks(rows, 1.5 * font / view.cell_height)
+    cols = _ticks(cols, font * (0.7 * len(str(cols.stop)) + 0.8) / view.cell_width)
+    ys = {str(row): view.point(row + 0.5, 0)[1] for row in rows}
+    xs = {str(col): view.point(0, col + 0.5)[0] for col in cols}
+    down = {row: (x, at) for row, at in ys.items() if top <= at <= top + height}
+    across = {col: (at, y) for col, at in xs.items() if left <= at <= left + width}
+    return (
+        Texts([*down], np.array([*down.values()]), font, FAINT, "end"),
+        Texts([*across], np.array([*across.values()]), font, FAINT),
+    )
 
 
 def _ticks(span: range, least: float) -> range:
@@ -192,22 +184,28 @@ def _ticks(span: range, least: float) -> range:
 
 
 def colour_bar(look: Look, area: Area) -> list[Mark]:
-    """The scale's label and its knots in one line, with the colours that lie between the knots."""
+    """In one line: the scale's label, its colours between its two ends, and any outliers."""
     if (scale := look.scale) is None:
         return []
     left, top, width, font = area
-    knots, gap = np.array(scale.knots), font // 2
-    words = [scale.label, *(look.bar_numerals or Numerals.brief(knots)).typeset(knots)]
-    labels = [Text(word, 0, top + font / 2, font, FAINT) for word in words]
-    taken = sum(label.width + 2 * gap for label in labels)
-    length = max(min(width - taken, 24 * font), font) * (len(scale.knots) > 1)
+    ends, middle = np.array([scale.low, scale.high]), top + font / 2
+    low, high = (look.bar_numerals or Numerals.brief(ends)).typeset(ends)
+    # Each piece is some words, and then the colours of some numbers.
+    pieces = [(f"{scale.label}   {low}", np.linspace(scale.low, scale.high, BAR_STEPS))]
+    pieces += [(f"{high}  ", np.array([]))] * (scale.low < scale.high)
+    pieces += [(f"below {low}", np.nextafter(ends[:1], -np.inf))] * scale.outliers[0]
+    pieces += [(f"above {high}", np.nextafter(ends[1:], np.inf))] * scale.outliers[1]
+    taken = sum(text_width(words, font) + font + font * (len(each) == 1) for words, each in pieces)
+    length = int(max(min(width - taken, 18 * font), font))
     x, marks = left + (width - taken - length) / 2, list[Mark]()
-    for label, (low, high) in zip(labels, pairwise((0.0, *scale.positions, 1.0)), strict=True):
-        marks.append(label._replace(x=x + gap + label.width / 2))
-        x += label.width + 2 * gap
-        if stretch := round(length * (high - low)):
-            positions = np.linspace(low, high, min(stretch, BAR_STEPS))
-            colours = palette.ramp(scale.stops)[None, (positions * 255).astype(int)]
-            marks.append(Tiles(colours, (round(x), top, stretch, font)))
-            x += stretch
+    for words, numbers in pieces:
+        x += text_width(words, font) + font / 2
+        marks.append(text(words, x - font / 2, middle, font, FAINT, "end"))
+        stretch = length if len(numbers) > 1 else font * len(numbers)
+        if stretch:
+            marks.append(Tiles(scale(numbers)[None], (round(x), top, stretch, font)))
+        if len(numbers) > 1 and scale.low < 0 < scale.high:
+            zero = np.clip(np.interp(0, ends, (0, length)), font / 2, length - font / 2)
+            marks.append(text("0", x + zero, middle, font))
+        x += stretch + font / 2
     return marks

@@ -1,4 +1,8 @@
-"""The colours, and the two themes: one for a screen and one for black-and-white print."""
+"""The colours, and the two themes: one for a screen and one for black-and-white print.
+
+A cell that stands for a number is light, and takes dark ink. On a screen, every other kind of cell
+is dark, so that none can be taken for a number.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -7,76 +11,92 @@ import numpy as np
 from numpy.typing import NDArray
 
 Colour = tuple[int, int, int]
-Stops = tuple[Colour, ...]  # evenly spaced along a ramp, from the lowest number to the highest
 
 PAPER = (255, 255, 255)
 BLACK = (0, 0, 0)
-INK = (24, 28, 38)
-INKS = (INK, PAPER)  # for a light background, and for a dark one
-FAINT = (108, 114, 128)
-FLOOR = (236, 238, 242)
-WALL = (48, 50, 58)
-GOAL = (255, 247, 214)
-GOLD = (250, 190, 30)
-PIT = (196, 72, 60)
-AGENT = (255, 122, 26)
-PORTAL = (150, 60, 200)
-NOT_FINITE = (120, 120, 120)
+INK = (28, 33, 44)
+FAINT = (100, 108, 122)
+RULE = (208, 213, 221)
+BACKDROP = (244, 245, 247)
+GOLD = (255, 205, 56)  # the agent, and a goal's star
+ALERT = (200, 20, 110)  # a slip, and what has just changed
+NOT_FINITE = (176, 176, 176)
 LUMA = (0.299, 0.587, 0.114)  # how much red, green and blue add to lightness, by BT.601
 
 
-class Theme(NamedTuple):
-    """The colours of a picture. Each ramp runs one way in lightness, so it reads in greyscale."""
+class Ramp(NamedTuple):
+    """The colours of numbers.
 
-    values: Stops  # also for Q
-    amounts: Stops  # for visits and losses
+    Attributes:
+        stops: Evenly spaced colours, from the lowest number to the highest.
+        below: The colour of an outlier below the scale.
+        above: The colour of an outlier above it.
+        signed: Whether the middle stop stands for 0.
+    """
+
+    stops: tuple[Colour, ...]
+    below: Colour
+    above: Colour
+    signed: bool = False
+
+
+class Theme(NamedTuple):
+    """The colours of a picture."""
+
+    values: Ramp  # also for Q
+    amounts: Ramp  # for visits and losses
     floor: Colour
     wall: Colour
     goal: Colour
     pit: Colour
     portal: Colour
+    cliff: Colour
+    label: Colour  # the ink on goals and pits
     rule: Colour  # the lines between cells
     seam: Colour  # the lines between the parts of a cell that shows Q
 
 
+# Blue and orange stay apart in every common form of colour blindness.
+LOSSES = (240, 140, 94), (246, 172, 132), (251, 209, 183)
+GAINS = (194, 222, 244), (142, 194, 235), (96, 165, 224)
+NEUTRAL = (241, 241, 241)
 COLOUR = Theme(
-    values=((52, 78, 160), (44, 130, 184), (84, 182, 182), (170, 220, 172), (240, 246, 190)),
-    amounts=((250, 247, 250), (226, 184, 220), (190, 106, 180), (122, 36, 130)),
-    floor=FLOOR,
-    wall=WALL,
-    goal=GOAL,
-    pit=PIT,
-    portal=PORTAL,
+    values=Ramp((*LOSSES, NEUTRAL, *GAINS), (226, 100, 62), (58, 138, 212), signed=True),
+    amounts=Ramp((NEUTRAL, (216, 198, 238), (184, 150, 224)), NEUTRAL, (158, 116, 212)),
+    floor=(234, 237, 241),
+    wall=(88, 96, 112),
+    goal=(20, 112, 80),
+    pit=(112, 22, 44),
+    portal=(84, 52, 158),
+    cliff=(30, 28, 36),
+    label=PAPER,
     rule=PAPER,
     seam=PAPER,
 )
-# Every grey of a ramp is light, so that black numbers can be read on it and it is never a wall's.
+LIGHT, DARK, DARKER = (244, 244, 244), (170, 170, 170), (140, 140, 140)
 PRINT = Theme(
-    values=((165, 165, 165), (250, 250, 250)),
-    amounts=((250, 250, 250), (165, 165, 165)),
+    values=Ramp((DARK, LIGHT), DARKER, PAPER),
+    amounts=Ramp((LIGHT, DARK), PAPER, DARKER),
     floor=PAPER,
     wall=BLACK,
     goal=PAPER,
     pit=PAPER,
-    portal=(80, 80, 80),
+    portal=(70, 70, 70),
+    cliff=BLACK,
+    label=BLACK,
     rule=BLACK,
-    seam=(140, 140, 140),
+    seam=(120, 120, 120),
 )
 THEMES = {"colour": COLOUR, "print": PRINT}
+SHADES = 255  # along a ramp; an odd count gives 0 a shade of its own
 
 
 @cache
-def ramp(stops: Stops) -> NDArray[np.uint8]:
-    """256 colours that run through the stops, and one more for a number that is not finite."""
-    at = np.linspace(0, 255, len(stops))
-    channels = [np.interp(np.arange(256), at, channel) for channel in zip(*stops, strict=True)]
-    return np.vstack([np.transpose(channels), NOT_FINITE]).astype(np.uint8)
-
-
-def is_dark(colours: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """Whether white ink shows better than black on each of these colours."""
-    dark: NDArray[np.bool_] = colours @ np.array(LUMA) < 128
-    return dark
+def shades(ramp: Ramp) -> NDArray[np.uint8]:
+    """A ramp's shades, and then its colours for below, above and a number that is not finite."""
+    at = np.linspace(0, SHADES - 1, len(ramp.stops))
+    channels = [np.interp(np.arange(SHADES), at, channel) for channel in np.transpose(ramp.stops)]
+    return np.vstack([np.transpose(channels), ramp.below, ramp.above, NOT_FINITE]).astype(np.uint8)
 
 
 def grey(colour: Colour) -> Colour:

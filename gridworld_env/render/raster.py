@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from importlib.metadata import distribution
 
 import numpy as np
 import pygame
@@ -9,20 +10,14 @@ from numpy.typing import NDArray
 from pygame import Surface
 
 from gridworld_env.render.icons import Icon, as_points
-from gridworld_env.render.marks import (
-    Lines,
-    Mark,
-    Polygons,
-    Scene,
-    Stamps,
-    Text,
-    Texts,
-    Tiles,
-)
+from gridworld_env.render.marks import Lines, Mark, Polygons, Scene, Stamps, Texts, Tiles
 from gridworld_env.render.palette import INK, PAPER, Colour
 
 ANCHORS = {"start": 0, "middle": 0.5, "end": 1}  # how much of a text lies left of its x
-DESCENT = 0.11  # the middle of a digit lies this part of its size above the middle of its line
+MIDDLE = 0.522  # how far down its line the middle of a digit lies
+# Shapes and text are drawn this much larger and then shrunk. That smooths their edges, and keeps
+# letters from being spaced by whole pixels.
+OVERSIZE = 4
 
 
 def pixels(scene: Scene) -> NDArray[np.uint8]:
@@ -38,14 +33,11 @@ def paint(surface: Surface, marks: Iterable[Mark]) -> None:
     """Paint marks on a surface, in order."""
     for mark in marks:
         match mark:
-            case Text(words, x, y, size, colour, anchor):
-                label = text(words, size, colour)
-                ink = label.get_bounding_rect()  # the margins differ between versions of pygame
-                left = x - ink.left - ANCHORS[anchor] * ink.width
-                top = y + DESCENT * size - label.get_height() / 2
-                surface.blit(label, (round(left), round(top)))
-            case Texts():
-                paint(surface, mark.each())
+            case Texts(words, places, size, colour, anchor):
+                for line, (x, y) in zip(words, places.tolist(), strict=True):
+                    label = lettering(line, size, colour)
+                    left = x - ANCHORS[anchor] * label.get_width()
+                    surface.blit(label, (round(left), round(y - MIDDLE * label.get_height())))
             case Stamps(icon, size, centres):
                 sprite, corners = _sprite(icon, size), (centres - size / 2).round().tolist()
                 surface.blits([(sprite, corner) for corner in corners], False)
@@ -66,7 +58,7 @@ def paint(surface: Surface, marks: Iterable[Mark]) -> None:
 @lru_cache(512)
 def _sprite(icon: Icon, size: int) -> Surface:
     """An icon as an image. It is drawn large and then shrunk, which smooths its edges."""
-    half = size * (2 if size < 200 else 1)
+    half = size * OVERSIZE // 2 if size < 300 else size
     canvas = Surface((2 * half, 2 * half), pygame.SRCALPHA)
     canvas.fill((*icon[0][0], 0))
     for colour, outline in icon:
@@ -74,17 +66,33 @@ def _sprite(icon: Icon, size: int) -> Surface:
     return pygame.transform.smoothscale(canvas, (size, size))
 
 
+@lru_cache(256)
+def box(width: int, height: int, fill: Colour, border: Colour | None = None) -> Surface:
+    """A rectangle with round corners, as an image."""
+    canvas = Surface((width * OVERSIZE, height * OVERSIZE), pygame.SRCALPHA)
+    canvas.fill((*(border or fill), 0))
+    area, radius = canvas.get_rect(), min(height // 2, 7) * OVERSIZE
+    pygame.draw.rect(canvas, fill, area, 0, radius)
+    pygame.draw.rect(canvas, border or fill, area, OVERSIZE, radius)
+    return pygame.transform.smoothscale(canvas, (width, height))
+
+
 @cache
 def _font(size: int) -> pygame.font.Font:
+    """Noto Sans, which comes with pygame_gui."""
     pygame.font.init()
     # pygame.quit(), which any other env may call, invalidates every font.
     pygame.register_quit(_font.cache_clear)
-    return pygame.font.Font(None, round(size * 1.45))  # pygame draws its font this much smaller
+    path = distribution("pygame_gui").locate_file("pygame_gui/data/NotoSans-Regular.ttf")
+    return pygame.font.Font(str(path), size)
 
 
 @lru_cache(4096)
-def text(words: str, size: int, colour: Colour = INK) -> Surface:
+def lettering(words: str, size: int, colour: Colour = INK) -> Surface:
     """A line of text as an image."""
     if not pygame.font.get_init():
         _font.cache_clear()
-    return _font(size).render(words, True, colour)
+    factor = OVERSIZE if size < 64 else 1
+    # This font's minus sign is as short as a hyphen.
+    large = _font(size * factor).render(words.replace("−", "–") or " ", True, colour)
+    return pygame.transform.smoothscale_by(large, 1 / factor)

@@ -1,4 +1,4 @@
-"""The ways to show a world. pygame and matplotlib load only when their picture is asked for."""
+"""The ways to show and save a world. pygame and matplotlib load only when they are needed."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -84,7 +84,7 @@ def draw(
     from gridworld_env.render.raster import pixels
 
     panel = Panel.of(world, values, policy, q, visits, agent, losses=losses)
-    page = Page.of([panel], size, [Look.of([panel[:2]], style, decimals, limits)], title or None)
+    page = Page.of([panel], size, shared_looks([panel], style, decimals, limits), title)
     return pixels(page.scene).view(Pixels).copy()
 
 
@@ -121,7 +121,7 @@ def plot(
     from gridworld_env.render import vector
 
     panel = Panel.of(world, values, policy, q, visits, agent, losses=losses)
-    page = Page.of([panel], size, [Look.of([panel[:2]], style, decimals, limits)], title or None)
+    page = Page.of([panel], size, shared_looks([panel], style, decimals, limits), title)
     return vector.paint(page, ax or vector.pyplot_axes(page))
 
 
@@ -198,7 +198,7 @@ def save_figure(
     kind, panels = _type_of(path, FIGURE_TYPES), _listed(panels, MOST_PANELS)
     from gridworld_env.render import vector
 
-    page = Page.of(panels, size, shared_looks(panels, style, decimals), title or None)
+    page = Page.of(panels, size, shared_looks(panels, style, decimals), title)
     with writing(path) as file:
         vector.save(file, kind, [page], sharpness=1 if size else 2)
 
@@ -234,7 +234,7 @@ def save_animation(
     looks = shared_looks(panels, style, decimals)
 
     def page(panel: Panel, look: Look) -> Page:
-        return Page.of([panel], size, [look], title or None)
+        return Page.of([panel], size, [look], title)
 
     if kind == "pdf":
         from gridworld_env.render import vector

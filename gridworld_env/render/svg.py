@@ -1,70 +1,27 @@
-"""Painting a scene as SVG for a browser.
-
-A mark becomes a `Run`: the pattern of one element, and columns that fill in its blanks. Two
-pictures of one world differ in only a few columns, so a page of many pictures stores the others
-once.
-"""
+"""Painting a scene as SVG for a browser."""
 
 import base64
 import io
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridworld_env.render.icons import Icon, as_points
-from gridworld_env.render.marks import (
-    Lines,
-    Mark,
-    Points,
-    Polygons,
-    Scene,
-    Stamps,
-    Text,
-    Texts,
-    Tiles,
-)
+from gridworld_env.render.marks import Lines, Mark, Points, Polygons, Scene, Stamps, Texts, Tiles
 
 MOST_TILES = 1024  # more than this go in as one image, which a browser draws much faster
-# Tiles overlap a little and have crisp edges, or a browser would show hairlines between them.
-SEAM, CRISP = 0.02, 'shape-rendering="crispEdges"'
-BASELINE = 0.35  # how far a text's baseline lies below its middle, as a part of its size
-
-
-class Run(NamedTuple):
-    """Elements of one kind. Each `{}` in the pattern is filled from a column, row by row.
-
-    A column is one string, with a line for each element. With no columns, the pattern stands once.
-    """
-
-    pattern: str
-    columns: tuple[str, ...] = ()
-
-    def markup(self) -> str:
-        """The elements, written out."""
-        if not self.columns:
-            return self.pattern
-        return "".join(map(self.pattern.format, *(column.split("\n") for column in self.columns)))
 
 
 def markup(scene: Scene) -> str:
-    """A scene as one `svg` element."""
-    return "".join(run.markup() for run in runs(scene))
-
-
-def runs(scene: Scene) -> Iterator[Run]:
-    """The parts of a scene's `svg` element, in order."""
-    yield Run(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {scene.width} {scene.height}" '
-        f'width="{scene.width}" font-weight="bold" font-family="Helvetica,Arial,sans-serif">'
-    )
-    for mark in scene.marks:
-        yield from (run for run in _runs(mark) if all(run.columns))
-    yield Run("</svg>")
+    """A scene as an `svg` element, with one child for each mark. Each child begins a line."""
+    width, height, marks = scene
+    size = f'viewBox="0 0 {width} {height}" width="{width}"'
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" {size}>'
+    return "\n".join([start, *map(_element, marks), "</svg>"])
 
 
 def png(pixels: NDArray[np.uint8]) -> bytes:
@@ -75,67 +32,59 @@ def png(pixels: NDArray[np.uint8]) -> bytes:
     return file.getvalue()
 
 
-def _runs(mark: Mark) -> Iterator[Run]:
+def _element(mark: Mark) -> str:
     match mark:
-        case Text(words, x, y, size, colour, anchor):
-            colours = np.array([colour], np.uint8)
-            yield from _runs(Texts([words], np.array([[x, y]]), [size], colours, anchor))
-        case Texts(words, places, sizes, colours, anchor):
-            position = f'x="{{}}" y="{{}}" dy="{BASELINE}em" text-anchor="{anchor}"'
-            columns = *map(_numbers, places.T), _numbers(np.array(sizes)), _colours(colours)
-            pattern = f'<text {position} font-size="{{}}" fill="#{{}}">{{}}</text>'
-            yield Run(pattern, (*columns, escape("\n".join(words))))
+        case Texts(words, places, size, colour, anchor):
+            lines = map('<text {} dy=".35em">{}</text>'.format, _xy(places), map(escape, words))
+            style = f'font-size="{size}" fill="{_hex(colour)}" text-anchor="{anchor}"'
+            return f"<g {style}>{''.join(lines)}</g>"
         case Stamps(icon, size, centres):
             name, definition = _symbol(icon, size)
-            yield Run(definition)
-            yield Run(f'<use href="#{name}" x="{{}}" y="{{}}"/>', tuple(map(_numbers, centres.T)))
+            copies = "".join(f'<use href="#{name}" {place}/>' for place in _xy(centres))
+            return f"<g>{definition}{copies}</g>"
         case Tiles(colours, (x, y, width, height)):
             rows, cols, _ = colours.shape
-            if rows * cols <= MOST_TILES:
-                across, down = width / cols, height / rows
-                row, col = np.divmod(np.arange(rows * cols), cols)
-                sides = f'width="{across + SEAM:g}" height="{down + SEAM:g}"'
-                columns = _numbers(x + col * across), _numbers(y + row * down), _colours(colours)
-                yield Run(f'<rect x="{{}}" y="{{}}" {sides} {CRISP} fill="#{{}}"/>', columns)
-            else:
-                yield Run(
+            if rows * cols > MOST_TILES:
+                return (
                     f'<image x="{x}" y="{y}" width="{width}" height="{height}" '
                     'preserveAspectRatio="none" style="image-rendering:pixelated" '
                     f'href="data:image/png;base64,{base64.b64encode(png(colours)).decode()}"/>'
                 )
+            return _element(mark.boxes())
         case Polygons(corners, colours):
-            yield Run('<path d="M{}" fill="#{}"/>', (_numbers(corners), _colours(colours)))
+            fills = map(_hex, colours.tolist())
+            paths = "".join(map('<path d="M{}" fill="{}"/>'.format, _rows(corners), fills))
+            return f'<g shape-rendering="crispEdges">{paths}</g>'  # or hairlines show between them
         case Lines(ends, colour, width):
-            path = _numbers(ends).replace("\n", "M")
-            yield Run(f'<path d="M{path}" stroke="#{_hex(colour)}" stroke-width="{width}"/>')
+            style = f'stroke="{_hex(colour)}" stroke-width="{width}" stroke-linecap="round"'
+            return f'<path d="M{"M".join(_rows(ends))}" {style}/>' if len(ends) else "<g/>"
 
 
 @lru_cache(512)
 def _symbol(icon: Icon, size: int) -> tuple[str, str]:
     """An icon's name and definition. The name follows the shape, so two pictures cannot clash."""
     shapes = "".join(
-        f'<path d="M{_numbers(as_points([outline]) * size / 2)}" fill="#{_hex(colour)}"/>'
+        f'<path d="M{_rows(as_points([outline]) * size / 2)[0]}" fill="{_hex(colour)}"/>'
         for colour, outline in icon
     )
     name = f"i{zlib.crc32(shapes.encode()):x}"
     return name, f'<defs><g id="{name}">{shapes}</g></defs>'
 
 
-def _numbers(numbers: Points | NDArray[np.integer]) -> str:
-    """A column with a line for each row of an array."""
-    return _written(numbers.astype(float).tobytes(), len(numbers))
+def _xy(points: Points) -> list[str]:
+    return ['x="{}" y="{}"'.format(*row.split()) for row in _rows(points)]
+
+
+def _rows(numbers: Points) -> list[str]:
+    """Each row of an array, written with spaces."""
+    return _written(numbers.astype(float).tobytes(), len(numbers)) if len(numbers) else []
 
 
 @lru_cache(256)  # the same places come again in every picture of a world
-def _written(floats: bytes, rows: int) -> str:
-    numbers = np.frombuffer(floats).round(2).tolist()
-    line = " ".join(["%g"] * (len(numbers) // max(rows, 1)))
-    return "\n".join([line] * rows) % tuple(numbers)
-
-
-def _colours(colours: NDArray[np.uint8]) -> str:
-    return colours.tobytes().hex("\n", 3)
+def _written(floats: bytes, rows: int) -> list[str]:
+    numbers = np.frombuffer(floats).round(1).reshape(rows, -1).tolist()
+    return [" ".join(f"{number:g}" for number in row) for row in numbers]
 
 
 def _hex(colour: Sequence[int]) -> str:
-    return bytes(colour).hex()
+    return f"#{bytes(colour).hex()}"

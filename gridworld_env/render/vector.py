@@ -8,16 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gridworld_env.render.icons import as_points
-from gridworld_env.render.marks import (
-    Lines,
-    Mark,
-    Points,
-    Polygons,
-    Stamps,
-    Text,
-    Texts,
-    Tiles,
-)
+from gridworld_env.render.marks import Lines, Mark, Points, Polygons, Stamps, Texts, Tiles
 from gridworld_env.render.page import Page
 
 try:
@@ -33,7 +24,7 @@ except ModuleNotFoundError:
 
 PIXELS_AN_INCH = 100  # matplotlib's default
 FONT_RATIO = 0.9  # matplotlib's default font is wider than the one that a scene assumes
-MOST_BOXES = 20_000  # with more, a vector file is slow to open, so the tiles go in as an image
+MOST_TILES = 20_000  # with more, a vector file is slow to open, so they go in as one image
 SEAM = 0.3  # points by which tiles overlap, or PDF viewers show hairlines between them
 ALIGNMENTS: dict[str, Any] = {"start": "left", "middle": "center", "end": "right"}
 # Text is never read as TeX. It has the shapes' z-order, so marks are painted in their own order.
@@ -81,20 +72,6 @@ def _inches(page: Page) -> tuple[float, float]:
     return page.scene.width / PIXELS_AN_INCH, page.scene.height / PIXELS_AN_INCH
 
 
-def _boxes(tiles: Tiles) -> Polygons | None:
-    """A rectangle for each run of one colour in a row, or None if there are too many."""
-    (rows, cols, _), colours = tiles.colours.shape, tiles.colours
-    begins = np.ones((rows, cols), bool)
-    begins[:, 1:] = (colours[:, 1:] != colours[:, :-1]).any(axis=2)
-    if np.count_nonzero(begins) > MOST_BOXES:
-        return None
-    row, first = np.nonzero(begins)
-    last = first + np.diff(row * cols + first, append=rows * cols)
-    corners = np.array([[first, row], [last, row], [last, row + 1], [first, row + 1]])
-    pitch = np.divide(tiles.area[2:], (cols, rows))
-    return Polygons(corners.transpose(2, 0, 1) * pitch + tiles.area[:2], colours[begins])
-
-
 class _Painter(Artist):
     """Adds marks to axes. It is drawn first, and then sizes their text and lines to the cells."""
 
@@ -118,19 +95,17 @@ class _Painter(Artist):
             ax.add_collection(shapes, autolim=False)
 
         match mark:
-            case Text(words, x, y, size, colour, anchor):
-                label = ax.text(x, y + 0.35 * size, words, **PLAIN_TEXT, **placed)
-                label.set(color=tuple(np.divide(colour, 255)), ha=ALIGNMENTS[anchor], clip_on=True)
-                self._sized.append((label.set_fontsize, size * FONT_RATIO))
-            case Texts():
-                for text in mark.each():
-                    self.add(text)
+            case Texts(words, places, size, colour, anchor):
+                style = {"color": np.divide(colour, 255), "ha": ALIGNMENTS[anchor], **PLAIN_TEXT}
+                for line, (x, y) in zip(words, places, strict=True):
+                    label = ax.text(x, y + 0.35 * size, line, clip_on=True, **style, **placed)
+                    self._sized.append((label.set_fontsize, size * FONT_RATIO))
             case Stamps(icon, size, centres):
                 for colour, outline in icon:
                     fill(centres[:, None] + as_points(outline) * size / 2, colour)
             case Tiles(colours, (x, y, width, height)):
-                if boxes := _boxes(mark):
-                    fill(*boxes, SEAM)
+                if colours[..., 0].size <= MOST_TILES:
+                    fill(*mark.boxes(), SEAM)
                 else:
                     extent = (x, x + width, y + height, y)
                     ax.imshow(

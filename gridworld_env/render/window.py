@@ -1,4 +1,4 @@
-"""The one window loop, which the env and the explorer share."""
+"""An env's frames, in which only the agent moves, and the window that shows them."""
 
 import os
 import sys
@@ -12,34 +12,11 @@ from pygame.event import Event
 from gridworld_env.moves import Action, Move
 from gridworld_env.render import board, raster
 from gridworld_env.render.layers import Layers
-from gridworld_env.render.marks import Text
-from gridworld_env.render.page import Page, Panel
+from gridworld_env.render.marks import Scene, Texts, text
+from gridworld_env.render.numerals import Tally
+from gridworld_env.render.page import MIN_SIZE, Page, Panel
+from gridworld_env.render.palette import ALERT, BACKDROP, FAINT, INK, PAPER
 from gridworld_env.world import World
-
-
-class Picture:
-    """The map and its layers are painted once. Each frame is a copy, with the agent on top."""
-
-    def __init__(self, world: World, layers: Layers, *, size: int | None = None) -> None:
-        scene, (self.view,), font = Page.of([Panel(world, layers)], size, title="")
-        self.size = scene.width, scene.height
-        self._still, self._on_q = raster.pixels(scene), layers.q is not None
-        self._caption = Text("", scene.width / 2, scene.height - 1.4 * font, font + 2)
-
-    def frame(
-        self, state: int | None, move: Move | None = None, progress: float = 1.0
-    ) -> NDArray[np.uint8]:
-        """An RGB array with the agent `progress` of the way, from 0 to 1, through its last move."""
-        pixels = self._still.copy()
-        surface = pygame.image.frombuffer(pixels.data, self.size, "RGB")
-        if state is not None:
-            raster.paint(surface, board.agent(self.view, state, move, progress, self._on_q))
-        if move:
-            raster.paint(
-                surface, [self._caption._replace(words=str(move)).within(self.size[0] - 8)]
-            )
-        return pixels
-
 
 ARROW_KEYS = {
     pygame.K_LEFT: Action.LEFT,
@@ -49,6 +26,70 @@ ARROW_KEYS = {
 }
 FRAME_RATE = 60  # as most screens have
 GLIDE = 0.7  # the part of a step's time in which the agent moves; it rests for the remainder
+GRID_ON_SCREEN = 0.86, 0.62  # the most of the screen's width and height that the grid takes
+TALLY_LINES, CAPTION_LINES = 4.0, 2.6  # their heights, in lines of text
+
+
+class Picture:
+    """The map and its layers are painted once. Each frame is a copy, with the agent on top.
+
+    Args:
+        world: The map.
+        layers: The tables on it.
+        size: The most pixels along the grid's longer side.
+        tallied: Whether the frames have room above the grid for a `Tally`.
+    """
+
+    def __init__(
+        self, world: World, layers: Layers, size: int | None = None, tallied: bool = False
+    ) -> None:
+        scene, (view,) = Page.of([Panel(world, layers)], size)
+        width = max(scene.width, 480 * tallied)
+        self._font = font = max(min(width // 32, scene.height // 26), 14)
+        left, top = (width - scene.width) // 2, int(TALLY_LINES * font) // 2 * 2 * tallied
+        self.size = width, top + scene.height + int(CAPTION_LINES * font) // 2 * 2
+        self.view = view._replace(left=view.left + left, top=view.top + top)
+        self._on_q = layers.q is not None
+        self._still = raster.pixels(Scene(*self.size, [])).copy()
+        self._still[:top] = BACKDROP
+        self._still[top : top + scene.height, left : left + scene.width] = raster.pixels(scene)
+
+    def frame(
+        self,
+        state: int | None,
+        move: Move | None = None,
+        progress: float = 1.0,
+        tally: Tally | None = None,
+    ) -> NDArray[np.uint8]:
+        """An RGB array with the agent `progress` of the way, from 0 to 1, through its last move."""
+        pixels, (width, height), font = self._still.copy(), self.size, self._font
+        surface = pygame.image.frombuffer(pixels.data, self.size, "RGB")
+        if state is not None:
+            raster.paint(surface, board.agent(self.view, state, move, progress, self._on_q))
+        if move:
+            slipped, y = move.made != move.meant, height - 1.6 * font
+            caption = text(str(move).capitalize(), width / 2, y, font, PAPER if slipped else INK)
+            caption = caption.within(width - 2 * font)
+            if slipped:
+                banner = raster.box(int(caption.width) + font, font * 9 // 5, ALERT)
+                surface.blit(banner, banner.get_rect(center=(width // 2, int(y))))
+            raster.paint(surface, [caption])
+        if tally:
+            names, numbers = zip(*tally.written().items(), strict=True)
+            places = np.array([(width * (index + 0.5) / 4, font) for index in range(4)])
+            labels = Texts(names, places, font * 4 // 5, FAINT)
+            figures = Texts(numbers, places * (1, 2.6), font * 8 // 5).within(width / 4 - font)
+            raster.paint(surface, [labels, figures])
+        return pixels
+
+
+def size_on_screen(world: World) -> int:
+    """The `size` of a picture whose window fills most of the screen."""
+    pygame.display.init()
+    screen = pygame.display.get_desktop_sizes()[0]
+    width, height = np.multiply(screen, GRID_ON_SCREEN)
+    cell = min(width / world.shape[1], height / world.shape[0], height / 3)
+    return max(int(cell * max(world.shape)), MIN_SIZE)
 
 
 def require_pygame_ce() -> None:
@@ -107,7 +148,9 @@ class Window:
             pygame.display.flip()
             seconds = clock.tick(FRAME_RATE) / 1000
 
-    def glide(self, picture: Picture, state: int | None, move: Move | None, seconds: float) -> None:
+    def glide(
+        self, picture: Picture, state: int | None, move: Move | None, tally: Tally, seconds: float
+    ) -> None:
         """Play one move over `seconds`. Once the user has closed the window, this does nothing."""
         if self.dismissed:
             return
@@ -125,7 +168,7 @@ class Window:
                 return
             elapsed += passed
             done = elapsed >= seconds
-            pixels = picture.frame(state, move, min(elapsed / seconds / GLIDE, 1))
+            pixels = picture.frame(state, move, min(elapsed / seconds / GLIDE, 1), tally)
             self.surface.blit(pygame.image.frombuffer(pixels.data, picture.size, "RGB"), (0, 0))
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 import io
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -12,9 +12,11 @@ from browser.looking import (
     choose,
     click,
     eventually,
+    is_on_top,
     lit,
     numbers_on_the_grid,
     part_in_view,
+    pick,
     point,
     scrolls_sideways,
     smallest_text,
@@ -25,6 +27,7 @@ from PIL import Image
 
 from gridworld_env import load_world
 from gridworld_env.render import palette
+from gridworld_env.render.numerals import with_minus
 from planners.app.explorer import controls
 from planners.app.explorer.page import page as html
 from planners.app.explorer.session import Session
@@ -67,7 +70,7 @@ def press(page, *keys):
 def test_by_the_keyboard_alone(opened):
     page = opened("lesson")
     assert text(page, "h1") == NAME
-    press(page, "Tab", "Tab", "Tab", "Enter", *"....,")
+    press(page, "Tab", "ArrowDown", "ArrowDown", *"....,", "Tab")
     assert "Value iteration, sweep 3" in text(page, ".caption")
     press(page, "ArrowUp", "ArrowRight")
     assert "Cell (1, 1)" in text(page, ".working")
@@ -88,7 +91,10 @@ def test_the_grid_is_painted(opened):
     page = opened("lesson")
     corners = [np.add(point(page, *cell), (-45, 0)) for cell in ((0, 2), (1, 2))]
     screen = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    assert [screen.getpixel(tuple(at.astype(int))) for at in corners] == [palette.GOAL, palette.PIT]
+    assert [screen.getpixel(tuple(at.astype(int))) for at in corners] == [
+        palette.COLOUR.goal,
+        palette.COLOUR.pit,
+    ]
 
 
 @pytest.mark.parametrize("keys", ["v...", "i.."])
@@ -99,12 +105,10 @@ def test_its_equations_and_numbers_are_the_explorers_own(opened, keys):
     for key in keys:
         press(page, key)
         controls.press(session, key)
-    title, lines, verdict = session.working()
-    assert texts(page, ".working p") == [title, verdict]
-    assert texts(page, ".working .best th") == [line.action for line in lines if line.best]
-    assert texts(page, ".working tr") == [
-        f"{line.action}= {line.terms[0]} {line.arrivals[0]}= {line.total}" for line in lines
-    ]
+    title, heads, rows, best, verdict = session.working()
+    assert texts(page, ".working p") == [with_minus(title), with_minus(verdict)]
+    assert texts(page, ".working .best th") == [rows[index][0] for index in best]
+    assert texts(page, ".working tr") == [with_minus("".join(row)) for row in (*heads, *rows)]
     printed = [float(words.replace("−", "-")) for words in texts(page, ".board text")[:37]]
     assert printed == pytest.approx(session.shown().stage.values[:37])
 
@@ -112,13 +116,16 @@ def test_its_equations_and_numbers_are_the_explorers_own(opened, keys):
 def test_a_learner_shows_its_update_its_traces_and_its_chart(opened):
     page = opened("cliff")
     for name, line in ("SARSA(λ = 0.8)", "by trace"), ("Dyna-Q", "planned"), ("TD", "new V"):
-        choose(page, name)
+        pick(page, name)
+        assert text(page, ".caption").startswith(f"{name}, episode 1, step 0")
         press(page, *".....")
-        assert line in texts(page, ".working th")
+        assert line in text(page, ".working th")
     click(page, "input[type=range]")
     press(page, "End")
     assert "Error of the values" in text(page, ".charts")
-    assert "episode 100" in text(page, ".charts")
+    assert "step 3,000" in text(page, ".caption")
+    press(page, "Space")  # at the last frame, this plays from the first
+    assert "step 3,000" not in text(page, ".caption")
 
 
 def test_400_cells_are_small_to_send_and_every_number_can_be_read(opened, file_of):
@@ -132,7 +139,11 @@ def test_400_cells_are_small_to_send_and_every_number_can_be_read(opened, file_o
             assert (numbers_on_the_grid(page), scrolls_sideways(page, "html")) == (count, False)
             assert smallest_text(page) >= 10
     press(page, *["ArrowRight"] * 6)  # the grid scrolls to keep the selected cell in view
+    press(page, *["ArrowDown"] * 9)
     assert part_in_view(page, ".selection") > 0.9
+    for axis, number in (3, 10), (1, 7):  # the numbers of its row and its column stay in view
+        group = f".board svg > :nth-last-child({axis})"
+        eventually(partial(is_on_top, page, f"{group} text:nth-child({number})"))
     choose(page, "Whole map")
     assert (numbers_on_the_grid(page), scrolls_sideways(page, ".board")) == (0, False)
 
@@ -141,18 +152,22 @@ def test_400_cells_are_small_to_send_and_every_number_can_be_read(opened, file_o
 def test_on_a_narrow_screen_no_text_is_small_and_no_buttons_overlap(opened, width):
     page = opened("cliff", {"width": width, "height": 740})
     assert not scrolls_sideways(page, "html, .buttons")
-    for name in "Values", "Q", "Visits", "Q-learning":
-        choose(page, name)
+    for key in "124q":
+        press(page, key)
         assert smallest_text(page) >= 10
+    click(page, ".player button span", "Next")
+    page.evaluate("() => document.querySelector('.board').scrollIntoView()")
+    assert min(part_in_view(page, part) for part in (".player", ".board")) > 0.99
 
 
 def test_the_number_beside_the_slider_is_the_sweep(opened):
     page = opened("rooms:20")
-    choose(page, "Value iteration")
-    click(page, ".title input")
+    pick(page, "Value iteration")
+    click(page, ".setting label input")
     press(page, "End", "Backspace", "6", "0", "Enter")
-    assert text(page, "label.title span, .title input") == "sweep 57"  # the nearest that it holds
-    assert "sweep 57:" in text(page, ".caption")
+    assert text(page, ".setting label *") == "sweep 50"  # the nearest that it holds
+    assert "sweep 50:" in text(page, ".caption")
+    assert "leaves out the sweeps between 25 and 50" in text(page, ".notice")
 
 
 @pytest.mark.parametrize("world", ["lesson", "rooms:20"])

@@ -6,7 +6,16 @@ from pathlib import Path
 import nbformat
 import pytest
 from browser.harness import jupyterlab, tab
-from browser.looking import choose, numbers_on_the_grid, point, scrolls_sideways, smallest_text
+from browser.looking import (
+    choose,
+    eventually,
+    numbers_on_the_grid,
+    part_in_view,
+    pick,
+    point,
+    scrolls_sideways,
+    smallest_text,
+)
 from playwright.sync_api import expect
 
 
@@ -29,8 +38,9 @@ def button(page, name):
 def test_sweeps_views_sliders_and_painting(page, run_cells):
     run_cells(page, "import planners\nplanners.app.widget('lesson')")
     caption, working = page.locator(".bellman .caption"), page.locator(".bellman .working")
-    for name in ("Value iteration", "Next", "Next", "Next"):
-        button(page, name).click()
+    pick(page, "Value iteration")
+    for _ in range(3):
+        button(page, "Next").click()
     expect(caption).to_contain_text("sweep 3")
     page.mouse.click(*point(page, 1, 1))
     expect(working).to_contain_text("Cell (1, 1)")
@@ -50,9 +60,9 @@ def test_sweeps_views_sliders_and_painting(page, run_cells):
     page.mouse.click(*point(page, 0, 2))
     page.get_by_label("reward of (0, 2)").fill("5")
     page.mouse.click(*point(page, 0, 1))
-    expect(working).to_contain_text(re.compile(r"× 5\.0+\) to 0,2"))
+    expect(working).to_contain_text(re.compile(r"× 5\.0+"))
 
-    button(page, "Wall").click()
+    pick(page, "Wall")
     page.mouse.move(*point(page, 0, 0))
     page.mouse.down()
     page.mouse.move(*point(page, 0, 1))
@@ -79,7 +89,8 @@ def test_plain_keys_stay_in_the_widget_and_the_notebooks_own_get_through(page, r
         page.keyboard.press("v")
         expect(page.locator(".bellman .caption")).to_contain_text("sweep 0")
         assert page.evaluate(cells) == ["code", "code"]
-        choose(page, "Optimal")
+        pick(page, "Optimal")
+        expect(page.locator(".bellman .caption")).to_contain_text("Optimal")
 
     page.wait_for_function(f"{notebook}.model.dirty")
     page.keyboard.press("Control+s")
@@ -92,10 +103,16 @@ def test_after_a_kernel_restart_it_says_that_its_numbers_are_old(page, run_cells
     run_cells(page, "import planners\nplanners.app.widget('lesson')")
     choose(page, "Q")
     expect(page.locator(".bellman .warning")).to_be_hidden()
+    page.set_viewport_size({"width": 900, "height": 500})
+    page.get_by_label("gamma", exact=True).fill("high")
+    page.keyboard.press("Enter")
+    expect(page.locator(".bellman .notice")).to_contain_text("cannot read")
+    eventually(lambda: part_in_view(page, ".bellman .notice") > 0.9)
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     page.get_by_label("gamma", exact=True).fill("0.25")
     page.keyboard.press("Enter")
     expect(page.locator(".bellman .warning")).to_contain_text("run this cell again")
+    eventually(lambda: part_in_view(page, ".bellman .warning") > 0.9)
     expect(page.locator(".bellman .stage")).to_have_css("opacity", "0.35")
 
 
@@ -104,7 +121,7 @@ def test_in_a_narrow_notebook_every_number_can_be_read(page, run_cells):
     run_cells(
         page, "import planners\nplanners.app.widget('S' + '/'.join(['.' * 20] * 20)[1:-1] + 'G')"
     )
-    for name, count in ("Values", 400), ("Q", 1597), ("SARSA", 0):
+    for name, count in ("Values", 400), ("Q", 1597):
         choose(page, name)
         assert numbers_on_the_grid(page) == count
         assert smallest_text(page) >= 10
@@ -113,13 +130,13 @@ def test_in_a_narrow_notebook_every_number_can_be_read(page, run_cells):
 
 def test_learning(page, run_cells):
     run_cells(page, "import planners\nplanners.app.widget('cliff')")
-    button(page, "SARSA").click()
+    pick(page, "SARSA")
     page.keyboard.press("ArrowRight")
-    expect(page.locator(".bellman .working .best")).to_contain_text("= -50.0")
+    expect(page.locator(".bellman .working .best")).to_contain_text("= −50.0")
     button(page, "+100").click()
     expect(page.locator(".bellman .charts")).to_contain_text("episode 100")
     expect(page.locator(".bellman .charts")).to_contain_text("SARSA")
-    choose(page, "TD")
+    pick(page, "TD")
     page.get_by_label("trace slider").fill("900")
     for _ in range(3):
         button(page, "Next").click()

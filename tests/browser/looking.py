@@ -52,6 +52,18 @@ def part_in_view(page, selector):
     )
 
 
+def is_on_top(page, selector):
+    """Whether the middle of an element can be seen."""
+    return page.evaluate(
+        """(selector) => {
+            const element = document.querySelector(selector);
+            const { x, y, width, height } = element.getBoundingClientRect();
+            return document.elementFromPoint(x + width / 2, y + height / 2) === element;
+        }""",
+        selector,
+    )
+
+
 def scrolls_sideways(page, selector):
     """Whether any element that matches is too narrow for what it holds."""
     return page.evaluate(
@@ -67,11 +79,9 @@ def point(page, row, col):
         """([row, col]) => {
             const board = document.querySelector(".bellman .board");
             board.scrollIntoView({ block: "nearest" });
-            const box = (anchor, number) => [...board.querySelectorAll(`[text-anchor=${anchor}]`)]
-                .filter((text) => text.textContent === `${number}`)
-                .map((text) => text.getBoundingClientRect())
-                .sort((a, b) => (anchor === "end" ? a.x - b.x : a.y - b.y))[0];
-            const [down, across] = [box("end", row), box("middle", col)];
+            const box = (part, number) => [...board.firstChild.children].at(part)
+                .children[number].getBoundingClientRect();
+            const [down, across] = [box(-3, row), box(-1, col)];
             return [across.x + across.width / 2, down.y + down.height / 2];
         }""",
         [row, col],
@@ -103,3 +113,24 @@ def choose(page, label):
     """Press a button that stays on, and wait until it is on."""
     click(page, ".bellman button span", label)
     eventually(lambda: label in lit(page))
+
+
+def pick(page, label):
+    """Choose from a list, as a mouse would."""
+    eventually(lambda: any(each.startswith(label) for each in labels(page)))
+    page.evaluate(
+        """(label) => {
+            const option = [...document.querySelectorAll(".bellman option")]
+                .find(({ text }) => text.replace(/ \\(.\\)$/, "") === label);
+            option.selected = true;
+            for (const name of ["pointerdown", "change"])
+                option.parentNode.dispatchEvent(new Event(name));
+        }""",
+        label,
+    )
+
+
+def labels(page):
+    return page.evaluate(
+        "() => [...document.querySelectorAll('.bellman option')].map((o) => o.text)"
+    )

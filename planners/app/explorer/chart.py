@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridworld_env.render.marks import LEAST_TEXT, Area, Lines, Mark, Text
+from gridworld_env.render.marks import Area, Lines, Mark, text
 from gridworld_env.render.numerals import with_minus
-from gridworld_env.render.palette import FAINT, Colour
+from gridworld_env.render.palette import FAINT, RULE, Colour
 from planners.app.explorer.learning import Learning
 from planners.array_types import Floats
 from planners.learners.registry import LEARNERS
@@ -18,9 +18,8 @@ COLOURS: dict[str, Colour] = {
     name: (red, green, blue)
     for name, (red, green, blue) in zip(LEARNERS, cycle(map(bytes.fromhex, _DISTINCT.split())))
 }
-RULE = (196, 201, 211)
-POINTS = 100  # in a line; with more episodes than this, each point stands for several
-RECENT = 50  # the printed reward is the mean of this many episodes, since single ones are noisy
+POINTS = 200  # the most in a line
+RECENT = 20  # a reward is drawn as the mean of this many episodes, since single ones are noisy
 OFF_SCALE = 0.1  # this part of the points may lie off the scale, or they would flatten the rest
 
 
@@ -29,25 +28,50 @@ class Chart(NamedTuple):
 
     title: str
     series: dict[str, Floats]  # by the learner's name
-    is_error: bool  # errors are exact, and never below zero; rewards are noisy
+    is_error: bool  # an error is never below zero, and may be infinite
 
-    def marks(self, area: Area, font: int) -> list[Mark]:
+    def marks(self, area: Area, font: int) -> Iterator[Mark]:
         """The title, a legend with each learner's latest number, and the lines."""
-        left, top, width, height = area
-        x, y = float(left), top + 1.9 * font
-        marks: list[Mark] = [Text(self.title, x, top + 0.6 * font, font, anchor="start")]
+        left, top, width, _ = area
+        x, y = float(left), top + 2.1 * font
+        yield text(self.title, x, top + 0.7 * font, font, anchor="start").within(width - 7 * font)
         for name, numbers in self.series.items():
-            latest = numbers[-1] if self.is_error else numbers[-RECENT:].mean()
-            words = f"{LEARNERS[name].title} {with_minus(f'{latest:z.3g}')}"
-            label = Text(words, x, y, font, COLOURS[name], "start")
-            if x + label.width > left + width:
+            words = f"{LEARNERS[name].title} {with_minus(f'{numbers[-1]:z.3g}')}"
+            if x + text(words, x, y, font).width > left + width:
                 x, y = left, y + 1.2 * font
-            marks.append(label._replace(x=x, y=y))
+            yield (label := text(words, x, y, font, COLOURS[name], "start"))
             x += label.width + font
-        upper, small = round(y + 1.1 * font), max(font * 6 // 7, LEAST_TEXT)
-        box = left + 5 * small, upper, width - 5 * small, top + height - upper - font - 4
-        lines = {COLOURS[name]: numbers for name, numbers in self.series.items()}
-        return [*marks, *_plot(lines, box, small, self.is_error)]
+        yield from self._plot(left + 4 * font, y + 1.3 * font, area, font)
+
+    def _plot(self, left: float, top: float, area: Area, font: int) -> Iterator[Mark]:
+        """The axes, their labels and the lines, from (left, top) to the far corner of the area."""
+        right, bottom = area[0] + area[2], area[1] + area[3] - font
+        episodes = max(map(len, self.series.values()), default=0)
+        yield Lines(np.array([[(left, y), (right, y)] for y in (top, bottom)]), RULE)
+        yield text(f"episode {episodes:,}", right, area[1] + 0.7 * font, font, FAINT, "end")
+        if not episodes:
+            return
+        every = np.concatenate([*self.series.values()])
+        finite = every[np.isfinite(every)]
+        if self.is_error:
+            low, high = 0.0, np.quantile([0, *finite], 1 - OFF_SCALE, method="higher")
+            high = high or finite.max(initial=0)
+        else:
+            low, high = np.quantile(finite, OFF_SCALE, method="lower"), finite.max()
+        # What lies off the scale gets a row of its own.
+        ceiling = top + 1.2 * font * (every.max() > high)
+        floor = bottom - 1.2 * font * (every.min() < low)
+        labels = {top: "more" if finite.max(initial=high) > high else "inf", bottom: "less"}
+        labels |= {ceiling: f"{high:z.3g}" if high > low else "", floor: f"{low:z.3g}"}
+        for y, words in labels.items():
+            yield text(with_minus(words), left - font / 2, y, font, FAINT, "end").within(3.5 * font)
+        for name, numbers in self.series.items():
+            ends = np.unique(np.linspace(0, len(numbers), POINTS).round().astype(int))
+            shown = numbers[np.maximum(ends - 1, 0)]
+            ys = np.interp(shown, (low, high), (floor, ceiling), bottom, top)
+            ys[shown == low] = floor
+            points = np.column_stack([left + (right - left) * ends / episodes, ys])
+            yield Lines(np.stack([points[:-1], points[1:]], axis=1), COLOURS[name], 2)
 
 
 def charts(runs: Mapping[str, Learning], predicts: bool) -> list[Chart]:
@@ -55,51 +79,14 @@ def charts(runs: Mapping[str, Learning], predicts: bool) -> list[Chart]:
     runs = {name: run for name, run in runs.items() if run.kind.predicts == predicts}
     errors = {name: np.array(run.errors) for name, run in runs.items() if run.errors}
     if predicts:
-        return [Chart("Error of the values (RMS, weighted by visits)", errors, True)]
-    rewards = {name: np.array(runs[name].rewards) for name in errors}
+        return [Chart("Error of the values (weighted RMS)", errors, True)]
+    rewards = {name: _recent_means(runs[name].rewards) for name in errors}
     return [
-        Chart(f"Reward in each episode (mean of last {RECENT})", rewards, False),
+        Chart(f"Reward (mean of the last {RECENT} episodes)", rewards, False),
         Chart("Exact regret of the greedy policy", errors, True),
     ]
 
 
-def _plot(series: dict[Colour, Floats], box: Area, font: int, is_error: bool) -> Iterator[Mark]:
-    """The axes, their labels and the lines, in the area `box`."""
-    left, top, width, height = box
-    bottom, episodes = top + height, max(map(len, series.values()), default=0)
-    corner = left, bottom
-    yield Lines(np.array([[(left, top), corner], [corner, (left + width, bottom)]]), RULE)
-    yield Text(f"episode {episodes:,}", left + width, bottom + 0.8 * font, font, FAINT, "end")
-    if not episodes:
-        return
-    lines = {colour: _thinned(numbers, episodes, is_error) for colour, numbers in series.items()}
-    every = np.concatenate([means for _, means in lines.values()])
-    finite = every[np.isfinite(every)]
-    if is_error:
-        low, high = 0.0, float(np.quantile([0, *finite], 1 - OFF_SCALE, method="higher"))
-        high = high or float(finite.max(initial=0))
-    else:
-        low, high = float(np.quantile(finite, OFF_SCALE, method="lower")), float(finite.max())
-    labels = {bottom: f"{'≤ ' if every.min() < low else ''}{low:z.3g}"}
-    ceiling = top
-    if every.max() == np.inf:  # infinity gets a row of its own, above the numbers
-        labels[top], ceiling = "inf", top + font * 5 // 4
-    if high > low:
-        labels[ceiling] = f"{'≥ ' if finite.max() > high else ''}{high:z.3g}"
-    for y, words in labels.items():
-        yield Text(with_minus(words), left - font / 3, y, font, FAINT, "end")
-    for colour, (ends, means) in lines.items():
-        ys = np.where(means == np.inf, top, np.interp(means, (low, high), (bottom, ceiling)))
-        ys[means <= low] = bottom
-        # Each point is held over the episodes that it stands for.
-        xs = left + width * np.append(0, ends) / episodes
-        points = np.column_stack([np.repeat(xs, 2)[1:-1], np.repeat(ys, 2)])
-        yield Lines(np.stack([points[:-1], points[1:]], axis=1), colour, max(font // 7, 2))
-
-
-def _thinned(numbers: Floats, episodes: int, is_error: bool) -> tuple[Floats, Floats]:
-    """The last episode of each group, and its number if `is_error`, or else the group's mean."""
-    firsts = np.arange(0, len(numbers), -(-episodes // POINTS))
-    ends = np.append(firsts[1:], len(numbers))
-    means = np.add.reduceat(numbers, firsts) / (ends - firsts)
-    return ends.astype(float), numbers[ends - 1] if is_error else means
+def _recent_means(numbers: list[float]) -> Floats:
+    sums = np.convolve(numbers, np.ones(RECENT))[: len(numbers)]
+    return np.asarray(sums / np.minimum(np.arange(len(numbers)) + 1, RECENT))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,10 @@ from planners.app.explorer.session import PLANNERS, VIEWS, Session
 from planners.app.study import parameters
 from planners.learners.registry import LEARNERS
 
+ALGORITHMS = PLANNERS | {name: kind.title for name, kind in LEARNERS.items()}
 _OWN_KEYS = dict(zip([*PLANNERS, "q_learning", "sarsa"], "onviql", strict=True))
 _SPARE_KEYS = iter("56789bdjku")  # if these run out, a button goes by its name and has no key
-MODE_KEYS = {
-    mode: _OWN_KEYS.get(mode) or next(_SPARE_KEYS, mode) for mode in [*PLANNERS, *LEARNERS]
-}
+MODE_KEYS = {mode: _OWN_KEYS.get(mode) or next(_SPARE_KEYS, mode) for mode in ALGORITHMS}
 VIEW_KEYS = dict(zip(VIEWS, "1234", strict=True))
 TOOL_KEYS = dict(zip(TOOLS, "cfwgps", strict=True))
 NOTCHES = 1000  # along a slider; this is finer than its pixels, and gives round numbers for gamma
@@ -29,7 +28,11 @@ STEERING = {
     for pad in PADS
     for key, step in zip(pad.split(), product((-1, 0, 1), (-1, 0, 1)), strict=True)
 }
-HINTS = {"space": "Spc", "ctrl+s": "^S", ",": "[,]", ".": "[.]"}
+HINTS = {"space": "Space", "ctrl+s": "Ctrl+S", ",": "[ , ]", ".": "[ . ]"}
+
+# Where a control stands in a browser: above the grid, below it or beside it. The window has them
+# all in its panel. A control that is of no use in the present mode is hidden, but its keys work.
+Place = Literal["top", "player", "side", "hidden"]
 
 
 class Button(NamedTuple):
@@ -37,7 +40,7 @@ class Button(NamedTuple):
 
     label: str
     key: str
-    act: Callable[[], object]
+    act: Callable[[], object] = lambda: None
     lit: bool | None = None  # whether it is on, or None for a button that does not stay on
 
     @property
@@ -47,11 +50,12 @@ class Button(NamedTuple):
 
 
 class Buttons(NamedTuple):
-    """A group of buttons, with `across` in each row."""
+    """A row of buttons, or a list that drops down. A title begins a new group of controls."""
 
     title: str
-    across: int
-    buttons: list[Button]
+    buttons: Sequence[Button] = ()
+    place: Place = "side"
+    is_list: bool = False
 
 
 class Setting(NamedTuple):
@@ -63,10 +67,11 @@ class Setting(NamedTuple):
     change: Callable[[float], object]
     span: tuple[float, float] | None = None
     ticks: Sequence[float] | None = None  # where the optimal policy changes, if it sets the world
+    place: Place = "side"
 
     @property
     def text(self) -> str:
-        return f"{self.value:z.6g}"
+        return f"{self.value:z.12g}"
 
     def notch(self, value: float) -> int:
         """The slider's position for a value."""
@@ -82,35 +87,32 @@ class Setting(NamedTuple):
 def controls(session: Session) -> list[Buttons | Setting]:
     """All the controls as they are now, from top to bottom."""
     editor = session.editor
-    play = [
+    modes = _choices(ALGORITHMS, MODE_KEYS, session.mode, session.set_mode)
+    views = _choices(VIEWS, VIEW_KEYS, session.view, partial(setattr, session, "view"))
+    back = Button("Back", ",", partial(session.advance, -1))
+    player = [
+        Button("Reset", "r", session.forget) if session.learning else back,
         Button("Play", "space", session.toggle_play, session.playing),
         Button("Next", ".", partial(session.advance, 1)),
         Button(f"×{session.speed}", "x", session.next_speed),
     ]
-    agent: list[Buttons | Setting]
-    if session.learning:
-        first = Button("Reset", "r", session.forget)
-        skips = {"e": 1, "t": 10, "m": 100}
-        skip = [Button(f"+{n}", key, partial(session.skip, n)) for key, n in skips.items()]
-        agent = [Buttons("Skip episodes", 3, skip), *_learner_settings(session)]
-    else:
-        first = Button("Back", ",", partial(session.advance, -1))
-        watch = Button("Watch", "a", session.toggle_watch, session.watching)
-        agent = [Buttons("Agent", 2, [watch, Button("Remove", "r", session.dismiss_agent)])]
-    views = _choices(VIEWS, VIEW_KEYS, session.view, partial(setattr, session, "view"))
-    tools = _choices(TOOLS, TOOL_KEYS, editor.tool, editor.pick)
-    edits = [Button("Undo", "z", editor.undo), Button("Redo", "y", editor.redo)]
-    learners = {name: kind.title for name, kind in LEARNERS.items()}
     return [
-        Buttons("Solve by", 2, _choices(PLANNERS, MODE_KEYS, session.mode, session.set_mode)),
-        Buttons("Learn by", 2, _choices(learners, MODE_KEYS, session.mode, session.set_mode)),
-        Buttons("", 4, [first, *play]),
-        Buttons("Show", 4, views),
-        *agent,
+        Buttons("Algorithm", modes, "top", is_list=True),
+        Buttons("", player, "hidden" if session.mode in ("optimal", "plan") else "player"),
+        Buttons("Show", views, "top"),
+        *(_learner(session) if session.learning else [_agent(session)]),
+        Buttons("World"),
         *(_parameter(session, name) for name in parameters.NAMES),
-        Buttons("A click on a cell", 3, tools + edits),
+        Buttons("Brush", _choices(TOOLS, TOOL_KEYS, editor.tool, editor.pick), is_list=True),
         _reward(session),
+        Buttons("", [Button("Undo", "z", editor.undo), Button("Redo", "y", editor.redo)]),
     ]
+
+
+def _agent(session: Session) -> Buttons:
+    watch = Button("Watch it act", "a", session.toggle_watch, session.watching)
+    remove = Button("Remove", "r", session.dismiss_agent)
+    return Buttons("Agent", [watch, remove] if session.walk or session.watching else [watch])
 
 
 def _choices(
@@ -133,7 +135,7 @@ def _parameter(session: Session, name: str) -> Setting:
     return Setting(name, label, value, change, span, session.ticks.found[name])
 
 
-def _learner_settings(session: Session) -> Iterator[Buttons | Setting]:
+def _learner(session: Session) -> Iterator[Buttons | Setting]:
     """Its rates, and a control for each of its options that suits the option's type."""
     kind, options = LEARNERS[session.mode], session.options[session.mode]
 
@@ -145,30 +147,31 @@ def _learner_settings(session: Session) -> Iterator[Buttons | Setting]:
             raise ValueError(f"{name} is {value}; the explorer takes at most {MOST_COUNT:,}")
         session.set_option(name, checked)
 
+    skips = {"e": 1, "t": 10, "m": 100}
+    buttons = [Button(f"+{n}", key, partial(session.skip, n)) for key, n in skips.items()]
+    yield Buttons("Skip episodes", buttons)
+    yield Buttons("Learner")
     # A learner of values has no epsilon of its own, but the policy that it is given has one.
     for name in session.rates.keys() if kind.predicts else kind.rates:
         yield Setting(name, name, session.rates[name], partial(set_rate, name), (0, 1))
-    switches = []
     for name, value in options.items():
         label, default = name.replace("_", " "), kind.options[name].default
         if isinstance(default, bool):
             flip = partial(session.set_option, name, not value)
-            switches.append(Button(label.capitalize(), f"option {name}", flip, value))
+            yield Buttons("", [Button(label.capitalize(), f"option {name}", flip, value)])
         else:
             span = None if isinstance(default, int) else (0, 1)
             yield Setting(name, label, value, partial(set_number, name), span)
-    if switches:
-        yield Buttons("", len(switches), switches)
 
 
 def _reward(session: Session) -> Setting:
     world, editor, selected = session.world, session.editor, session.selected
     cell = editor.terminal(selected)
-    whose = (
-        divmod(selected, world.shape[1]) if editor.edits_cell(selected) else f"new {cell.ending}s"
-    )
+    is_own = editor.edits_cell(selected)
+    whose = divmod(selected, world.shape[1]) if is_own else f"new {cell.ending}s"
+    place: Place = "side" if is_own or editor.tool in ("G", "P") else "hidden"
     change = partial(editor.set_reward, selected)
-    return Setting("reward", f"reward of {whose}", world.reward_of(cell), change)
+    return Setting("reward", f"reward of {whose}", world.reward_of(cell), change, place=place)
 
 
 def advice(session: Session) -> list[str]:
@@ -178,7 +181,7 @@ def advice(session: Session) -> list[str]:
         "The arrow keys steer the agent": True,
         "Home, End, PgUp, PgDn: diagonals": STEERING["home"] in steps,
         "H stays put": STEERING["h"] in steps,
-        "Red ticks: the policy changes there": session.ticks.applies,
+        "At a tick, the policy changes": session.ticks.applies,
     }
     return [line for line, applies in lines.items() if applies]
 

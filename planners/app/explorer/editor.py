@@ -12,7 +12,7 @@ from gridworld_env import Cell, World, save_world
 from planners.app.study import parameters
 from planners.breakpoints import stretches
 
-TOOLS = {"": "Inspect", ".": "Floor", "#": "Wall", "G": "Goal", "P": "Pit", "S": "Start"}
+TOOLS = {"": "None: only inspect", ".": "Floor", "#": "Wall", "G": "Goal", "P": "Pit", "S": "Start"}
 MOST_UNDONE_BYTES = 500_000_000  # of past layouts, so that a huge map cannot fill the memory
 
 

@@ -1,7 +1,9 @@
-"""One of the library's learners, stepped a transition at a time, with a record of its episodes."""
+"""One of the library's learners, stepped a transition at a time, with each update worked out."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.wrappers import TimeLimit
@@ -10,171 +12,59 @@ import planners
 from gridworld_env import BellmanGridEnv, World
 from gridworld_env.moves import Move
 from planners.app.explorer.stages import Stage, Stages
-from planners.app.study.decimals import (
-    bracketed,
-    enough_places,
-    exact,
-    rounded,
-    usual_places,
-    written,
-)
-from planners.app.study.equation import Backup, Draft, Line, place
-from planners.array_types import Floats, Ints, Mask
+from planners.app.study.equation import Decimals, Table, bracketed, exact, place
+from planners.array_types import Floats
+from planners.learners.double_q_learning import DoubleQLearning
+from planners.learners.learn_model import LearnModel
 from planners.learners.loop import Kind
 from planners.learners.records import Step, Update
 from planners.ties import best_actions
 
-MOST_LINES = 3
-MOST_REWARDS = 4  # a target with more rewards than this shows only their sum
-
-
-class WorkedUpdates:
-    """The first update of a step in full, and one more line for any other entry that changed.
-
-    Args:
-        world: The grid.
-        kind: The learner's entry in the registry.
-        updates: Those of its last step.
-        table: Its V or Q after that step.
-        traces: Its eligibility traces, with the shape of `table`, or None.
-    """
-
-    def __init__(
-        self, world: World, kind: Kind, updates: list[Update], table: Floats, traces: Floats | None
-    ) -> None:
-        self._world, self._kind = world, kind
-        self._title = self._rule(updates[0] if updates else None, traces is not None)
-        self._first: list[Line] = []
-        self._others: dict[int, Line] = {}  # by state
-        if not updates:
-            return
-        first, *others = updates
-        self._write = _writer(first, world.gamma)
-        target = self._write(first.target)
-        self._first = [
-            Line("target", [self._target(first)], [f"({self._source(first)})"], target),
-            self._move(f"new {first.table}", first, target)._replace(best=True),
-        ]
-        for update in others:
-            label = "planned" if update.planned else "also"
-            self._others.setdefault(update.state, self._move(label, update, self._target(update)))
-        if traces is not None:
-            self._add_traces(first, table, traces)
-        self._usual = Backup(self._title, [*self._first, *self._others.values()][:MOST_LINES])
-
-    def backup(self, state: int) -> Backup:
-        """The equation. Its last line is about this cell, if the step changed it as well."""
-        if state in self._others:
-            return Backup(self._title, [*self._first, self._others[state]])
-        return self._usual if self._first else Backup(self._title)
-
-    def _rule(self, update: Update | None, has_traces: bool) -> str:
-        name, target = "V" if self._kind.predicts else "Q", self._kind.rule
-        if "alpha" not in self._kind.rates:
-            return f"{name} = {target}"
-        if update and (count := len(update.rewards)) > 1:
-            target = f"{count} discounted rewards + gamma^{count} × {name}(where they lead)"
-        step = "alpha × trace" if has_traces else "alpha"
-        return f"new {name} = {name} + {step} × (target - {name}),  where target = {target}"
-
-    def _target(self, update: Update) -> str:
-        gamma, rewards = self._world.gamma, update.rewards
-        numbers = [*map(exact, rewards), self._write(update.future)]
-        powers = [f"{exact(gamma)}{f'^{k}' if k > 1 else ''}" for k in range(1, len(numbers))]
-        terms = [f"{power} × {bracketed(n)}" for power, n in zip(powers, numbers[1:], strict=True)]
-        if len(rewards) > MOST_REWARDS:
-            return f"{self._write(np.dot(rewards, gamma ** np.arange(len(rewards))))} + {terms[-1]}"
-        return " + ".join([numbers[0], *terms])
-
-    def _source(self, update: Update) -> str:
-        if update.terminated:
-            return "nothing follows a terminal state"
-        action = "" if update.next_action is None else self._world.actions[update.next_action].name
-        there = place(self._world, update.next_state)
-        return self._kind.source.format(next_state=there, next_action=action)
-
-    def _move(self, label: str, update: Update, target: str) -> Line:
-        """The line in which an entry moves toward its target."""
-        old = self._write(update.old)
-        step = f"{exact(update.alpha)}{'' if update.trace == 1 else f' × {exact(update.trace)}'}"
-        term = f"{old} + {step} × ({target} - {bracketed(old)})"
-        entry = self._entry(update.state, update.action)
-        return Line(label, [term], [entry], self._write(update.new))
-
-    def _add_traces(self, first: Update, table: Floats, traces: Floats) -> None:
-        """Every entry with a trace moves by a part of the first update's error. Largest first."""
-        error = first.target - first.old
-        own = (first.state,) if self._kind.predicts else (first.state, first.action)
-        entries: list[Any] = [tuple(entry) for entry in np.argwhere(traces).tolist()]
-        for entry in sorted(entries, key=lambda entry: -traces[entry]):
-            if entry != own and entry[0] not in self._others:
-                trace, new = traces[entry], table[entry]
-                old = self._write(new - first.alpha * trace * error)
-                term = (
-                    f"{old} + {exact(first.alpha)} × {trace:.6g} × {bracketed(self._write(error))}"
-                )
-                where = self._entry(entry[0], entry[-1])
-                self._others[entry[0]] = Line("by trace", [term], [where], self._write(new))
-
-    def _entry(self, state: int, action: int) -> str:
-        here = place(self._world, state)
-        if self._kind.predicts:
-            return f"(in {here})"
-        return f"({self._world.actions[action].name} in {here})"
-
-
-def _writer(update: Update, gamma: float) -> Callable[[float], str]:
-    """Writes numbers with enough decimals for this update's two sums to come out right by hand."""
-    numbers = np.array([[update.future, update.old, update.target, update.new]])
-
-    def wrong_by_hand(places: Ints) -> Mask:
-        ((future, old, target, new),) = rounded(numbers, places)
-        by_hand = [
-            update.target + gamma ** len(update.rewards) * (future - update.future),
-            old + update.alpha * update.trace * (target - old),
-        ]
-        # A step size of 1/2 often gives an exact half, which may be rounded either way.
-        gap = np.abs(np.subtract(by_hand, [target, new])).max()
-        return np.asarray(gap > 0.50001 * 10.0**-places)
-
-    usual, plain = usual_places(numbers, 4)
-    places = enough_places(usual, wrong_by_hand)
-    return lambda number: written(np.array([[number]]), places, plain)[0][0]
-
-
 LEAST_TIME_LIMIT = 1000  # a learner that knows nothing needs many steps to stumble on a goal
+MOST_REWARDS = 4  # a target with more rewards than this shows only their sum
+MOST_CHANGES = 5  # after the first; of more, only the last change to each entry is shown
+
+
+class Yardstick(NamedTuple):
+    """What a learner is measured by."""
+
+    time_limit: int
+    given: dict[str, Floats]  # the keywords that give a learner of values its policy
+    exact: Floats  # the table that it should learn
+    error: Callable[[planners.Learner], float]
+
+
+def yardstick(stages: Stages, predicts: bool, epsilon: float) -> Yardstick:
+    """A learner of Q is measured by the exact regret of its greedy policy.
+
+    A learner of values is given the optimal policy, with a random action at probability `epsilon`.
+    Its error is the root mean square, with each state weighted by how often it is visited.
+    """
+    limit, moves = max(stages.world.time_limit, LEAST_TIME_LIMIT), stages.world.moves
+    if not predicts:
+        regret = lru_cache(1)(lambda policy: planners.grade(stages.env, np.array(policy)).regret)
+        return Yardstick(limit, {}, stages.solution.q, lambda it: regret(tuple(it.policy.tolist())))
+    probs = (1 - epsilon) * np.eye(moves)[stages.solution.policy] + epsilon / moves
+    values = planners.evaluate(stages.mdp, probs=probs)
+    visits = planners.occupancy(stages.mdp, probs=probs)
+    weights = np.isinf(visits) * 1.0 if np.isinf(visits).any() else visits
+
+    def error(learner: planners.Learner) -> float:
+        squares = (learner.values - values)[weights > 0] ** 2
+        return float(np.sqrt(np.average(squares, weights=weights[weights > 0])))
+
+    return Yardstick(limit, {"probs": probs}, values, error)
 
 
 class _Filmed(TimeLimit[Any, Any]):
-    """Keeps an episode's final move, which the env forgets when the learner resets it."""
+    """Keeps the last move, which the env forgets when the learner resets it."""
 
-    final_move: Move | None = None
+    move: Move | None = None
 
     def step(self, action: int) -> Any:
-        outcome = _, _, terminated, truncated, _ = super().step(action)
-        if terminated or truncated:
-            self.final_move = self.get_wrapper_attr("last_move")
+        outcome = super().step(action)
+        self.move = self.get_wrapper_attr("last_move")
         return outcome
-
-
-class _Yardstick:
-    """The policy that a learner of values is given, and that policy's exact values.
-
-    The policy is the optimal one, but with probability `epsilon` it takes a random action.
-    """
-
-    def __init__(self, stages: Stages, epsilon: float) -> None:
-        moves = stages.world.moves
-        self.probs = (1 - epsilon) * np.eye(moves)[stages.solution.policy] + epsilon / moves
-        self.values = planners.evaluate(stages.mdp, probs=self.probs)
-        visits = planners.occupancy(stages.mdp, probs=self.probs)
-        self._weights = np.isinf(visits) * 1.0 if np.isinf(visits).any() else visits
-
-    def error(self, values: Floats) -> float:
-        """The root mean square error, with each state weighted by how often it is visited."""
-        met = self._weights > 0
-        squares = (values[met] - self.values[met]) ** 2
-        return float(np.sqrt(np.average(squares, weights=self._weights[met])))
 
 
 class Learning:
@@ -183,9 +73,9 @@ class Learning:
     Attributes:
         kind: Its entry in the registry.
         rewards: The undiscounted return of each episode, exploration included.
-        errors: After each episode, the exact regret of the greedy policy or, for a learner of a
-            given policy's values, the error of those values.
+        errors: Its error after each episode, by `yardstick`.
         state: Where the agent is shown.
+        move: The move that took it there.
         ended: Whether its last step ended an episode.
     """
 
@@ -205,66 +95,59 @@ class Learning:
         task = stages, dict(options), epsilon if self.kind.predicts else None
         if task == self._task:
             return
-        world, table = stages.world, self._table() if self._task else None
-        env = _Filmed(BellmanGridEnv(world), max(world.time_limit, LEAST_TIME_LIMIT))
-        yardstick = _Yardstick(stages, epsilon) if self.kind.predicts else None
-        given: Any = {"probs": yardstick.probs, "values": table} if yardstick else {"q": table}
-        seed = next(self._seeds)
-        self._learner = planners.Learner(env, self.kind.name, seed=seed, **given, **options)
+        measure = yardstick(stages, self.kind.predicts, epsilon)
+        env = _Filmed(BellmanGridEnv(stages.world), measure.time_limit)
+        given: dict[str, Any] = {**measure.given, **options}
+        if self._task:
+            given["values" if self.kind.predicts else "q"] = self._table()
+        self._learner = planners.Learner(env, self.kind.name, seed=next(self._seeds), **given)
         if not self._task:
-            self._visits = np.zeros(world.size)
-        self._task, self._stages, self._env, self._yardstick = task, stages, env, yardstick
-        self._epsilon = epsilon
+            self._visits = np.zeros(stages.world.size)
+        self._task, self._stages, self._env, self._yardstick = task, stages, env, measure
+        self._epsilon, self._trace = epsilon, options.get("trace")
         self._last: Step | None = None
-        self._graded: tuple[bytes, float] | None = None
-        self.state, self.ended = self._learner.state, False
+        self._show_start()
 
-    @property
-    def move(self) -> Move | None:
-        """The move that took the agent to `state`."""
-        return self._env.final_move if self.ended else self._env.get_wrapper_attr("last_move")
+    def _show_start(self) -> None:
+        self.state, self.ended = self._learner.state, False
+        self.move: Move | None = None
 
     def step(self, epsilon: float, alpha: float, action: int | None = None) -> None:
         """Take one step. `action` steers it, in place of the learner's own choice."""
         learner = self._learner
-        if self.ended and action is not None:  # first show where the new episode begins
-            self.state, self.ended = learner.state, False
+        if self.ended and action is not None:
+            self._show_start()
             return
         learner.epsilon, learner.alpha = epsilon, alpha
         self._last = step = learner.step(action)
         self.steps += 1
         self._visits[step.state] += 1
-        self.state, self.ended = step.next_state, step.terminated or step.truncated
+        self.state, self.move = step.next_state, self._env.move
+        self.ended = step.terminated or step.truncated
         if self.ended:
-            self.errors.append(self._error())
+            self.errors.append(self._yardstick.error(learner))
             self.rewards.append(learner.returns[-1])
 
     def _table(self) -> Floats:
         return self._learner.values if self.kind.predicts else self._learner.q
 
-    def _error(self) -> float:
-        if self._yardstick:
-            return self._yardstick.error(self._learner.values)
-        policy = self._learner.policy
-        if not self._graded or self._graded[0] != policy.tobytes():
-            self._graded = policy.tobytes(), planners.grade(self._stages.env, policy).regret
-        return self._graded[1]
-
     def stage(self) -> Stage:
         """What the learner knows now, and what its last step changed."""
         world, table, traces = self._stages.world, self._table(), self._learner.traces
         updates = self._last.updates if self._last else []
-        worked = WorkedUpdates(world, self.kind, updates, table, traces)
+        worked = WorkedStep(world, self.kind, updates, table, traces)
 
-        def explain(states: Sequence[int]) -> list[Draft]:
-            comparisons = zip(states, self._comparisons(table, states), strict=True)
-            return [Draft(worked.backup(state), words) for state, words in comparisons]
+        def explain(state: int) -> Table:
+            return worked.table(state)._replace(verdict=self._comparison(table, state))
 
+        name = titled(self.kind, self._trace)
         episode = len(self.rewards) + (not self.ended)
-        caption = f"{self.kind.title}, episode {episode:,}, step {self.steps:,} in all."
+        caption = f"{name}, episode {episode:,}, step {self.steps:,} in all."
+        if self.kind is DoubleQLearning:
+            caption += " The grid shows the mean of its two tables."
         if self.kind.predicts:
             caption += (
-                f" It evaluates the optimal policy with {100 * self._epsilon:g}% random moves."
+                f" It evaluates the optimal policy with {self._epsilon * 100:g}% random moves."
             )
             policy = self._stages.solution.policy
             stage = Stage(caption, table, None, policy, policy, explain)
@@ -285,35 +168,158 @@ class Learning:
         """What the last step did, in words."""
         if not (self._last and self.move):
             return "Step or play to let it act."
-        step, world = self._last, self._stages.world
+        step, algorithm = self._last, self._learner.algorithm
         words = [f"{str(self.move).capitalize()}, for a reward of {step.reward:z.4g}."]
-        if step.terminated or step.truncated:
-            terminal = world.cell(self.state).ending
+        if self.ended:
+            terminal = self._stages.world.cell(self.state).ending
             words.append(f"Reached the {terminal}." if step.terminated else "Time is up.")
         if planned := sum(update.planned for update in step.updates):
             words.append(f"Then it planned {planned:,} more, in the cells with gold frames.")
         elif len(step.updates) > 1:
             words.append(f"That led to {len(step.updates):,} updates, in the marked cells.")
+        elif isinstance(algorithm, LearnModel) and not algorithm.recent:
+            words.append("It counted this step, and solved its model again.")
         elif not step.updates:
             words.append("It keeps this step for a later update.")
         return " ".join(words)
 
-    def _comparisons(self, table: Floats, states: Sequence[int]) -> list[str]:
-        """For each cell, a sentence that sets what has been learned beside the exact answer."""
-        world, cells = self._stages.world, np.array(states)
+    def _comparison(self, table: Floats, state: int) -> str:
+        """A sentence that sets what has been learned about a cell beside the exact answer."""
+        world, learned, right = self._stages.world, table[state], self._yardstick.exact[state]
+        cell = f"Cell {divmod(state, world.shape[1])}"
+        if not self._stages.standing[state]:
+            return ""
+        if self.kind.predicts:
+            return f"{cell}: V so far {learned:z.4g}; the exact value is {right:z.4g}"
+        best = [f"{q.max():z.4g} ({world.actions[q.argmax()].name})" for q in (learned, right)]
+        return f"{cell}: best Q so far {best[0]}; at the optimum {best[1]}"
 
-        def best(q: Floats) -> list[str]:
-            pairs = zip(q.max(axis=1).tolist(), q.argmax(axis=1).tolist(), strict=True)
-            return [f"{value:z.4g} ({world.actions[action].name})" for value, action in pairs]
 
-        if self._yardstick:
-            pattern = "Cell {}: V so far {:z.4g}; the exact value is {:z.4g}"
-            learned, right = table[cells].tolist(), self._yardstick.values[cells].tolist()
+def titled(kind: Kind, trace: float | None) -> str:
+    """A learner's name, with its lambda if it has traces."""
+    return f"{kind.title}(λ = {trace:g})" if trace else kind.title
+
+
+class Change(NamedTuple):
+    """One entry's move: new = old + alpha × trace × (target - base)."""
+
+    cause: str
+    state: int
+    action: int
+    old: float
+    alpha: float
+    trace: float
+    target: float
+    base: float  # the old number of the entry that was visited
+
+
+class WorkedStep:
+    """The updates of a learner's step, as sums that come out right by hand.
+
+    Args:
+        world: The grid.
+        kind: The learner's entry in the registry.
+        updates: Those of its last step.
+        table: Its V or Q after that step.
+        traces: Its eligibility traces, with the shape of `table`, or None.
+    """
+
+    def __init__(
+        self, world: World, kind: Kind, updates: list[Update], table: Floats, traces: Floats | None
+    ) -> None:
+        self._world, self._kind = world, kind
+        self._title = self._rule(updates[0] if updates else None, traces is not None)
+        self._first: list[list[str]] = []
+        self._others = [_change("planned" if u.planned else "also", u) for u in updates[1:]]
+        if not updates:
+            return
+        self._visited, first = updates[0].state, updates[0]
+        self._total = Decimals.usual([first.future, first.old, first.target, first.new])
+        own = _change(f"new {first.table}", first)
+        row, decimals = self._moved(own)
+        self._first = [self._target(first, decimals), row]
+        if kind is DoubleQLearning:
+            mean = table[first.state, first.action]
+            numbers = first.new, 2 * mean - first.new
+            cells, _ = _worked("({} + {}) / 2", lambda a, b: (a + b) / 2, numbers, self._total)
+            self._first.append([f"mean of Q1 and Q2{self._entry(own)}", *cells])
+        for entry in [] if traces is None else map(tuple, np.argwhere(traces).tolist()):
+            if traces is not None and entry != (own.state, own.action)[: len(entry)]:
+                old = table[entry] - own.alpha * traces[entry] * (own.target - own.base)
+                where = {"state": entry[0], "action": entry[-1], "trace": traces[entry]}
+                self._others.append(own._replace(cause="by trace", old=old, **where))
+
+    def table(self, state: int) -> Table:
+        """The first update in full, and each later change to its cell or to this one."""
+        if not self._first:
+            return Table(self._title)
+        changes = [each for each in self._others if each.state in (state, self._visited)]
+        if len(changes) > MOST_CHANGES:
+            lasts = {(each.state, each.action): each for each in changes}
+            changes = [each._replace(cause=f"last {each.cause}") for each in lasts.values()]
+        return Table(self._title, (), [*self._first, *(self._moved(c)[0] for c in changes)], [1])
+
+    def _rule(self, update: Update | None, has_traces: bool) -> str:
+        name, target = "V" if self._kind.predicts else "Q", self._kind.rule
+        if "alpha" not in self._kind.rates:
+            return f"{name} = {target}"
+        if update and (count := len(update.rewards)) > 1:
+            target = f"{count} discounted rewards + gamma^{count} × {name}(where they lead)"
+        step = "alpha × trace" if has_traces else "alpha"
+        return f"new {name} = {name} + {step} × (target - {name}),  where target = {target}"
+
+    def _target(self, update: Update, total: Decimals) -> list[str]:
+        world, count = self._world, len(update.rewards)
+        powers = [f"{exact(world.gamma)}^{k}".removesuffix("^1") for k in range(1, count + 1)]
+        earned = sum(world.gamma**k * reward for k, reward in enumerate(update.rewards))
+        numbers = [update.future, earned]
+        if count > MOST_REWARDS:
+            pattern = f"{{1}} + {powers[-1]} × {{0}}"
         else:
-            pattern = "Cell {}: best Q so far {}; at the optimum {}"
-            learned, right = best(table[cells]), best(self._stages.solution.q[cells])
-        standing = self._stages.standing[cells].tolist()
-        return [
-            pattern.format(divmod(state, world.shape[1]), *numbers) if stands else ""
-            for state, stands, *numbers in zip(states, standing, learned, right, strict=True)
-        ]
+            later = [*(bracketed(exact(reward)) for reward in update.rewards[1:]), "{0}"]
+            pattern = " + ".join([exact(update.rewards[0]), *map("{} × {}".format, powers, later)])
+            numbers.pop()
+
+        def target(future: float, earned: float = earned) -> float:
+            return float(earned + world.gamma**count * future)
+
+        action = "" if update.next_action is None else world.actions[update.next_action].name
+        there = place(world, update.next_state)
+        source = f"with {self._kind.source.format(next_state=there, next_action=action)}"
+        name = f"target, {'at a terminal state' if update.terminated else source}"
+        return [name, *_worked(pattern, target, numbers, total)[0]]
+
+    def _moved(self, change: Change) -> tuple[list[str], Decimals]:
+        """The row of a change, and the decimals of the numbers in its sum."""
+        step = exact(change.alpha) + (" × {1}" if change.trace != 1 else "")
+        numbers = change.old, change.trace, change.target, change.base
+        new = partial(_new, change.alpha)
+        cells, decimals = _worked(f"{{0}} + {step} × ({{2}} - {{3}})", new, numbers, self._total)
+        return [change.cause + self._entry(change), *cells], decimals
+
+    def _entry(self, change: Change) -> str:
+        action = "" if self._kind.predicts else f", {self._world.actions[change.action].name}"
+        return f"{action} in {place(self._world, change.state)}"
+
+
+def _change(cause: str, update: Update) -> Change:
+    numbers = update.old, update.alpha, update.trace, update.target, update.old
+    return Change(cause, update.state, update.action, *numbers)
+
+
+def _new(alpha: float, old: float, trace: float, target: float, base: float) -> float:
+    return old + alpha * trace * (target - base)
+
+
+def _worked(
+    pattern: str, formula: Callable[..., float], numbers: Any, total: Decimals
+) -> tuple[list[str], Decimals]:
+    """A sum and its total. Its numbers get the fewest decimals with which it is right by hand."""
+    result, hair = formula(*numbers), 10.0 ** -(total.places + 6)
+    # A total that ends in exactly a half gets one more decimal, so nobody has to round it.
+    total = total.raised(lambda each: each.round(result - hair) == each.round(result + hair))
+    result = total.round(result)
+    write = total.raised(lambda each: total.round(formula(*map(each.round, numbers))) == result)
+    terms = pattern.format(*(bracketed(write(number)) for number in numbers))
+    # A negative number needs no brackets where it comes first.
+    return [re.sub(r"(^|(?<=\())\((-[^()]+)\)", r"\2", terms), f"= {total(result)}"], write

@@ -7,7 +7,6 @@ import anywidget
 import traitlets
 
 from gridworld_env import World
-from gridworld_env.render import svg
 from planners.app.explorer import controls, frames
 from planners.app.explorer.session import Session
 
@@ -26,7 +25,7 @@ EVENTS: dict[str, Any] = {
 class ExplorerWidget(anywidget.AnyWidget):  # type: ignore[misc]
     """What `planners.app.widget` returns."""
 
-    _esm = frames.asset(*frames.VIEW_SCRIPTS, "widget.js")
+    _esm = frames.asset("view.js", "widget.js")
     _css = frames.asset("view.css")
     # These are two traits, so that the large picture is sent only when it has changed.
     board = traitlets.Dict().tag(sync=True)
@@ -56,18 +55,15 @@ class ExplorerWidget(anywidget.AnyWidget):  # type: ignore[misc]
                     EVENTS[name](self._session, *arguments)
         finally:  # or one interrupt of the kernel would leave the view waiting for ever
             with self.hold_sync():
-                scene, layout = self._board()
-                self.board = {"svg": svg.markup(scene), "layout": layout}
+                self.board = self._board()
                 self.frame = self._frame()
 
-    def _board(self) -> frames.Board:
-        session = self._session
-        if session.world.size <= MOST_CELLS:
-            return frames.detailed(session)
-        if self._zoom == "0":
-            return frames.overview(session)
-        self._part = _part_around(session.world.shape, session.selected, self._part)
-        return frames.detailed(session, self._part)
+    def _board(self) -> dict[str, Any]:
+        session, is_large = self._session, self._session.world.size > MOST_CELLS
+        if is_large and self._zoom == "+":
+            self._part = _part_around(session.world.shape, session.selected, self._part)
+            return frames.picture(session, self._part)
+        return frames.picture(session, whole=is_large)
 
     def _frame(self) -> dict[str, Any]:
         session = self._session
@@ -75,10 +71,8 @@ class ExplorerWidget(anywidget.AnyWidget):  # type: ignore[misc]
             "selected": session.selected,
             "painting": bool(session.editor.tool),
             "whole": self._zoom == "0",
-            "bar": frames.colour_bar(session.shown().scale),
             "working": frames.working(session.working()),
-            "charts": "".join(map(svg.markup, frames.learning_charts(session))),
-            "controls": frames.panel(controls.controls(session), self._zoom),
+            "controls": frames.panel(session, controls.controls(session), self._zoom),
             "help": [*controls.advice(session), "Shift and an arrow picks a cell"],
             "steering": list(controls.STEERING),
             "turn": self._turn,

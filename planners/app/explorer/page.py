@@ -2,111 +2,67 @@
 
 import base64
 import json
+import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from html import escape
 from string import Template
 from typing import Any, NamedTuple
 
 from gridworld_env import World
-from gridworld_env.render import svg
-from gridworld_env.render.marks import Scene
 from planners import progress
 from planners.app.explorer import controls, frames
-from planners.app.explorer.session import PLANNERS, ROUND_BEATS, VIEWS, Session, reason
-from planners.app.study.equation import Backup, Draft
+from planners.app.explorer.controls import Button, Buttons
+from planners.app.explorer.learning import titled
+from planners.app.explorer.session import ROUND_BEATS, VIEWS, Session, reason
 from planners.app.study.worlds import heading
 from planners.learners.registry import LEARNERS
 
-EFFORT = 4  # zlib's level; a higher one takes twice as long and saves only a tenth
-
-
-class Packer:
-    """Stores each distinct string once. Everything else refers to a string by its index."""
-
-    def __init__(self) -> None:
-        self._indices: dict[str, int] = {}
-        # By identity, which is quick. Each form is kept here too, so that its id is not used again.
-        self._forms: dict[int, tuple[Backup, int]] = {}
-
-    def string(self, text: str) -> int:
-        """The index of a string."""
-        return self._indices.setdefault(text, len(self._indices))
-
-    def picture(self, scene: Scene) -> list[list[int]]:
-        """For each run of the scene's SVG, its pattern and then its columns."""
-        return [[*map(self.string, (run.pattern, *run.columns))] for run in svg.runs(scene)]
-
-    def equations(self, drafts: Sequence[Draft]) -> list[int]:
-        """Four columns with a line for each cell: forms, verdicts, best lines and numbers."""
-        columns: list[Iterable[str]] = [
-            (str(self._form(draft.form)) for draft in drafts),
-            (draft.verdict for draft in drafts),
-            (draft.best for draft in drafts),
-            (" ".join(draft.numbers) for draft in drafts),
-        ]
-        return [self.string("\n".join(column)) for column in columns]
-
-    def _form(self, form: Backup) -> int:
-        if id(form) not in self._forms:
-            self._forms[id(form)] = form, self.string(_json(frames.working(form)))
-        return self._forms[id(form)][1]
-
-    def packed(self, data: dict[str, Any]) -> str:
-        """The data and all the strings: as JSON, compressed, in base 64."""
-        text = _json(data | {"strings": list(self._indices)})
-        return base64.b64encode(zlib.compress(text.encode(), EFFORT)).decode()
-
-
-def _json(data: Any) -> str:
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-
-
 MOST_CELLS = 400  # every cell has an equation in every frame
+MOST_BYTES = 1_950_000  # of its data, so that the page stays within 2 MB
 LAST_SWEEP = 10_000  # for values that never converge
 TRACE = 0.8  # lambda, for each learner that can have eligibility traces
-KEPT_BUTTONS = (",", "space", ".", *controls.VIEW_KEYS.values())
+# What changes from one frame to the next: colours, and numbers that are shown. Places do not.
+BLANKS = re.compile(r"(#[0-9a-f]{6}|−?\d+\.\d\d+|(?<=>)[−\d.]+(?=<))")
 
 
 class Budget(NamedTuple):
-    """Which frames a page holds. Later steps look alike, so more and more of them are left out.
+    """Which frames a page holds. Later steps look alike, so more and more of them are left out."""
 
-    Attributes:
-        sweeps: Every sweep is kept up to this one.
-        rounds: The same for the rounds of policy iteration.
-        steps: The same for a learner's steps.
-        growth: After that, each frame is this many times as far on as the one before.
-            A learner's episodes grow by the square of this.
-        episodes: A learner stops after this many episodes.
-        last_step: It stops sooner if it has taken this many steps.
+    every: dict[str, int]  # each sweep, round or step is kept up to this one
+    growth: float  # after that, each frame is this many times as far on as the one before
+    last_step: int  # of a learner
+
+
+# By the most entries that the world's Q may have. If a page comes out too large, the next is tried.
+BUDGETS = [
+    (256, Budget({"sweep": 50, "round": 25, "step": 10}, 1.3, 3000)),
+    (800, Budget({"sweep": 40, "round": 12, "step": 5}, 2, 2000)),
+    (1600, Budget({"sweep": 25, "round": 6, "step": 3}, 2, 1000)),
+    (3600, Budget({"sweep": 5, "round": 2, "step": 2}, 4, 1000)),
+    (3600, Budget({"sweep": 2, "round": 1, "step": 1}, 100, 100)),
+]
+
+
+class Strings:
+    """Stores markup so that what many frames have in common is stored once.
+
+    Compression alone cannot do that, since a browser's looks back only 32 kB.
     """
 
-    sweeps: int
-    rounds: int
-    steps: int
-    growth: float
-    episodes: int
-    last_step: int
+    def __init__(self) -> None:
+        self.indices: dict[tuple[str, ...], int] = {}
+        self._line = cache(self._split)
 
+    def packed(self, markup: str) -> list[list[int]]:
+        """For each line, the index of its fixed parts and of the blanks between them."""
+        return [*map(self._line, markup.split("\n"))]
 
-# By the most entries that the world's Q may have. Each keeps a page within 2 MB.
-BUDGETS = {
-    256: Budget(50, 25, 10, 1.25, 100, 3000),
-    800: Budget(50, 12, 5, 1.5, 50, 2000),
-    1600: Budget(25, 6, 3, 1.5, 10, 1000),
-    3600: Budget(8, 3, 2, 2, 10, 1000),
-}
-
-
-class Mode(NamedTuple):
-    """One of the page's algorithms: a mode of the explorer, with any options changed."""
-
-    name: str
-    label: str
-    key: str
-    options: dict[str, Any]
+    def _split(self, line: str) -> list[int]:
+        parts, indices = tuple(BLANKS.split(line)), self.indices
+        return [indices.setdefault(each, len(indices)) for each in (parts[::2], parts[1::2])]
 
 
 def page(world: World) -> str:
@@ -120,125 +76,103 @@ def page(world: World) -> str:
             f"this world has {world.size:,} cells and a page holds {MOST_CELLS}; "
             "crop it, or save a picture with solve --png"
         )
-    session, packer = Session(world), Packer()
+    session = Session(world)
     try:
         session.stages.solution  # noqa: B018  the page would hold nothing but this error
     except ValueError as error:
         raise ValueError(f"there is no answer to put on a page: {reason(error)}") from None
-    first = svg.markup(frames.detailed(session).scene)
-    modes = list(_modes(world))
-    data = {"controls": _controls(session, modes), "selected": session.selected}
-    recorded = {}
-    for done, mode in enumerate(modes):
-        progress.report("writing the page", done, len(modes))
-        recorded[mode.key] = _recorded(session, mode, packer)
+    for budget in (budget for most, budget in BUDGETS if world.size * world.moves <= most):
+        if len(data := _data(session, budget)) <= MOST_BYTES:
+            break
     return Template(frames.asset("page.html")).substitute(
         name=escape(world.name or "Bellman Grid"),
         settings=escape(heading(replace(world, name=""))),
         description=escape(world.description),
         source=escape(world.source),
-        first=first,
+        first=frames.picture(session)["svg"],
         style=frames.asset("view.css"),
-        script=frames.asset(*frames.VIEW_SCRIPTS, "page.js"),
-        data=packer.packed(data | {"modes": recorded}),
+        script=frames.asset("view.js", "page.js"),
+        data=data,
     )
 
 
-def _modes(world: World) -> Iterator[Mode]:
-    """The page has no sliders, so a learner with traces comes twice: without them and with."""
-    for name, label in PLANNERS.items():
-        yield Mode(name, label, controls.MODE_KEYS[name], {})
-    for name, kind in LEARNERS.items() if len(world.starts) else ():
-        yield Mode(name, kind.title, controls.MODE_KEYS[name], {})
-        if "trace" in kind.options:
-            yield Mode(name, f"{kind.title}(λ = {TRACE})", f"{name} with traces", {"trace": TRACE})
+def _data(session: Session, budget: Budget) -> str:
+    """The controls and every frame: as JSON, compressed, in base 64."""
+    choices = list(_choices(session.world))
+    strings, recorded = Strings(), {}
+    for done, (choice, mode, trace) in enumerate(choices):
+        progress.report("writing the page", done, len(choices))
+        recorded[choice.key] = _recorded(Session(session.world), mode, trace, budget, strings)
+    algorithms, player, views = controls.controls(session)[:3]
+    assert isinstance(algorithms, Buttons) and isinstance(player, Buttons)
+    groups = [
+        algorithms._replace(buttons=[choice for choice, _, _ in choices]),
+        player._replace(buttons=player.buttons[:3], place="player"),
+        views,
+    ]
+    data = {
+        "controls": frames.panel(session, groups, "+"),
+        "selected": session.selected,
+        "modes": recorded,
+        "strings": list(strings.indices),
+    }
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return base64.b64encode(zlib.compress(text.encode())).decode()
 
 
-def _controls(session: Session, modes: list[Mode]) -> list[dict[str, Any]]:
-    groups = []
-    for title, names in ("Solve by", PLANNERS), ("Learn by", LEARNERS):
-        buttons = [
-            controls.Button(mode.label, mode.key, partial(session.set_mode, mode.name), False)
-            for mode in modes
-            if mode.name in names
-        ]
-        groups.append(controls.Buttons(title, 2, buttons))
-    for group in controls.controls(session):
-        if isinstance(group, controls.Buttons):
-            buttons = [button for button in group.buttons if button.key in KEPT_BUTTONS]
-            groups.append(controls.Buttons(group.title, len(buttons), buttons))
-    return frames.panel([group for group in groups if group.buttons], "+")
+def _choices(world: World) -> Iterator[tuple[Button, str, float]]:
+    """Each entry of the page's list, with its mode and its lambda, for which there is no slider."""
+    for mode, label in controls.ALGORITHMS.items():
+        kind = LEARNERS.get(mode)
+        if kind is None or len(world.starts):
+            yield Button(label, controls.MODE_KEYS[mode], lit=False), mode, 0
+            if kind and "trace" in kind.options:
+                yield Button(titled(kind, TRACE), f"{mode} with traces", lit=False), mode, TRACE
 
 
-def _recorded(session: Session, mode: Mode, packer: Packer) -> dict[str, Any]:
+def _recorded(
+    session: Session, mode: str, trace: float, budget: Budget, strings: Strings
+) -> dict[str, Any]:
     """A mode's frames, the name of their numbers, the time for each, and the view to begin in."""
-    entries = session.world.size * session.world.moves
-    budget = next(budget for most, budget in BUDGETS.items() if entries <= most)
-    session.set_mode("optimal")  # so that every learner begins in the view of what it learns
-    session.set_mode(mode.name)
-    if session.learning:
-        session.runs.clear()
-        session.options[mode.name] |= mode.options
-        view, moments = controls.VIEW_KEYS[session.view], _learning(session, budget)
-    else:
-        view, moments = None, _iterating(session, budget)
+    session.set_mode(mode)
+    if trace:
+        session.options[mode]["trace"] = trace
+    unit = {"value": "sweep", "policy": "round"}.get(mode, "step")
     return {
-        "unit": {"value": "sweep", "policy": "round"}.get(mode.name, "step"),
-        "beat": session.beat * (1 if mode.name == "value" else ROUND_BEATS),
-        "view": view,
-        "frames": [_frame(session, packer) for _ in moments],
+        "unit": unit,
+        "beat": session.beat * (1 if mode == "value" else ROUND_BEATS),
+        "view": controls.VIEW_KEYS[session.view] if session.learning else None,
+        "frames": [_frame(session, strings) for _ in _moments(session, unit, budget)],
     }
 
 
-def _iterating(session: Session, budget: Budget) -> Iterator[None]:
-    """Moves the session through the sweeps or rounds to keep, and pauses at each."""
+def _moments(session: Session, unit: str, budget: Budget) -> Iterator[None]:
+    """Moves the session through its algorithm, and pauses at each moment that is to be kept."""
+    number, last = 0, budget.last_step if session.learning else LAST_SWEEP
     yield
-    if session.mode not in session.stages.replays:
-        return
-    # A round of policy iteration has two stages, which are kept or left out together.
-    stages, every = (1, budget.sweeps) if session.mode == "value" else (2, budget.rounds)
-    number = 0
-    while number < LAST_SWEEP:
-        number = number + 1 if number < every else min(round(number * budget.growth), LAST_SWEEP)
-        for step in range(stages * (number - 1) + 1, stages * number + 1):
-            before, session.step, session.view = session.step, step, "values"
-            if not session.shown().stage or session.step == before:
+    while number < last and session.mode not in ("optimal", "plan"):
+        before = number
+        number = number + 1 if number < budget.every[unit] else round(number * budget.growth)
+        number = min(number, last)
+        # A round of policy iteration has two stages, which are kept or left out together.
+        for steps in (2 * (number - before) - 1, 1) if unit == "round" else (number - before,):
+            step = session.step
+            session.advance(steps)
+            if not session.shown().stage or (session.step == step and not session.learning):
                 return
             yield
 
 
-def _learning(session: Session, budget: Budget) -> Iterator[None]:
-    """Lets the learner take its first steps one by one, and then pauses at the ends of episodes."""
-    yield
-    if not (run := session.runs.get(session.mode)):
-        return
-    while run.steps < budget.steps:
-        session.advance(1)
-        yield
-    while (episodes := len(run.rewards)) < budget.episodes and run.steps < budget.last_step:
-        wanted = min(max(round(episodes * budget.growth**2), episodes + 1), budget.episodes)
-        while len(run.rewards) < wanted and run.steps < budget.last_step:
-            session.advance(1)
-        yield
-
-
-def _frame(session: Session, packer: Packer) -> dict[str, Any]:
+def _frame(session: Session, strings: Strings) -> dict[str, Any]:
     """The session's present moment in every view, with every cell's equation."""
     views = {}
     for session.view in VIEWS:
-        scene, layout = frames.detailed(session)
-        views[controls.VIEW_KEYS[session.view]] = frames.status(session) | {
-            "picture": packer.picture(scene),
-            "layout": layout,
-            "bar": packer.string(frames.colour_bar(session.shown().scale)),
-        }
-    session.view = "values"
+        view = frames.status(session) | frames.picture(session)
+        markup = {name: strings.packed(view[name]) for name in ("svg", "bar", "charts")}
+        views[controls.VIEW_KEYS[session.view]] = view | markup
+    session.view, equations = "values", []
+    for state in range(session.world.size):
+        controls.select(session, state)
+        equations.append(strings.packed(frames.working(session.working())))
     stage = session.shown().stage
-    return {
-        "number": stage.number if stage else 0,
-        "views": views,
-        "equations": stage and packer.equations(stage.explain(range(session.world.size))),
-        "charts": [
-            run for scene in frames.learning_charts(session) for run in packer.picture(scene)
-        ],
-    }
+    return {"number": stage.number if stage else 0, "views": views, "equations": equations}

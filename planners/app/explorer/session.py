@@ -12,10 +12,11 @@ from gridworld_env.render import board
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.look import Scale
 from gridworld_env.render.marks import Stamps, View
+from gridworld_env.render.numerals import with_minus
 from planners.app.explorer.editor import Editor, Ticks
 from planners.app.explorer.learning import Learning
 from planners.app.explorer.stages import Stage, Stages, Walk
-from planners.app.study.equation import Backup
+from planners.app.study.equation import Table
 from planners.array_types import Floats
 from planners.checks import InputError
 from planners.learners.registry import LEARNERS
@@ -38,9 +39,10 @@ class Shown(NamedTuple):
             stage = stage._replace(visits=_visits(stages, stage))
         numbers = {} if view == "arrows" else {view: getattr(stage, view)}
         layers = Layers.of(stages.world, policy=stage.arrows, **numbers)
+        caption = with_minus(stage.caption)
         if steady and view != "visits" and layers.coloured is not None:
-            return cls(stage.caption, stage, layers, stages.steady_scale(view, layers))
-        return cls(stage.caption, stage, layers, Scale.of([(stages.world, layers)]))
+            return cls(caption, stage, layers, stages.steady_scale(view, layers))
+        return cls(caption, stage, layers, Scale.of([(stages.world, layers)]))
 
 
 def _visits(stages: Stages, stage: Stage) -> Floats:
@@ -94,7 +96,6 @@ class Session:
         self.message, self.refused = "", False  # about the last thing that the user did
         self._clock, self._since_move = 0.0, 0.0
         self._moment: object = None  # what `_shown` was worked out for
-        self._shown: dict[str, Shown] = {}  # by view
         self._seeds = count()  # the same steps give the same run every time
         self._skipping_to = 0  # the count of episodes at which skipping stops
         self._turn = 0  # counts the changes to what has been learned
@@ -124,21 +125,18 @@ class Session:
     def shown(self) -> Shown:
         """The present stage, in the present view."""
         if self._moment != self._now:
-            self._shown = {}
-        if self.view not in self._shown:
-            stage = next((each.stage for each in self._shown.values() if each.stage), None)
             try:
                 steady = self.mode not in ("optimal", "plan")
-                shown = Shown.of(self.stages, stage or self._stage(), self.view, steady)
+                self._shown = Shown.of(self.stages, self._stage(), self.view, steady)
             except ValueError as error:
                 self._stop()
-                shown = Shown(f"No answer: {reason(error)}.")
-            self._moment, self._shown[self.view] = self._now, shown
-        return self._shown[self.view]
+                self._shown = Shown(f"No answer: {reason(error)}.")
+            self._moment = self._now
+        return self._shown
 
     @property
     def _now(self) -> object:
-        return self.stages, self.mode, self.step, self._turn
+        return self.stages, self.mode, self.view, self.step, self._turn
 
     def _stage(self) -> Stage:
         if self.learning:
@@ -153,12 +151,12 @@ class Session:
     @property
     def notice(self) -> str:
         """The line below the caption."""
-        return self.message or (self.agent.news if self.agent else "")
+        return self.message or (with_minus(self.agent.news) if self.agent else "")
 
-    def working(self) -> Backup:
+    def working(self) -> Table:
         """The selected cell's equation, or a learner's last update."""
         stage = self.shown().stage
-        return stage.explain([self.selected])[0].filled() if stage else Backup("")
+        return stage.explain(self.selected) if stage else Table("")
 
     def agent_marks(self, view: View, gliding: bool = False) -> list[Stamps]:
         """The agent, if there is one. With `gliding`, it may be partway through its move."""
@@ -202,17 +200,21 @@ class Session:
         self.mode, self.step, self.walk, self.watching = mode, 0, None, watching
 
     def advance(self, steps: int) -> None:
-        """Go forward or back. A learner takes one step, and a finished answer starts the sweeps."""
+        """Go forward or back. A learner only goes forward, and an answer starts the sweeps."""
         if self.learning:
-            self._learn()
+            for _ in range(steps):
+                self._learn()
         elif self.mode in self.stages.replays:
             self.step = max(self.step + steps, 0)
         else:
             self.set_mode("value")
 
     def toggle_play(self) -> None:
-        if not self.learning:
+        """Play or pause. At the last step of an algorithm, playing begins again from the first."""
+        if not self.learning and not self.playing:
             self.advance(0)
+            if self.stages.replays[self.mode].at(self.step + 1)[0] <= self.step:
+                self.step = 0
         self.playing, self._clock = not self.playing, 0.0
 
     def next_speed(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -15,17 +15,20 @@ from gridworld_env.render import board
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.look import Scale
 from gridworld_env.render.marks import Mark, View
+from gridworld_env.render.palette import ALERT
 from planners.app.study.answers import shown_arrows
-from planners.app.study.equation import Backup, Draft, Equations
+from planners.app.study.equation import Equation, Table
 from planners.array_types import Floats, Ints, Mask
 from planners.engine.evaluation import start_value
 from planners.grading.statistics import episode_statistics
 from planners.ties import best_actions
 
-MARKED, PLANNED = (200, 0, 160), (250, 190, 30)  # colours that no value has
+PLANNED = (240, 170, 0)  # gold
 TRACE_WEIGHTS = 6  # how many thicknesses of outline there are, from a faint trace to a trace of 1
+KEPT_BYTES = 300_000_000  # of past steps; to go back further, they are worked out again
+CONVERGED = 1e-6  # no printed number shows a smaller change
 
-Explain = Callable[[Sequence[int]], list[Draft]]  # gives the equation of each of some cells
+Explain = Callable[[int], Table]  # gives a cell's equation
 
 
 class Stage(NamedTuple):
@@ -64,23 +67,13 @@ class Stage(NamedTuple):
 
     def outlines(self, view: View) -> Iterator[Mark]:
         """Frames around the cells to point out. A larger trace gets a thicker frame."""
-        if self.planned:
-            yield board.outline(view, self.planned, PLANNED, 1.5)
         if self.traces is not None:
             levels = np.minimum(self.traces * TRACE_WEIGHTS, TRACE_WEIGHTS).round()
             for level in np.unique(levels[levels > 0]).tolist():
-                yield board.outline(view, np.flatnonzero(levels == level), MARKED, level / 3)
-        if self.marked:
-            yield board.outline(view, self.marked, MARKED)
+                yield board.outline(view, np.flatnonzero(levels == level), ALERT, level / 3)
+        yield board.outline(view, self.planned, PLANNED, inset=1)
+        yield board.outline(view, self.marked, ALERT)
 
-
-def remark(words: str) -> Explain:
-    """One sentence for every cell, in place of its equation."""
-    return lambda states: [Draft(Backup(words))] * len(states)
-
-
-KEPT_BYTES = 300_000_000  # of past steps; to go back further, they are worked out again
-CONVERGED = 1e-6  # no printed number shows a smaller change
 
 Steps = Iterator[Callable[[], Stage]]  # a stage is made only if it is shown
 
@@ -114,7 +107,6 @@ class Stages:
             "value": Replay(self._sweeps, most_kept),
             "policy": Replay(self._rounds, most_kept),
         }
-        self._equations = lru_cache(2)(lambda *cells: Equations(world, self.mdp, *cells))
         self._scales: dict[str, Scale | None] = {}
 
     @cached_property
@@ -173,18 +165,18 @@ class Stages:
         if view not in self._scales:
             self._scales[view] = Scale.of(ends)
         scale, numbers = self._scales[view], getattr(layers, view)[self.standing]
-        if scale and scale.knots[0] <= numbers.min() and numbers.max() <= scale.knots[-1]:
+        if scale and scale.covers(numbers):
             return scale
         return Scale.of([*ends, (world, layers)])
 
     def _explaining(
         self, basis: Floats, swept: bool = False, **per_state: Ints | Floats
     ) -> Explain:
-        """The equations that use the values `basis`. The keywords go to `Equations.drafts`."""
+        """The equations that use the values `basis`. Each keyword has a row for each state."""
 
-        def explain(states: Sequence[int]) -> list[Draft]:
-            own = {name: table[np.array(states)] for name, table in per_state.items()}
-            return self._equations(tuple(states), swept).drafts(basis, **own)
+        def explain(state: int) -> Table:
+            own = {name: table[state] for name, table in per_state.items()}
+            return Equation(self.world, self.mdp, state, basis, swept, **own).as_table()
 
         return explain
 
@@ -200,8 +192,8 @@ class Stages:
     def _sweeps(self) -> Steps:
         zeros, tied = np.zeros(self.world.size), np.ones(self.mdp.shape, bool)
         caption = "Value iteration, sweep 0: every value starts at zero, so all the actions tie."
-        explain = remark("Step forward to see each cell's first backup.")
-        yield partial(Stage, caption, zeros, np.zeros(tied.shape), tied, tied, explain)
+        remark = Table("Step forward to see each cell's first backup.")
+        yield partial(Stage, caption, zeros, np.zeros(tied.shape), tied, tied, lambda _: remark)
         pairs = pairwise(chain([zeros], planners.value_sweeps(self.mdp)))
         for number, (before, values) in enumerate(pairs, 1):
             change = float(np.abs(values - before).max())
@@ -210,7 +202,7 @@ class Stages:
                 return
 
     def _sweep(self, number: int, before: Floats, values: Floats, change: float) -> Stage:
-        caption = f"Value iteration, sweep {number}: the largest change was {change:.2g}."
+        caption = f"Value iteration, sweep {number}: the largest change was {change:.3g}."
         caption += " It has converged." if change <= CONVERGED else ""
         q = planners.backup(self.mdp, before)
         ties = best_actions(q)
@@ -218,19 +210,16 @@ class Stages:
 
     def _rounds(self) -> Steps:
         """The first policy, and then an evaluation and an improvement in turn."""
-        rounds = pairwise(chain(planners.policy_rounds(self.mdp), [None]))
-        for number, (this, following) in enumerate(rounds, 1):
+        rounds = planners.policy_rounds(self.mdp)
+        first = next(rounds)
+        rule = f"always {self.world.actions[0].name}"
+        if first.policy[self.standing].any():
+            rule += ", except where that would never end"
+        caption = f"Policy iteration starts from the first action: {rule}."
+        remark = Table("Step forward to work out what this policy earns.")
+        yield partial(Stage, caption, None, None, first.policy, first.policy, lambda _: remark)
+        for number, (this, following) in enumerate(pairwise(chain([first], rounds, [None])), 1):
             assert this
-            if number == 1:
-                first = f"always {self.world.actions[0].name}"
-                first += (
-                    ", except where that would never end"
-                    if this.policy[self.standing].any()
-                    else ""
-                )
-                caption = f"Policy iteration starts from the first action: {first}."
-                explain = remark("Step forward to work out what this policy earns.")
-                yield partial(Stage, caption, None, None, this.policy, this.policy, explain)
             better = following.policy if following else this.policy
             marked = np.flatnonzero(self.standing & (this.policy != better)).tolist()
             yield partial(self._evaluation, number, this, marked, following is None)

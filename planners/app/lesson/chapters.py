@@ -8,7 +8,7 @@ import numpy as np
 import planners
 from gridworld_env import Action, BellmanGridEnv, load_world
 from planners.app.lesson.blocks import Chapter, Command, Figure, Working
-from planners.app.study.equation import worked_backup
+from planners.app.study.equation import Equation
 from planners.app.study.parameters import searchable
 from planners.app.study.worlds import env_of
 
@@ -35,10 +35,8 @@ def _listed(numbers: Any) -> str:
 
 def _working(state: int, values: Any, *actions: Action, **settings: Any) -> Working:
     env = BellmanGridEnv("lesson", **settings)
-    backup = worked_backup(env.world, planners.as_mdp(env), state, values, digits=3)
-    notes = ["as meant", "a slip", "a slip"]
-    lines = [backup.lines[action]._replace(arrivals=notes) for action in actions]
-    return Working(list(backup._replace(lines=lines).rows()))
+    backup = Equation(env.world, planners.as_mdp(env), state, values, digits=3)
+    return Working(list(backup.rows(actions, ["as meant", "a slip", "a slip"])))
 
 
 def _pit(policy: Any, **settings: Any) -> float:

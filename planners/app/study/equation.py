@@ -1,125 +1,86 @@
-"""Bellman's equation for a cell with the numbers filled in, as plain text or as LaTeX.
+"""Bellman's equation for a cell with the numbers filled in: as a table, as text or as LaTeX.
 
 The numbers have enough decimals for two things: each sum comes out right when it is done by hand,
 and an action that is better than another also looks better.
 """
 
+import math
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gridworld_env import World
-from planners.app.study.decimals import (
-    bracketed,
-    enough_places,
-    exact,
-    rounded,
-    usual_places,
-    written,
-)
-from planners.array_types import Floats, Ints, Mask
+from planners.array_types import Floats
 from planners.models.mdp import MDP
 from planners.ties import best_actions, rounding_error
 
+MOST_EXTRA_DECIMALS = 11  # with the usual four digits, this is as many as a float holds
 
-class Line(NamedTuple):
-    """One sum, such as an action's Q."""
-
-    action: str
-    terms: list[str]  # one for each outcome
-    arrivals: list[str]  # where each outcome leads
-    total: str
-    best: bool = False
+Outcome = tuple[int, float, bool]  # next state, reward, terminated
 
 
-class Backup(NamedTuple):
-    """A worked equation: a title, a line for each sum, and a conclusion."""
+class Decimals(NamedTuple):
+    """How numbers are rounded. Call it to write one."""
+
+    places: int
+    plain: bool = True  # if not, a number gets an exponent where that is shorter
+
+    @classmethod
+    def usual(cls, numbers: Sequence[float], digits: int = 4) -> Self:
+        """About `digits` significant digits for these numbers. A leading "0." counts as one."""
+        sizes = [abs(number) for number in numbers if math.isfinite(number)]
+        # One very bad action must not take the decimals from the others.
+        size = min(max(sizes, default=0), 10 * max(abs(max(numbers)), 1)) or 1
+        places = digits - 1 - math.floor(math.log10(size)) - (size < 1)
+        return cls(max(places, 0) if size < 1e6 else places, 1e-3 <= size < 1e6)
+
+    def raised(self, until: Callable[["Decimals"], bool]) -> "Decimals":
+        """The fewest decimals, and at least these, that pass a test."""
+        for extra in range(MOST_EXTRA_DECIMALS + 1):
+            decimals = Decimals(self.places + extra, self.plain)
+            if until(decimals):
+                break
+        return decimals
+
+    def round(self, number: float) -> float:
+        """Halves go away from zero, as they do by hand."""
+        scale = 10.0 ** min(self.places, 300)
+        size = (abs(number) * scale + (0.5 + 1e-9)) // 1 / scale
+        return math.copysign(size, number) if math.isfinite(size) else number
+
+    def __call__(self, number: float) -> str:
+        return format(self.round(number), f"z.{self.places}f" if self.plain else "z.15g")
+
+
+def bracketed(number: str) -> str:
+    """A written number, in brackets if it is negative, so that it can follow a sign."""
+    return f"({number})" if number[0] == "-" else number
+
+
+@cache
+def exact(number: float) -> str:
+    """A probability, a reward or a discount, with nothing rounded off. A third is "1/3"."""
+    text, fraction = f"{number:z.12g}", Fraction(number).limit_denominator(1000)
+    is_fraction = fraction.denominator > 1 and abs(fraction - number) < 1e-13 * abs(number)
+    return str(fraction) if len(text) > 12 and is_fraction else text
+
+
+class Table(NamedTuple):
+    """Some sums as the explorer shows them. A row has a name, then terms, and then their total."""
 
     title: str
-    lines: Sequence[Line] = ()  # empty if the title says why there is no equation
+    heads: Sequence[Sequence[str]] = ()  # the rows that stand above the sums
+    rows: Sequence[Sequence[str]] = ()
+    best: Sequence[int] = ()  # the rows to point out
     verdict: str = ""
 
-    def rows(self) -> Iterator[str]:
-        """The sums as aligned text, with a row for each term and for each total."""
-        margin = max(len(line.action) for line in self.lines) + 2
-        width = max(len(term) for line in self.lines for term in line.terms)
-        for line in self.lines:
-            head = f"{line.action} ="
-            for term, arrival in zip(line.terms, line.arrivals, strict=True):
-                yield f"{head:>{margin}} {term:<{width}}  {arrival}"
-                head = "+"
-            yield f"{'=':>{margin}} {line.total}"
 
-    def as_text(self) -> str:
-        """The whole equation, for a terminal."""
-        if not self.lines:
-            return self.title
-        return "\n".join([self.title, "", *self.rows(), "", self.verdict])
-
-    def as_latex(self) -> str:
-        """A paragraph and a display, for a document that uses amsmath."""
-        title, rows = self.title.replace("×", r"$\times$").replace("gamma", r"$\gamma$"), []
-        if not self.lines:
-            return title
-        for line in self.lines:
-            head, total = rf"Q(\text{{{line.action}}}) &=", _math(line.total)
-            for term, arrival in zip(line.terms, line.arrivals, strict=True):
-                rows.append(rf"{head} {_math(term)} && \text{{{arrival}}}")
-                head = r"&\quad +"
-            rows.append(rf"&= \mathbf{{{total}}}" if line.best else f"&= {total}")
-        display = r"{\allowdisplaybreaks\begin{align*}", " \\\\\n".join(rows), r"\end{align*}}"
-        return "\n".join([title.replace(" Q ", " $Q$ "), *display, f"${_math(self.verdict)}$"])
-
-
-class Draft(NamedTuple):
-    """A `Backup` in two parts: a form that stays the same, and what changes from step to step.
-
-    A page holds every cell's equation at every step, and stays small by storing each form once.
-
-    Attributes:
-        form: The title and the lines, with blanks such as `{0}`.
-        verdict: The conclusion, with the same blanks.
-        best: The indices of the best lines, as a string of digits.
-        numbers: What goes into the blanks.
-    """
-
-    form: Backup
-    verdict: str = ""
-    best: str = ""
-    numbers: Sequence[str] = ()
-
-    def filled(self) -> Backup:
-        """The equation with its numbers."""
-        if not self.numbers:
-            return self.form._replace(verdict=self.verdict)
-        lines = [
-            line._replace(
-                terms=[term.format(*self.numbers) for term in line.terms],
-                total=line.total.format(*self.numbers),
-                best=str(index) in self.best,
-            )
-            for index, line in enumerate(self.form.lines)
-        ]
-        return Backup(self.form.title, lines, self.verdict.format(*self.numbers))
-
-
-def worked_backup(
-    world: World,
-    mdp: MDP,
-    state: int,
-    basis: Floats,
-    swept: bool = False,
-    taken: ArrayLike | None = None,
-    digits: int = 4,
-    *,
-    decimals: int | None = None,
-    error: float = 0.0,
-) -> Backup:
-    """Work out one cell's Q for each action, and then its value.
+class Equation:
+    """One cell's Q for each action, and then its value.
 
     Args:
         world: The grid.
@@ -132,101 +93,159 @@ def worked_backup(
         digits: The least count of significant digits in the totals.
         decimals: The exact count of decimals in the totals, in place of `digits`.
         error: How far `basis` may be off. Actions that differ by less than twice this are tied.
-    """
-    policy = None if taken is None else np.array([taken])
-    equations = Equations(world, mdp, [state], swept)
-    (draft,) = equations.drafts(basis, policy, error=error, digits=digits, decimals=decimals)
-    return draft.filled()
-
-
-class Equations:
-    """The equations of several cells, ready to be filled in from any table of values.
-
-    A cell's blanks are numbered in this order: the Q of each action, the values that those sums
-    use, and then any numbers that only the conclusion needs.
+        improved: The action that policy iteration takes next, in place of `taken`.
     """
 
-    def __init__(self, world: World, mdp: MDP, states: Sequence[int], swept: bool = False) -> None:
-        self._states, self._names = np.array(states), tuple(each.name for each in world.actions)
-        outcomes = [[mdp.outcomes(s, action) for action in range(world.moves)] for s in states]
-        # The next states whose values each cell's sums use.
-        self._used = [
-            sorted({after for each in cell for _, after, _, ended in each if not ended})
-            for cell in outcomes
-        ]
-        width = max(map(len, self._used))
-        self._next_states = np.array([[*used, *[0] * width][:width] for used in self._used], int)
-        # Q = rewards + weights @ values of the next states
-        self._rewards = np.zeros((len(states), world.moves))
-        self._weights = np.zeros((len(states), world.moves, width))
-        self._forms = []
-        for index, (state, cell, used) in enumerate(zip(states, outcomes, self._used, strict=True)):
-            for action, each in enumerate(cell):
-                for probability, after, reward, ended in each:
-                    self._rewards[index, action] += probability * reward
-                    if not ended:
-                        self._weights[index, action, used.index(after)] += probability * world.gamma
-            self._forms.append(_form(world, state, cell, used, swept))
-
-    def drafts(
+    def __init__(
         self,
+        world: World,
+        mdp: MDP,
+        state: int,
         basis: Floats,
-        taken: Ints | Floats | None = None,
-        improved: Ints | None = None,
-        error: Floats | float = 0.0,
+        swept: bool = False,
+        taken: Any = None,
         digits: int = 4,
+        *,
         decimals: int | None = None,
-    ) -> list[Draft]:
-        """Each cell's equation. The arguments are as `worked_backup` takes them.
+        error: float = 0.0,
+        improved: int | None = None,
+    ) -> None:
+        self._world, self._state, self._basis = world, int(state), basis
+        self._remark, self._improved = _remark(world, self._state), improved
+        when = ", from the sweep before" if swept else ""
+        rule = f"Q = sum of  probability × (reward + gamma × value of where it leads{when})"
+        self._title = f"Cell {divmod(self._state, world.shape[1])}:  {rule}"
+        self._names = [action.name for action in world.actions]
+        self._actions = [
+            [(outcome[0], outcome[1:]) for outcome in mdp.outcomes(state, action)]
+            for action in range(world.moves)
+        ]
+        self._outcomes = dict.fromkeys(outcome for each in self._actions for _, outcome in each)
+        probs = [] if taken is None else taken if np.ndim(taken) else np.eye(world.moves)[taken]
+        self._probs = {action: float(p) for action, p in enumerate(probs) if p}
+        self._q = self._sums(self._worths(float))
+        error = max(error, rounding_error(basis)[state])
+        self._best = best_actions(np.array([self._q]), np.array([error]))[0].tolist()
+        if improved is not None and improved != taken:
+            self._best[taken] = False
+        usual = Decimals.usual(self._q, digits)
+        self._total = usual.raised(self._is_clear) if decimals is None else Decimals(decimals)
+        self._value = self._total.raised(lambda each: self._adds_up(self._worths(each.round)))
 
-        `taken` and an array of `error` have a row for each of these cells. So does `improved`,
-        which is the action that policy iteration takes next, in place of `taken`.
+    def _worths(self, rounded: Callable[[float], float]) -> dict[Outcome, float]:
+        """Reward + gamma × value for each outcome, from rounded values."""
+        worths, gamma = {}, self._world.gamma
+        for outcome in self._outcomes:
+            next_state, worths[outcome], terminated = outcome
+            if gamma and not terminated:  # a value that does not count may be infinite
+                worths[outcome] += gamma * rounded(self._basis.item(next_state))
+        return worths
+
+    def _sums(self, worths: dict[Outcome, float]) -> list[float]:
+        return [sum(p * worths[outcome] for p, outcome in each) for each in self._actions]
+
+    def _mean(self, q: Sequence[float]) -> float:
+        return sum(p * q[action] for action, p in self._probs.items())
+
+    def _adds_up(self, worths: dict[Outcome, float]) -> bool:
+        rounded = self._total.round
+        return [*map(rounded, self._sums(worths))] == [*map(rounded, self._q)]
+
+    def _is_clear(self, decimals: Decimals) -> bool:
+        """Whether no worse action looks like the best, and a policy's mean adds up."""
+        q = [*map(decimals.round, self._q)]
+        differs = all(best or total < max(q) for total, best in zip(q, self._best, strict=True))
+        return differs and decimals.round(self._mean(q)) == decimals.round(self._mean(self._q))
+
+    def _worth(self, outcome: Outcome) -> str:
+        next_state, reward, terminated = outcome
+        value = bracketed(self._value(self._basis.item(next_state)))
+        return exact(reward) + ("" if terminated else f" + {exact(self._world.gamma)} × {value}")
+
+    def _arrival(self, outcome: Outcome) -> str:
+        ends = self._world.cell(self._state).ending
+        return "ends" if ends else f"to {place(self._world, outcome[0])}"
+
+    def _verdict(self) -> str:
+        names, improved = self._names, self._improved
+        totals = [self._total(q) for q in self._q]
+        maximum = f"max({', '.join(totals)}) = {self._total(max(self._q))}"
+        if not self._probs:
+            return f"V = {maximum}"
+        if len(self._probs) > 1:
+            terms = (f"{exact(p)} × {bracketed(totals[each])}" for each, p in self._probs.items())
+            mean = self._total(self._mean(self._q))
+            return f"V = {' + '.join(terms)} = {mean} under this policy;  {maximum}"
+        (taken,) = self._probs
+        q = [f"Q({name}) = {total}" for name, total in zip(names, totals, strict=True)]
+        if improved is None:
+            return f"V = {q[taken]} under this policy;  {maximum}"
+        if improved == taken:
+            return f"The action stays {names[taken]}, since no other beats {q[taken]}."
+        change = f"The action changes from {names[taken]} to {names[improved]}"
+        return f"{change}, since {q[improved]} beats {q[taken]}."
+
+    def _terms(self, action: int) -> Iterator[tuple[str, str]]:
+        """A term for each of an action's outcomes, and where that outcome leads."""
+        for probability, outcome in self._actions[action]:
+            yield f"{exact(probability)} × ({self._worth(outcome)})", self._arrival(outcome)
+
+    def rows(self, actions: Sequence[int] = (), notes: Sequence[str] = ()) -> Iterator[str]:
+        """The sums as aligned text, with a row for each term and for each total.
+
+        Args:
+            actions: The actions to write. By default all are written.
+            notes: Words for each outcome in turn, in place of where it leads.
         """
-        values = basis[self._next_states]
-        q = self._q(values)
-        best = best_actions(q, np.maximum(error, rounding_error(basis)[self._states]))
-        if improved is not None:
-            changed = np.flatnonzero(improved != taken)
-            best[changed, np.asarray(taken)[changed]] = False
-        probs = taken if taken is not None and taken.ndim == 2 else None
+        sums = {action: [*self._terms(action)] for action in actions or range(len(self._q))}
+        margin = max(len(self._names[action]) for action in sums) + 2
+        width = max(len(term) for terms in sums.values() for term, _ in terms)
+        for action, terms in sums.items():
+            for index, (term, arrival) in enumerate(terms):
+                head = "+" if index else f"{self._names[action]} ="
+                yield f"{head:>{margin}} {term:<{width}}  {notes[index] if notes else arrival}"
+            yield f"{'=':>{margin}} {self._total(self._q[action])}"
 
-        if decimals is None:
-            usual, plain = usual_places(q, digits)
-            places = enough_places(usual, partial(_unclear, q, best, probs))
-        else:
-            places, plain = np.full(len(q), decimals), np.ones(len(q), bool)
+    def as_text(self) -> str:
+        """The whole equation, for a terminal."""
+        return self._remark or "\n".join([self._title, "", *self.rows(), "", self._verdict()])
 
-        def wrong_by_hand(value_places: Ints) -> Mask:
-            by_hand = self._q(rounded(values, value_places))
-            return np.asarray((rounded(by_hand, places) != rounded(q, places)).any(axis=1))
+    def as_latex(self) -> str:
+        """A paragraph and a display, for a document that uses amsmath."""
+        title, rows = self._title.replace("×", r"$\times$").replace("gamma", r"$\gamma$"), []
+        for action, name in enumerate(self._names):
+            head, total = rf"Q(\text{{{name}}}) &=", _math(self._total(self._q[action]))
+            for term, arrival in self._terms(action):
+                rows.append(rf"{head} {_math(term)} && \text{{{arrival}}}")
+                head = r"&\quad +"
+            rows.append(rf"&= \mathbf{{{total}}}" if self._best[action] else f"&= {total}")
+        display = r"{\allowdisplaybreaks\begin{align*}", " \\\\\n".join(rows), r"\end{align*}}"
+        parts = title.replace(" Q ", " $Q$ "), *display, f"${_math(self._verdict())}$"
+        return self._remark or "\n".join(parts)
 
-        written_totals = written(q, places, plain)
-        written_values = written(values, enough_places(places, wrong_by_hand), plain)
-        means = [] if probs is None else written(_mean(probs, q), places, plain)
-        actions = [None] * len(q) if taken is None else taken.tolist()
-        next_actions = [None] * len(q) if improved is None else improved.tolist()
-        tops, ties = q.argmax(axis=1).tolist(), (best @ (1 << np.arange(q.shape[1]))).tolist()
-        drafts = []
-        for index, form in enumerate(self._forms):
-            if not form.lines:
-                drafts.append(Draft(form))
-                continue
-            used, action = len(self._used[index]), actions[index]
-            numbers = [*written_totals[index], *map(bracketed, written_values[index][:used])]
-            if probs is None:
-                verdict = _verdict(self._names, tops[index], action, next_actions[index])
-            else:
-                verdict = _mean_verdict(
-                    self._names, tops[index], probs[index].tolist(), len(numbers)
-                )
-                numbers += [*means[index], *map(bracketed, written_totals[index])]
-            drafts.append(Draft(form, verdict, _digits_of(ties[index]), numbers))
-        return drafts
-
-    def _q(self, values: Floats) -> Floats:
-        used = np.where(self._weights > 0, values[:, None], 0.0)  # an unused value may be infinite
-        q: Floats = self._rewards + (self._weights * used).sum(axis=2)
-        return q
+    def as_table(self) -> Table:
+        """A row for each action, and a column for each outcome, whose head works out its worth."""
+        if self._remark:
+            return Table(self._remark)
+        worths = self._worths(self._value.round)
+        write = self._total.raised(
+            lambda each: self._adds_up({key: each.round(n) for key, n in worths.items()})
+        )
+        heads = [
+            ["", *map(self._arrival, worths), ""],
+            ["", *map(self._worth, worths), ""],
+            ["", *(f"= {write(worth)}" for worth in worths.values()), "Q"],
+        ]
+        rows = []
+        for name, outcomes, q in zip(self._names, self._actions, self._q, strict=True):
+            cells = [""] * len(worths)
+            for column, (outcome, worth) in enumerate(worths.items()):
+                if probability := sum(p for p, own in outcomes if own == outcome):
+                    sign = "+ " if any(cells) else ""
+                    cells[column] = f"{sign}{exact(probability)} × {bracketed(write(worth))}"
+            rows.append([name, *cells, f"= {self._total(q)}"])
+        best = [action for action, is_best in enumerate(self._best) if is_best]
+        return Table(self._title, heads, rows, best, self._verdict())
 
 
 def place(world: World, state: int) -> str:
@@ -234,86 +253,17 @@ def place(world: World, state: int) -> str:
     return "{},{}".format(*divmod(state, world.shape[1]))
 
 
-def _form(
-    world: World,
-    state: int,
-    outcomes: list[list[tuple[float, int, float, bool]]],
-    used: list[int],
-    swept: bool,
-) -> Backup:
-    """A cell's equation with blanks, or a sentence if no agent ever acts there."""
-    cell, name = world.cell(state), f"Cell {divmod(int(state), world.shape[1])}"
+def _remark(world: World, state: int) -> str:
+    """Why a cell has no equation, if no agent ever acts there."""
+    cell, name = world.cell(state), f"Cell {divmod(state, world.shape[1])}"
     if cell.wall:
-        return Backup(f"{name} is a wall: nothing enters it.")
+        return f"{name} is a wall: nothing enters it."
     if cell.ending and world.reward_on == "entry":
-        return Backup(f"{name} is a {cell.ending}: it pays on entry, and is then worth 0.")
+        return f"{name} is a {cell.ending}: it pays on entry, and is then worth 0."
     if not cell.ending and not world.holds(cell):
         target = divmod(world.teleports[cell], world.shape[1])
-        return Backup(f"{name} sends the agent straight on to {target}: it never stands here.")
-
-    lines = []
-    for action, each in enumerate(outcomes):
-        terms, arrivals = [], []
-        for probability, after, reward, ended in each:
-            blank = "" if ended else _blank(world.moves + used.index(after))
-            later = blank and f" + {exact(world.gamma)} × {blank}"
-            terms.append(f"{exact(probability)} × ({exact(reward)}{later})")
-            arrivals.append("ends" if cell.ending else f"to {place(world, after)}")
-        lines.append(Line(world.actions[action].name, terms, arrivals, _blank(action)))
-    when = ", from the sweep before" if swept else ""
-    rule = f"Q = sum of  probability × (reward + gamma × value of where it leads{when})"
-    return Backup(f"{name}:  {rule}", lines)
-
-
-def _blank(index: int) -> str:
-    return f"{{{index}}}"
-
-
-@cache
-def _digits_of(bits: int) -> str:
-    return "".join(str(index) for index in range(bits.bit_length()) if bits >> index & 1)
-
-
-@cache
-def _verdict(names: tuple[str, ...], top: int, taken: int | None, improved: int | None) -> str:
-    def q_of(action: int) -> str:
-        return f"Q({names[action]}) = {_blank(action)}"
-
-    if taken is None:
-        return f"V = {_maximum(names, top)}"
-    if improved is None:
-        return f"V = {q_of(taken)} under this policy;  {_maximum(names, top)}"
-    if improved == taken:
-        return f"The action stays {names[taken]}, since no other beats {q_of(taken)}."
-    change = f"The action changes from {names[taken]} to {names[improved]}"
-    return f"{change}, since {q_of(improved)} beats {q_of(taken)}."
-
-
-def _mean_verdict(names: tuple[str, ...], top: int, probs: list[float], first: int) -> str:
-    """For a policy that samples. Blank `first` is the mean, and the actions' Q follow it."""
-    terms = (f"{exact(p)} × {_blank(first + 1 + action)}" for action, p in enumerate(probs) if p)
-    used = [action for action, probability in enumerate(probs) if probability]
-    if len(used) == 1:
-        return _verdict(names, top, used[0], None)
-    return f"V = {' + '.join(terms)} = {_blank(first)} under this policy;  {_maximum(names, top)}"
-
-
-def _maximum(names: tuple[str, ...], top: int) -> str:
-    return f"max({', '.join(map(_blank, range(len(names))))}) = {_blank(top)}"
-
-
-def _mean(probs: Floats | Ints, q: Floats) -> Floats:
-    mean: Floats = (probs * np.where(probs > 0, q, 0.0)).sum(axis=1, keepdims=True)
-    return mean
-
-
-def _unclear(q: Floats, best: Mask, probs: Floats | Ints | None, places: Ints) -> Mask:
-    """The cells in which a worse action would look like the best, or a mean would not add up."""
-    totals = rounded(q, places)
-    unclear: Mask = ((totals == totals.max(axis=1, keepdims=True)) & ~best).any(axis=1)
-    if probs is not None:
-        unclear |= (rounded(_mean(probs, totals), places) != rounded(_mean(probs, q), places))[:, 0]
-    return unclear
+        return f"{name} sends the agent straight on to {target}: it never stands here."
+    return ""
 
 
 _LATEX = {

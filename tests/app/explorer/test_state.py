@@ -1,6 +1,8 @@
 """The explorer's state, driven through the controls that every front end shares."""
 
 import re
+from decimal import Decimal
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pytest
 
 import planners
 from gridworld_env import BellmanGridEnv, load_world
-from gridworld_env.render.marks import Lines, Text
+from gridworld_env.render.marks import Lines, Texts
 from planners.app.explorer import controls, stages
 from planners.app.explorer.chart import COLOURS, charts
 from planners.app.explorer.session import Session
@@ -112,10 +114,10 @@ def test_with_no_discount_the_first_policy_is_made_to_end():
 def test_a_very_poor_first_policy_does_not_flatten_the_later_colours():
     user = User("cliff", gamma=0.999, slip=0.1)
     user.press("i", ".")
-    assert user.shown().scale.knots[0] < -900
+    assert user.shown().scale.low < -900
     user.press("space")
     user.wait()
-    assert user.shown().scale.knots[0] > -30
+    assert user.shown().scale.low > -30
 
 
 def test_visits_are_those_of_the_arrows_that_are_drawn():
@@ -167,7 +169,7 @@ def test_keys_steer_by_the_moves_that_the_world_has(moves, arrivals):
         user = User("..G/.S./...", slip=0, moves=moves)
         user.press(key)
         assert (user.agent and user.agent.state) == arrival
-    assert len(user.working().lines) == moves
+    assert len(user.working().rows) == moves
 
 
 @pytest.mark.parametrize("text", ["1.5", "high", "", "nan", "1/0"])
@@ -280,9 +282,10 @@ def test_each_update_of_q_learning_is_shown_with_its_numbers():
     assert (user.agent.state, user.stage.q[0, 2]) == (0, -0.1)
     controls.enter(user, "alpha", "0.2")
     user.press("right")
-    target, new = user.working().lines
-    assert (target.terms, target.total) == (["-0.2 + 0.9 × 0.500"], "0.250")
-    assert (new.terms, new.total) == (["-0.100 + 0.2 × (0.250 - (-0.100))"], "-0.030")
+    assert user.working().rows == [
+        ["target, with best Q in 0,1", "-0.2 + 0.9 × 0.500", "= 0.250"],
+        ["new Q, right in 0,0", "-0.100 + 0.2 × (0.250 - (-0.100))", "= -0.030"],
+    ]
     assert (user.stage.q[0, 2], user.stage.marked) == (pytest.approx(-0.03), [0])
 
 
@@ -297,23 +300,95 @@ def test_each_update_of_q_learning_is_shown_with_its_numbers():
     ],
     ids=str,
 )
-def test_every_learners_updates_add_up(name, options):
-    user, labels = User("classic", gamma=0.9), set()
+@pytest.mark.parametrize(("world", "alpha"), [("classic", "0.5"), ("cliff", "1/3")])
+def test_every_line_of_every_learner_adds_up_and_leads_to_the_grid(name, options, world, alpha):
+    user, causes = User(world, gamma=0.9), set()
     user.press(controls.MODE_KEYS[name])
+    controls.enter(user, "alpha", alpha)
     for option, value in options.items():
         user.set_option(option, value)
-    for step in range(30):
-        controls.select(user, step % 12)
+    for _ in range(30):
         user.press(".")
-        for line in user.working().lines:
-            labels.add(line.action)
-            sum_of_terms = eval(line.terms[0].replace("×", "*").replace("^", "**"))
-            last_digit = 10.0 ** -len(line.total.partition(".")[2])
-            # The step's own update is right to the last digit; the sum of many rewards is rounded.
-            exactly = line.action.startswith(("target", "new")) and options != {"n": 6}
-            assert abs(sum_of_terms - float(line.total)) < (0.5001 if exactly else 2) * last_digit
-    assert ("target" in labels) == ("alpha" in LEARNERS[name].rates)
-    assert ("planned" in labels, "by trace" in labels) == (name == "dyna_q", "trace" in options)
+        stage = user.stage
+        for state in {*stage.marked, *stage.planned, *np.flatnonzero(stage.visits)}:
+            latest = {}
+            for label, terms, total in stage.explain(int(state)).rows:
+                causes.add(label.split()[0].strip(","))
+                exactly = re.sub(r"[\d.]+(e[-+]\d+)?", r"Fraction('\g<0>')", terms)
+                by_hand = eval(exactly.replace("×", "*").replace("^", "**"), {"Fraction": Fraction})
+                half_a_digit = Fraction(10) ** Decimal(total[2:]).as_tuple().exponent / 2
+                assert abs(by_hand - Fraction(total[2:])) <= half_a_digit, (terms, total)
+                if not label.startswith("target"):
+                    entry = re.search(r"(?:, (\w+))? in (\d+),(\d+)", label).groups()
+                    latest[entry] = float(total[2:]), float(half_a_digit) * 1.001
+            for (action, row, col), (total, slack) in latest.items():
+                cell = user.world.state((int(row), int(col)))
+                actions = [each.name for each in user.world.actions]
+                number = stage.q[cell, actions.index(action)] if action else stage.values[cell]
+                assert total == pytest.approx(number, abs=slack)
+    assert ("target" in causes) == ("alpha" in LEARNERS[name].rates)
+    assert ("planned" in causes, "by" in causes) == (name == "dyna_q", "trace" in options)
+
+
+def test_dyna_shows_each_planned_update_or_else_the_last():
+    user = User("cliff")
+    user.press("9", "up")
+    totals = [float(row[-1][2:]) for row in user.working().rows[1:]]
+    assert totals == pytest.approx([0.5**n - 1 for n in range(1, 7)], abs=0.00051)
+    user.press("r")
+    controls.enter(user, "planning", "8")
+    user.press("up")
+    assert user.working().rows[2:] == [
+        ["last planned, up in 3,0", "-0.996 + 0.5 × (-1.000 - (-0.996))", "= -0.998"]
+    ]
+
+
+def test_double_q_learning_says_that_the_grid_is_a_mean():
+    user = User("cliff")
+    user.press("8", "up")
+    assert "mean of its two tables" in user.stage.caption
+    assert user.working().rows[-1][1:] == ["(-0.500 + 0.000) / 2", "= -0.250"]
+
+
+def test_the_learned_model_says_when_it_was_solved_again():
+    user, said = User("cliff"), set()
+    user.press("b")
+    for _ in range(12):
+        before = user.stage.q
+        user.press(".")
+        said.add(solved := "solved its model again" in user.notice)
+        assert solved or np.array_equal(before, user.stage.q)
+    assert said == {True, False}
+
+
+@pytest.mark.parametrize("key", "vi")
+def test_play_at_the_last_step_begins_again(key):
+    user = User("intro")
+    user.press(key, "space")
+    user.wait()
+    user.press("space")
+    assert (user.playing, user.stage.number) == (True, 0)
+
+
+def test_a_gamma_near_1_is_not_shown_as_1():
+    groups = controls.controls(User("intro", gamma=0.9999999))
+    assert [each.text for each in groups if getattr(each, "name", "") == "gamma"] == ["0.9999999"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "shown", "hidden"),
+    [
+        ("o", {"Watch it act", "gamma"}, {"Next", "epsilon", "Remove", "reward of new goals"}),
+        ("v", {"Back", "Next"}, {"Reset", "+100"}),
+        ("qg", {"Reset", "+100", "epsilon", "reward of new goals"}, {"Back", "Watch it act"}),
+    ],
+)
+def test_only_the_controls_of_the_present_mode_are_shown(keys, shown, hidden):
+    user = User("intro")
+    user.press(*keys)
+    groups = [group for group in controls.controls(user) if group.place != "hidden"]
+    labels = {each.label for group in groups for each in getattr(group, "buttons", [group])}
+    assert (labels >= shown, labels & hidden) == (True, set())
 
 
 def test_a_trace_carries_an_error_back_along_the_episode():
@@ -323,12 +398,11 @@ def test_a_trace_carries_an_error_back_along_the_episode():
     user.press("right", "right", "right")
     assert user.stage.traces.tolist() == [0.25, 0.5, 1, 0]
     assert user.stage.values.tolist() == [0.125, 0.25, 0.5, 0]
-    assert user.working().lines[-1][:4] == (
-        "by trace",
-        ["0.000 + 0.5 × 0.25 × 1.000"],
-        ["(in 0,0)"],
-        "0.125",
-    )
+    assert user.working().rows[-1] == [
+        "by trace in 0,0",
+        "0.000 + 0.5 × 0.250 × (1.000 - 0.000)",
+        "= 0.125",
+    ]
 
 
 def test_options_that_do_not_go_together_change_nothing():
@@ -376,14 +450,16 @@ def test_the_chart_draws_each_episode_at_its_height():
     user = User("intro")
     user.press("q", "up")
     run = user.runs["q_learning"]
-    run.rewards, run.errors = [-4.0, 0.0, -2.0], [np.inf, 3.0, 0.0]
-    marks = [m for chart in charts(user.runs, False) for m in chart.marks((0, 0, 300, 200), 12)]
+    run.rewards, run.errors = [-4.0, 0.0, -5.0], [np.inf, 3.0, 0.0]
+    drawn = charts(user.runs, False)
+    assert drawn[0].series["q_learning"].tolist() == [-4, -2, -3]  # the mean that its title names
+    marks = [mark for chart in drawn for mark in chart.marks((0, 0, 300, 200), 12)]
     rewards, regrets = (
-        mark.ends[::2, 0, 1]
+        mark.ends[:, 1, 1]
         for mark in marks
         if isinstance(mark, Lines) and mark.colour == COLOURS["q_learning"]
     )
-    labels = [(mark.words, mark.y) for mark in marks if isinstance(mark, Text)]
-    assert {("−4", rewards[0]), ("0", rewards[1])} <= set(labels)
-    assert rewards[1] < rewards[2] == rewards[:2].mean()
-    assert set(zip(["inf", "3", "0"], regrets, strict=True)) <= set(labels)
+    labels = {(mark.words[0], mark.places[0, 1]) for mark in marks if isinstance(mark, Texts)}
+    assert {("−4", rewards[0]), ("−2", rewards[1])} <= labels
+    assert rewards[1] < rewards[2] == pytest.approx(rewards[:2].mean())
+    assert set(zip(["inf", "3", "0"], regrets, strict=True)) <= labels

@@ -9,10 +9,10 @@ from pygame.event import Event
 from gridworld_env import load_world
 from gridworld_env.render import palette
 from planners.app.explorer.chart import COLOURS
-from planners.app.explorer.stages import MARKED, PLANNED
+from planners.app.explorer.stages import PLANNED
 from planners.app.explorer.window import Explorer
 
-VALUE_RAMP = palette.ramp(palette.COLOUR.values)
+THEME = palette.COLOUR
 
 
 class Driver:
@@ -40,7 +40,7 @@ class Driver:
         self.send(Event(pygame.MOUSEBUTTONUP, button=1, pos=point))
 
     def cell(self, state):
-        return tuple(map(int, self.app.canvas.view.centre(state)))
+        return tuple(map(int, self.app.canvas.view.centres(state)[0]))
 
     def colour(self, state, across=0.4):
         x, y = self.cell(state)
@@ -51,7 +51,10 @@ class Driver:
         return pygame.image.tobytes(surface.subsurface(area or surface.get_rect()), "RGB")
 
     def answer(self, label):
-        self.click(next(b for b in self.question.actions if b.text == label).rect.center)
+        self.click(self.question.targets[label][0].center)
+
+    def control(self, name):
+        return self.app.panel.targets[name][0]
 
     @property
     def question(self):
@@ -71,8 +74,8 @@ def closed_afterwards(tmp_path, monkeypatch):
 
 def test_the_grid_is_painted_with_each_cell_in_its_colour():
     user = Driver("classic")
-    assert [user.colour(state) for state in (5, 3, 7)] == [palette.WALL, palette.GOAL, palette.PIT]
-    assert [list(user.colour(2)), list(user.colour(11))] == VALUE_RAMP[[255, 0]].tolist()
+    assert [user.colour(state) for state in (5, 3, 7)] == [THEME.wall, THEME.goal, THEME.pit]
+    assert user.colour(2) == THEME.values.stops[-1] != user.colour(11)
 
 
 @pytest.mark.parametrize(("world", "moves"), [("windy", 9), ("scatter:60", 4)])
@@ -90,22 +93,23 @@ def test_every_view_of_every_mode_differs(world, moves):
 def test_the_cells_that_will_change_are_outlined():
     user = Driver("S..G", slip=0, living_reward=0)
     user.press("i", ".")
-    assert [user.colour(state, -0.48) == MARKED for state in (1, 2)] == [False, True]
+    assert [user.colour(state, -0.48) == palette.ALERT for state in (1, 2)] == [False, True]
 
 
 def test_traces_and_planning_steps_are_outlined():
     def framed(colour):
-        return [user.colour(state, -0.48) == colour for state in (1, 2, 3)]
+        edge = [-0.48 + 0.005 * step for step in range(20)]
+        return [colour in [user.colour(state, at) for at in edge] for state in (0, 1, 2, 3)]
 
     user = Driver("S....G", slip=0)
     user.press("l")
-    user.click(user.app.panel.track("trace").midright)
+    user.click(user.control("trace slider").move(-1, 0).midright)
     user.press("right", "right", "right")
-    assert framed(MARKED) == [True, True, False]
+    assert framed(palette.ALERT) == [True, True, True, False]
     user.press("9")
     user.session.set_option("planning", 50)
     user.press("right", "right", "right")
-    assert framed(PLANNED) == [True, False, False]
+    assert framed(PLANNED) == [True, True, True, False]  # also inside the frame of the step itself
 
 
 def test_shift_and_an_arrow_selects_and_does_not_paint():
@@ -119,14 +123,14 @@ def test_the_agent_is_drawn_where_it_was_steered():
     user = Driver("S..G", slip=0)
     user.press("right", "right")
     user.app.frame([], 1)
-    assert [user.colour(state, 0) == palette.AGENT for state in range(3)] == [False, False, True]
+    assert [user.colour(state, 0) == palette.GOLD for state in range(3)] == [False, False, True]
 
 
 def test_learning_draws_its_chart():
     user = Driver("intro")
     user.press("l")
     assert bytes(COLOURS["sarsa"]) not in user.pixels(250, 500, 550, 100)
-    user.click(user.app.panel.buttons["t"].rect.center)
+    user.click(user.control("t").center)
     while user.session.skipping:
         user.send()
     assert bytes(COLOURS["sarsa"]) in user.pixels(250, 500, 550, 100)
@@ -138,10 +142,9 @@ def test_all_fits_a_small_window_and_grows_with_a_large_one():
     for size in (780, 540), (1920, 1080):
         pygame.display.set_mode(size)
         user.send()
-        panel = user.app.panel
-        for widgets in panel.buttons, panel.sliders, panel.entries:
-            assert all(panel.area.contains(widget.rect) for widget in widgets.values())
-        sizes.append((panel.font, user.app.canvas.view.cell))
+        panel = pygame.Rect(0, 0, user.app.canvas.area.left, size[1])
+        assert all(panel.contains(place) for place, _ in user.app.panel.targets.values())
+        sizes.append((user.control("gamma").height, user.app.canvas.view.cell))
     assert [large > 1.8 * small for small, large in zip(*sizes, strict=True)] == [True, True]
 
 
@@ -155,31 +158,41 @@ def test_a_click_shows_that_cells_equation():
 
 def test_sliders_solve_again_and_explain_the_impossible():
     user = Driver("classic")
-    track = user.app.panel.track("living_reward")
+    track = user.control("living_reward slider").inflate(-2, 0)
     user.click(track.midright)
     assert "earns without end" in user.session.shown().caption
-    user.click(track.midleft)
+    user.click(track.center, track.move(-50, 90).midleft)
     assert user.session.world.living_reward == -2
     assert user.session.shown().stage.values[8] < -5
 
 
 def test_the_wheel_moves_one_slider_by_a_notch(monkeypatch):
     user = Driver("intro")
-    monkeypatch.setattr(pygame.mouse, "get_pos", lambda: user.app.panel.track("gamma").midbottom)
+    slider = user.control("gamma slider")
+    monkeypatch.setattr(pygame.mouse, "get_pos", lambda: slider.center)
     user.send(Event(pygame.MOUSEWHEEL, x=0, y=2))
     assert (user.session.world.gamma, user.session.world.slip.total) == (0.902, 0.2)
 
 
 def test_a_value_is_typed_without_pressing_the_buttons_of_its_keys():
     user = Driver("classic")
-    entry = user.app.panel.entries["gamma"]
     for text, key in ("0.25", "return"), ("0.3", "escape"):
-        user.click(entry.rect.center)
+        user.click(user.control("gamma").center)
         user.type(text)
         user.press(key)
-        assert (user.session.world.gamma, entry.get_text()) == (0.25, "0.25")
+        assert user.session.world.gamma == 0.25
     assert (user.session.mode, user.session.view) == ("optimal", "values")
-    assert user.app.panel.sliders["gamma"].get_current_value() == 250
+
+
+def test_an_algorithm_is_chosen_from_one_list():
+    user = Driver("classic")
+    assert "q" not in user.app.panel.targets
+    user.click(user.control("Algorithm").center)
+    user.click(user.control("q").center)
+    assert (user.session.mode, "q" in user.app.panel.targets) == ("q_learning", False)
+    user.click(user.control("Algorithm").center)
+    user.click(user.cell(0))  # this only closes the list
+    assert (user.session.selected, "q" in user.app.panel.targets) == (8, False)
 
 
 def test_painting_and_undoing():
@@ -189,7 +202,8 @@ def test_painting_and_undoing():
     assert user.map == "S...####...G"
     user.click(user.cell(0))
     assert "start" in user.session.notice
-    user.click(user.app.panel.buttons["s"].rect.center)
+    user.click(user.control("Brush").center)
+    user.click(user.control("s").center)
     user.click(user.cell(9))
     assert user.map == "....####.S.G"
     user.press("z", "z")
@@ -217,7 +231,7 @@ def test_edits_are_never_dropped_without_a_question():
     user.send(Event(pygame.QUIT))
     user.press("return")
     for name, problem in ("nowhere/a", "no folder"), ("x" * 300, "long"), ("intro-1", "exists"):
-        user.question.entry.set_text(name)
+        user.question.entry.line.set_text(name)
         user.press("return")
         assert problem in user.question.words
     user.answer("Rename")

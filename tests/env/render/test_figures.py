@@ -13,8 +13,8 @@ from gridworld_env import Panel, plot, save_animation, save_figure
 from gridworld_env.render import palette
 from gridworld_env.render.page import Page
 
-VALUE_RAMP = palette.ramp(palette.COLOUR.values)
-SWEEPS = [Panel.of("S.", values, heading="$x_1$") for values in ([0, 1], [1, 2], [1, 4])]
+VALUE_RAMP = palette.shades(palette.COLOUR.values)
+SWEEPS = [Panel.of("S.", values, heading="$x_1$") for values in ([0, 1], [1, 2], [1, -2])]
 
 
 def test_a_plot_counts_cells_and_scales_its_text():
@@ -25,7 +25,7 @@ def test_a_plot_counts_cells_and_scales_its_text():
         assert plot("S../.#.", values=[0, 1, 2, 3, 4, 5], limits=(-5, 5), ax=ax) is ax
         canvas.draw()
         pixels = np.asarray(canvas.buffer_rgba())[::-1, :, :3]
-        for cell, colour in ((1.3, 1.3), palette.WALL), ((0.3, 0.3), VALUE_RAMP[127]):
+        for cell, colour in ((1.3, 1.3), palette.COLOUR.wall), ((0.3, 0.3), VALUE_RAMP[127]):
             x, y = ax.transData.transform(cell).astype(int)
             assert np.array_equal(pixels[y, x], colour)
         sizes += [text.get_fontsize() for text in ax.texts if text.get_text() == "3"]
@@ -49,7 +49,7 @@ def test_a_colour_means_one_value_throughout_an_animation(tmp_path):
         for frame in range(gif.n_frames):
             gif.seek(frame)
             seen += [gif.convert("RGB").getpixel(view.point(0.9, col + 0.9)) for col in (0, 1)]
-    assert np.abs(seen - VALUE_RAMP[[0, 63, 63, 127, 63, 255]].astype(int)).max() < 8
+    assert np.abs(seen - VALUE_RAMP[[127, 190, 190, 254, 190, 0]].astype(int)).max() < 8
     assert seen[1] == seen[2] == seen[4]
 
 

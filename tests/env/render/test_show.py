@@ -104,11 +104,21 @@ def test_the_print_style_has_no_colour_and_no_value_as_dark_as_a_wall(layer):
     assert abs(low - high) > 60
 
 
-def test_a_wall_is_hatched_among_values():
-    def shades(**layers):
-        return len(np.unique(draw("#S", **layers)[40:140, 40:140, 0]))
-
-    assert shades() == 1 < shades(values=[0, 1])
+def test_the_window_suits_the_screen_and_keeps_the_score(monkeypatch):
+    tallies, frame = [], Picture.frame
+    monkeypatch.setattr(pygame.display, "get_desktop_sizes", lambda: [(1920, 1080)])
+    monkeypatch.setattr(Picture, "frame", lambda *given: tallies.append(given[4]) or frame(*given))
+    env = make("S.G/...", slip=0, gamma=0.5, living_reward=-1, render_mode="human")
+    for _ in range(2):
+        env.reset(seed=0)
+        env.step(2)
+        env.render()  # which shows the same step again
+        env.step(2)
+    assert list(tallies[-1].written().values()) == ["2", "2", "+1", "−0.500"]
+    width, height = pygame.display.get_surface().size
+    assert width > 700
+    assert 600 < height < 1000
+    env.close()
 
 
 @pytest.mark.parametrize("symbol", ["F", "S", ".", "SF", "T"])
@@ -146,7 +156,7 @@ def test_a_frame_shows_the_agent_where_the_env_has_it():
     view = Picture(env.unwrapped.world, Layers()).view
     for action, state in (1, 3), (2, 4), (3, 1):
         env.step(action)
-        y, x = np.median(np.argwhere((env.render() == palette.AGENT).all(axis=2)), axis=0)
+        y, x = np.median(np.argwhere((env.render() == palette.GOLD).all(axis=2)[:, :280]), axis=0)
         assert view.state_at(x, y) == state
         assert env.render()[-30:].min() < 100  # the caption
 

@@ -2,7 +2,7 @@
 
 from planners.app.cli.console import working
 from planners.app.cli.solve.request import Request
-from planners.app.study.equation import worked_backup
+from planners.app.study.equation import Equation
 from planners.app.subjects.subject import Subject
 
 
@@ -19,7 +19,7 @@ def run(subject: Subject, request: Request) -> int:
             basis = task.before_last_backup
             error = task.answer.error_bound if task.sweeps is None else 0.0
         taken = None if task.policy is None else task.policy[state]
-        backup = worked_backup(
+        backup = Equation(
             world,
             task.mdp,
             state,

@@ -1,4 +1,4 @@
-// Shows the frames that page.py worked out and packing.py packed. Modes and views go by their keys.
+// Shows the frames that page.py worked out. Modes and views go by their keys.
 
 const bytes = Uint8Array.from(atob(document.getElementById("data").textContent), (letter) =>
   letter.charCodeAt(0),
@@ -12,29 +12,9 @@ const at = { mode: "o", view: "1", zoom: "+", step: 0, selected };
 const SWEEPS = "v";
 let timer;
 
-const column = (index) => strings[index].split("\n");
-
-// As `Run.markup` in svg.py: the pattern stands once for each row of its columns.
-function markup(runs) {
-  return runs
-    .map(([pattern, ...indices]) => {
-      if (!indices.length) return strings[pattern];
-      const [columns, [head, ...tails]] = [indices.map(column), strings[pattern].split("{}")];
-      const element = (_, row) => head + tails.map((tail, i) => columns[i][row] + tail).join("");
-      return columns[0].map(element).join("");
-    })
-    .join("");
-}
-
-// As `Draft.filled` in equation.py.
-function equation(columns) {
-  if (!columns) return { title: "", lines: [], verdict: "" };
-  const [form, verdict, best, numbers] = columns.map((index) => column(index)[at.selected]);
-  const fill = (text) => text.replace(/\{(\d+)\}/g, (_, blank) => numbers.split(" ")[blank]);
-  const { title, lines } = JSON.parse(fill(strings[form]));
-  lines.forEach((line, index) => (line.best ||= best.includes(index)));
-  return { title, lines, verdict: fill(verdict) };
-}
+// Undoes `Strings.packed`.
+const markup = (lines) =>
+  lines.map(([parts, blanks]) => String.raw({ raw: strings[parts] }, ...strings[blanks])).join("");
 
 function play(on) {
   clearInterval(timer);
@@ -54,6 +34,7 @@ function press(key) {
     press(SWEEPS);
     play(key === "space");
   } else if (key === "space") {
+    if (!timer && at.step === frames.length - 1) at.step = 0;
     play(!timer);
   } else {
     at.step += key === "." ? 1 : -1;
@@ -76,27 +57,27 @@ function send(name, ...details) {
   if (at.step > last) play(false);
   at.step = Math.min(Math.max(at.step, 0), last);
 
-  const { number, views, equations, charts } = frames[at.step];
-  const { picture, layout, bar, ...status } = views[at.view];
+  const { number, views, equations } = frames[at.step];
+  const view = views[at.view];
   const lit = [at.mode, at.view, at.zoom, timer && "space"];
-  const light = (button) => ({
-    ...button,
-    lit: button.lit === null ? null : lit.includes(button.key),
-  });
+  const light = (each) => ({ ...each, lit: each.lit === null ? null : lit.includes(each.key) });
+  const groups = controls.map((group) => ({ ...group, buttons: group.buttons.map(light) }));
   const step = { name: "frame", label: unit, text: `${number}`, notch: at.step, notches: last };
+  const player = groups.find((group) => group.place === "player");
+  player.place = step.place = last ? "player" : "hidden";
+  const before = frames[at.step - 1]?.number ?? number;
+  const gap = `This page leaves out the ${unit}s between ${before} and ${number}.`;
   show(
-    { svg: markup(picture), layout },
+    { svg: markup(view.svg), layout: view.layout },
     {
-      ...status,
+      ...view,
+      notice: number - before > 1 ? `${view.notice} ${gap}` : view.notice,
       selected: at.selected,
       whole: at.zoom === "0",
-      bar: strings[bar],
-      working: equation(equations),
-      charts: markup(charts),
-      controls: [
-        ...controls.map((group) => ({ ...group, buttons: group.buttons.map(light) })),
-        step,
-      ],
+      bar: markup(view.bar),
+      charts: markup(view.charts),
+      working: markup(equations[at.selected]),
+      controls: [...groups, step],
       help: ["Pick a cell, by a click or the arrow keys, to see its equation."],
     },
   );
