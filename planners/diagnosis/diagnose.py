@@ -107,8 +107,15 @@ def diagnose(
 
     reader = Reader(env, batched)
     if temperature is not None:  # the entropy of an episode's last step counts too
+        temperature = checks.positive(temperature, "temperature")
         reader.choices = ~reader.mdp.kinds.terminal
-    task = _task(reader, gamma, sweeps, temperature, reward_scale)
+    mdp = reader.mdp
+    if mdp.starts is None:
+        mdp = replace(mdp, starts=reader.live / reader.live.sum())
+    task = Task.of(mdp, gamma, sweeps=sweeps).scaled(checks.positive(reward_scale, "reward_scale"))
+    task = replace(
+        task, grid=grid_in(reader.envs[-1]) if reader.envs else None, temperature=temperature
+    )
     if learned:
         return judge(_learned_agent(reader, task, given), reader.time_limit, fixed_policy, tol)
     found = _marks(env, reader, task, given, decimals, tol)
@@ -173,24 +180,6 @@ def _policy(reader: Reader, given: _Given) -> tuple[Floats, Mask]:
         raise ValueError("the policy has a rule for each step; pass one rule, such as policy[0]")
     rule = rules.rule(0)
     return rule if rule.ndim == 2 else one_hot(rule, reader.mdp.n_actions), rules.blank
-
-
-def _task(
-    reader: Reader,
-    gamma: float | None,
-    sweeps: int | None,
-    temperature: float | None,
-    reward_scale: float,
-) -> Task:
-    mdp = reader.mdp
-    if mdp.starts is None:
-        mdp = replace(mdp, starts=reader.live / reader.live.sum())
-    task = replace(
-        Task.of(mdp, gamma, sweeps=sweeps),
-        grid=grid_in(reader.envs[-1]) if reader.envs else None,
-        temperature=None if temperature is None else checks.positive(temperature, "temperature"),
-    )
-    return task.scaled(checks.positive(reward_scale, "reward_scale"))
 
 
 def _solved(task: Task, reader: Reader) -> Task:

@@ -21,6 +21,7 @@ USUAL_PLACES = 2  # fewer say almost nothing about small values
 FEWEST_TO_FIT = 3  # different numbers; some gamma would come close to any fewer
 SAME_VALUE = 1e-5  # ten times the error that the solver allows itself
 SLACK = 1e-9  # lets a number that lies half way be rounded up or down
+MOST_SWEEPS = 1000  # more than anyone works by hand, or stops at on purpose
 LAST_DIGIT = 1.5  # units of the last place: an error up to this shows in the last digit alone
 
 
@@ -234,19 +235,13 @@ def _cells(task: Task) -> tuple[Mask, Mask, Floats]:
     return needed, needed | ~np.isnan(rewards), rewards * task.reward_scale
 
 
-MOST_SWEEPS = 200  # more than anyone works by hand
-HALF_WAY = 1e-6  # of the last place: a number this close to half way may be rounded either way
-
-
 def nearest_by_hand(task: Task, numbers: Floats, places: int) -> Answer:
     """Of the tables that sweeps rounded to `places` can give, the one nearest to `numbers`.
 
     A number that lies half way may be rounded up or down. A sweep is monotone, so every choice
     gives a table between that of always rounding down and that of always rounding up.
     """
-    low, high = (
-        _rounded_sweeps(task, places, nudge).like(numbers) for nudge in (-HALF_WAY, HALF_WAY)
-    )
+    low, high = (_rounded_sweeps(task, places, nudge).like(numbers) for nudge in (-SLACK, SLACK))
     nearest = np.clip(numbers, low, high)
     return Answer(nearest, nearest)
 
@@ -256,7 +251,7 @@ def _rounded_sweeps(task: Task, places: int, nudge: float) -> Answer:
     values = np.zeros(task.mdp.n_states)
     for sweep in range(1, MOST_SWEEPS + 1 if task.sweeps != 0 else 0):
         swept = next(task.sweeps_from(values))
-        rounded = np.round(swept + nudge * 10.0**-places, places)
+        rounded = np.round(swept + nudge, places)
         if sweep == task.sweeps or np.array_equal(rounded, values):
             return Answer(swept, action_values(task.mdp, values, task.gamma))
         values = rounded

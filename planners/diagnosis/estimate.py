@@ -17,6 +17,7 @@ from planners.models.entropy import soft_maximum
 from planners.models.policies import mean_under, moves_under
 from planners.ties import best_actions
 
+CLOSE = 0.15  # of the size of a state's returns: the error allowed in the entry that is tried most
 USUAL_EPSILON = 0.1  # how an agent that gives only its values is assumed to explore
 RARE = 0.03  # of the most visited state's visits: too few for a value to have converged
 EXPLORED = 0.1  # of the most tries of any entry: an entry with fewer may still be on its way

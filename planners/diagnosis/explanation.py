@@ -15,8 +15,8 @@ from scipy import sparse
 
 from planners.array_types import Floats
 from planners.bellman import action_values
-from planners.diagnosis.diagnosis import Cause
-from planners.diagnosis.estimate import EXPLORED, Estimate
+from planners.diagnosis.diagnosis import LEFT, NEXT, RESTART, Cause, next_value_used
+from planners.diagnosis.estimate import CLOSE, EXPLORED, Estimate
 from planners.diagnosis.td_target import EXACT, Forms, TDTarget, at_the_time_limit, elsewhere
 from planners.models.policies import mean_under, moves_under
 
@@ -25,7 +25,7 @@ from planners.models.policies import mean_under, moves_under
 FAR_BETTER = 4.0
 # A mistake is suspected, and undertraining is ruled in or out, at this ratio.
 CLEARLY_BETTER = 2.5
-# Two mistakes are told apart if one fits this many times better than the other.
+# Two explanations are told apart if one fits this many times better than the other.
 BETTER = 2.0
 # A second mistake is added, and exploration is ruled out, at this ratio.
 NOTABLY_BETTER = 1.5
@@ -147,9 +147,8 @@ class Explanation:
     def epsilons(self) -> list[float]:
         """How much the targets may explore, as SARSA's do; none if anything else fits better."""
         size, epsilon = self.correct.misfit
-        if not epsilon or size > NOTABLY_BETTER * min(
-            self.singles[0].misfit, self.undertrained_misfit
-        ):
+        others = min(self.singles[0].misfit, self.undertrained_misfit) if epsilon else 0.0
+        if size > NOTABLY_BETTER * others:
             return []
         # The fit is noisy, since it rests on the few states that lead into a choice.
         return [each for each in (epsilon, 2 * epsilon) if each <= MOSTLY_GREEDY]
@@ -160,14 +159,11 @@ class Explanation:
             rivals = self.singles if len(confirmed.causes) == 1 else self.pairs
             bar = max(BETTER * confirmed.misfit, FAINT / FAR_BETTER)
         else:
-            pairs = [
-                pair for pair in self.pairs if pair.misfit * NOTABLY_BETTER < self.singles[0].misfit
-            ]
-            rivals = pairs + self.singles
-            best = rivals[0].misfit
-            bar = min(
-                BETTER * min(best, self.undertrained_misfit), self.correct.misfit.size / BETTER
-            )
+            best = self.singles[0].misfit
+            rivals = [pair for pair in self.pairs if pair.misfit * NOTABLY_BETTER < best]
+            rivals += self.singles
+            best = min(rivals[0].misfit, self.undertrained_misfit)
+            bar = min(BETTER * best, self.correct.misfit.size / BETTER)
         names = [cause.name for rival in rivals if rival.misfit < bar for cause in rival.causes]
         own = [cause.name for cause in confirmed.causes] if confirmed else []
         return tuple(name for name in dict.fromkeys(names) if name not in own)
@@ -197,6 +193,34 @@ def standing_out(target: TDTarget) -> list[str]:
     # A value that is seldom updated may lag far behind all the others.
     learned = (estimate.visits > EXPLORED * estimate.visits.max()) & estimate.can_be_fitted
     return [kind for kind, states in ends.items() if (errors[states & learned] > bar).any()]
+
+
+def places_of_errors(correct: TDTarget) -> dict[str, str]:
+    """The kinds of step at which the values are far from their targets, with words on each.
+
+    A learner that has converged meets the equation of correct code wherever its own target is
+    right, however wrong the values are that it bootstraps from. An error counts if it is near the
+    largest, or too large for noise, or stands out.
+    """
+    estimate, errors, values = correct.estimate, correct.errors, correct.estimate.values
+    gaps, mdp = values - correct.targets, estimate.mdp
+    known = {"0": 0 * values, LEFT: values, RESTART: 0 * values + estimate.start_value}
+    known[NEXT] = estimate.mean_outcome(values[mdp.next_state])
+    noise = min(max(errors.max(), FAINT) / FAR_BETTER, 2 * CLOSE)
+    places, standing = {}, standing_out(correct)
+    for kind, states in estimate.kinds.items():
+        largest = errors[states].max(initial=0)
+        if kind not in standing and largest <= noise:
+            continue
+        wrong = states & (FAR_BETTER * errors > largest)
+        gap = np.abs(gaps[wrong]).max()
+        places[kind] = f"At {kind} steps a value is up to {gap:.3g} from its correct target."
+        if correct.gamma:
+            right, change = correct.next_value[wrong], gaps[wrong] / correct.gamma
+            there = {name: each[wrong] for name, each in known.items()}
+            slack = np.abs(change) / STANDS_OUT
+            places[kind] += f" There {next_value_used(right + change, right, there, slack)}."
+    return places
 
 
 # Unfinished values can look like a mistake: too small, as with scaled rewards, or short-sighted, as
@@ -281,8 +305,6 @@ def _summing(trace: sparse.csr_array) -> Callable[[Floats], Floats]:
     """The function that adds up TD errors along a trace, as GAE does."""
     from scipy.sparse.linalg import splu
 
-    if not trace.count_nonzero():
-        return lambda td_errors: td_errors
     factors = splu(sparse.csc_array(sparse.eye_array(trace.shape[0]) - trace))
     return lambda td_errors: np.asarray(factors.solve(td_errors))
 

@@ -6,38 +6,23 @@
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from planners.array_types import Floats
 from planners.certify.tolerance import Tolerance
 from planners.diagnosis.agent import Agent, evenly
-from planners.diagnosis.diagnosis import (
-    LEFT,
-    NEXT,
-    RESTART,
-    SHOWN,
-    Diagnosis,
-    failure,
-    next_value_used,
-)
-from planners.diagnosis.estimate import Estimate
-from planners.diagnosis.explanation import (
-    FAINT,
-    FAR_BETTER,
-    STANDS_OUT,
-    Explanation,
-    Suspect,
-    standing_out,
-)
+from planners.diagnosis.diagnosis import SHOWN, Diagnosis, failure
+from planners.diagnosis.estimate import CLOSE, Estimate
+from planners.diagnosis.explanation import Explanation, Suspect, places_of_errors, standing_out
 from planners.diagnosis.task import Task
-from planners.diagnosis.td_target import TDTarget
 from planners.engine.evaluation import policy_visits, start_value
 
-CLOSE = 0.15  # of the size of a state's returns: the error allowed in the entry that is tried most
 CLOSE_BETWEEN_ACTIONS = 0.25  # the same for a critic that must interpolate continuous actions
 DIVERGED = 1e30  # times the right value: far beyond it, and short of overflowing when squared
+NEGLIGIBLE = 1e-3  # a regret beside a typical value, or that value beside a ruinous loss
+LIKE_UNIFORM = 0.15  # the fraction by which a new network's regret may differ from the uniform one
 
 ALL_IS_WELL = Diagnosis(True, None, "No mistake found.")
 UNDECIDED = (
@@ -45,33 +30,6 @@ UNDECIDED = (
     "a learning rate that falls to 0, and diagnose again: a bug's error does not shrink."
 )
 NOT_COVERED = "This does not cover the stored transitions or the advantages; audit checks those."
-
-
-NEGLIGIBLE = 1e-3  # of a typical state's value
-RUINOUS = 1e3  # times a typical value or reward: a loss that would dwarf every other
-LIKE_UNIFORM = 0.15  # the fraction by which a new network's regret may differ from the uniform one
-
-
-class Regret(NamedTuple):
-    """The mean over the starts of V* less the policy's value, in the env's own rewards."""
-
-    own: float
-    uniform: float
-    negligible: float
-    standard_error: float
-
-    @property
-    def is_low(self) -> bool:
-        """Whether the policy has learned something."""
-        return self.own <= self.negligible or self.own < self.uniform / 2
-
-    @property
-    def is_worse_than_uniform(self) -> bool:
-        return self.own > (1 + LIKE_UNIFORM) * self.uniform
-
-    @property
-    def is_better_than_uniform(self) -> bool:
-        return self.own < (1 - LIKE_UNIFORM) * self.uniform
 
 
 def judge(agent: Agent, time_limit: int | None, fixed_policy: bool, tol: float | None) -> Diagnosis:
@@ -87,12 +45,11 @@ def judge(agent: Agent, time_limit: int | None, fixed_policy: bool, tol: float |
         covered.append(f"the values of {len(estimate.often):,} often visited states")
     # With no finite optimum, the values of a fixed policy can still be judged.
     if agent.actor is not None and (not fixed_policy or agent.optimum.has_answer):
-        regret = regret_of(agent, agent.actor)
+        regret, standard_error = _regret(agent, agent.actor), _standard_error(agent, agent.actor)
+        found = replace(found, regret=regret, standard_error=standard_error)
         if not fixed_policy:
-            covered.append(_describe(regret, agent))
-            if not regret.is_low:
-                found = _with_poor_policy(found, regret, agent)
-        found = replace(found, regret=regret.own, standard_error=regret.standard_error)
+            found, words = _judge_policy(found, agent, regret)
+            covered.append(words)
     verdict = (
         f"{found.verdict} Judged as learned from samples. This covers {', and '.join(covered)}."
     )
@@ -128,7 +85,8 @@ def _judge_values(explanation: Explanation, tol: float | None) -> Diagnosis:
     estimate, correct = explanation.estimate, explanation.correct
     right, errors, notes = _closest_truth(explanation, tol)
     worst = np.argsort(-errors, axis=None, kind="stable")[:SHOWN]
-    cells = zip(*np.unravel_index(worst[errors.flat[worst] > 1e-3], errors.shape), strict=True)
+    visible = worst[errors.flat[worst] > NEGLIGIBLE]
+    cells = zip(*np.unravel_index(visible, errors.shape), strict=True)
     rows = [(estimate.task.place(*at), *_figures(at, estimate.table, right)) for at in cells]
     table = (("largest errors", "learned", "true value"), *rows) if rows else ()
     if errors.max() <= 1 and not (rows and explanation.suspect) and not standing_out(correct):
@@ -138,38 +96,9 @@ def _judge_values(explanation: Explanation, tol: float | None) -> Diagnosis:
     at = np.unravel_index(worst[0], errors.shape)
     gap = abs(estimate.table[at] - right[at])
     summary = f"The values are wrong: {estimate.task.place(*at)} is off by {gap:.3g}."
-    places = _places(correct)
+    places = places_of_errors(correct)
     notes += [*places.values(), UNDECIDED]
     return failure("values", summary, [], places, notes, table, explanation.candidates())
-
-
-def _places(correct: TDTarget) -> dict[str, str]:
-    """The kinds of step at which the values are far from their targets, with words on each.
-
-    A learner that has converged meets the equation of correct code wherever its own target is
-    right, however wrong the values are that it bootstraps from. An error counts if it is near the
-    largest, or too large for noise, or stands out.
-    """
-    estimate, errors, values = correct.estimate, correct.errors, correct.estimate.values
-    gaps, mdp = values - correct.targets, estimate.mdp
-    known = {"0": 0 * values, LEFT: values, RESTART: 0 * values + estimate.start_value}
-    known[NEXT] = estimate.mean_outcome(values[mdp.next_state])
-    places, standing = {}, standing_out(correct)
-    for kind, states in estimate.kinds.items():
-        largest = errors[states].max(initial=0)
-        if kind not in standing and largest <= min(
-            max(errors.max(), FAINT) / FAR_BETTER, 2 * CLOSE
-        ):
-            continue
-        wrong = states & (FAR_BETTER * errors > largest)
-        gap = np.abs(gaps[wrong]).max()
-        places[kind] = f"At {kind} steps a value is up to {gap:.3g} from its correct target."
-        if correct.gamma:
-            right, change = correct.next_value[wrong], gaps[wrong] / correct.gamma
-            there = {name: each[wrong] for name, each in known.items()}
-            slack = np.abs(change) / STANDS_OUT
-            places[kind] += f" There {next_value_used(right + change, right, there, slack)}."
-    return places
 
 
 def _closest_truth(explanation: Explanation, tol: float | None) -> tuple[Floats, Floats, list[str]]:
@@ -208,55 +137,45 @@ def _named(explanation: Explanation, suspect: Suspect) -> Diagnosis:
     summary = f"They are {times} times closer to its targets than to correct ones."
     table = (("where", "learned", "true value", "correct target", "mistaken target"), *rows)
     changed = ~np.isclose(mistaken, correct)  # an error anywhere else is noise
-    places = _places(explanation.correct)
+    places = places_of_errors(explanation.correct)
     places = {kind: places[kind] for kind in places if (changed & estimate.kinds[kind]).any()}
     alike = explanation.candidates()
     return failure("values", summary, causes, places, places.values(), table, alike)
 
 
-def _with_poor_policy(values: Diagnosis, regret: Regret, agent: Agent) -> Diagnosis:
-    """The verdict on the values, joined with that on a poor policy."""
-    policy = _poor_policy(regret, agent)
-    if values.ok:
-        return policy
-    if values.mistake or agent.is_greedy or not regret.is_worse_than_uniform:
-        return replace(values, verdict=f"{values.verdict} The policy is poor too.")
-    # An actor that is worse than random matters more than the errors of its critic.
-    return replace(
-        values,
-        verdict=f"{policy.verdict} The critic does not match this policy's values either.",
-        notes=policy.notes + values.notes,
-        alike=policy.alike + values.alike,
-    )
-
-
-def _poor_policy(regret: Regret, agent: Agent) -> Diagnosis:
-    alike: tuple[str, ...] = ()
-    if agent.is_greedy or regret.is_better_than_uniform:
-        advice = UNDECIDED
-    elif regret.is_worse_than_uniform:
-        alike = ("policy-gradient-reversed",)
-        advice = (
-            "It is worse than acting at random. Check the sign of the actor's loss "
-            "(policy-gradient-reversed)."
-        )
-    else:
-        alike = ("actor-not-learning",)
-        advice = (
-            f"{UNDECIDED} If the regret does not fall, check that the actor is updated, each "
-            "action by its own advantage (actor-not-learning)."
-        )
-    headline = "The policy is poor: its regret is not under half of the uniform policy's."
-    return Diagnosis(False, None, headline, (advice,), alike=alike)
-
-
-def _describe(regret: Regret, agent: Agent) -> str:
+def _judge_policy(values: Diagnosis, agent: Agent, regret: float) -> tuple[Diagnosis, str]:
+    """The verdict on the values, joined with that on the policy, and words on its regret."""
+    best, mdp = agent.optimum.answer.values, agent.optimum.mdp
+    typical = _lower_median(np.abs(best[np.isfinite(best) & ~mdp.kinds.terminal]))
+    at_random = _without_ruin(agent, typical)
+    uniform = _regret(agent, at_random) if at_random.has_answer else np.inf
     is_soft = agent.optimum.temperature is not None
     of_q, kind = ("softmax", "soft regret") if is_soft else ("greedy", "regret")
     policy = f"the {of_q} policy" if agent.is_greedy else "the policy"
-    error = f" (standard error {regret.standard_error:.2g})" if regret.standard_error else ""
-    uniform = f"{regret.uniform:.3g} for the uniform policy"
-    return f"{policy}, whose {kind} is {regret.own:.3g}{error}, against {uniform}"
+    error = f" (standard error {values.standard_error:.2g})" if values.standard_error else ""
+    words = f"{policy}, whose {kind} is {regret:.3g}{error}, against {uniform:.3g}"
+    words += " for the uniform policy"
+    negligible = max(NEGLIGIBLE * typical, 2 * Tolerance().absolute) / agent.optimum.reward_scale
+    if regret <= negligible or regret < uniform / 2:
+        return values, words
+
+    name, advice = None, UNDECIDED
+    is_reversed = not agent.is_greedy and regret > (1 + LIKE_UNIFORM) * uniform
+    if is_reversed:
+        name = "policy-gradient-reversed"
+        advice = f"It is worse than acting at random. Check the sign of the actor's loss ({name})."
+    elif not agent.is_greedy and regret >= (1 - LIKE_UNIFORM) * uniform:
+        name = "actor-not-learning"
+        advice += f" Check too that each action is updated by its own advantage ({name})."
+    verdict = "The policy is poor: its regret is not under half of the uniform policy's."
+    notes, alike = (advice,), (name,) if name else ()
+    if values.ok:
+        return replace(values, ok=False, verdict=verdict, notes=notes, table=(), alike=alike), words
+    if values.mistake or not is_reversed:
+        return replace(values, verdict=f"{values.verdict} The policy is poor too."), words
+    # An actor that is worse than random matters more than the errors of its critic.
+    joined = replace(values, notes=notes + values.notes, alike=alike + values.alike)
+    return replace(joined, verdict=f"{verdict} {values.verdict}"), words
 
 
 def _figures(at: Any, *tables: Floats) -> list[str]:
@@ -265,38 +184,27 @@ def _figures(at: Any, *tables: Floats) -> list[str]:
     return [format(table[at], "z.2e" if is_small else "z.3f") for table in tables]
 
 
-def regret_of(agent: Agent, actor: Task) -> Regret:
-    """The regret of the agent's policy. Under a temperature, all values include entropy."""
-    mdp, best = actor.mdp, agent.optimum.answer.values
-    in_play = np.isfinite(best) & ~mdp.kinds.terminal
-    typical = _lower_median(np.abs(best[in_play]))
-    uniform = _without_ruin(agent, typical)
-    standard_error = 0.0
-    if agent.sampling_errors is not None:
-        assert actor.policy is not None and mdp.starts is not None
-        visits = policy_visits(mdp, actor.policy, actor.gamma, mdp.starts)
-        standard_error = float(np.linalg.norm(visits * agent.sampling_errors))
-    figures = (
-        _regret(agent.optimum, actor),
-        _regret(agent.optimum, uniform) if uniform.has_answer else np.inf,
-        max(NEGLIGIBLE * typical, 2 * Tolerance().absolute),
-        standard_error,
-    )
-    return Regret(*(figure / actor.reward_scale for figure in figures))
+def _regret(agent: Agent, policy: Task) -> float:
+    """The mean over the starts of V* less the policy's value, in the env's own rewards."""
+    best, own = agent.optimum.answer.values, policy.answer.values
+    gaps = np.subtract(best, own, out=np.zeros(len(own)), where=best != own)
+    gaps[gaps <= 2 * Tolerance().for_each(best)] = 0.0  # within what the solvers may err
+    return start_value(policy.mdp, gaps) / policy.reward_scale
 
 
-def _regret(optimum: Task, policy: Task) -> float:
-    best, own = optimum.answer, policy.answer.values
-    gaps = np.subtract(best.values, own, out=np.zeros(len(own)), where=best.values != own)
-    gaps[gaps <= 2 * Tolerance().for_each(best.values)] = 0.0  # within what the solvers may err
-    return start_value(optimum.mdp, gaps)
+def _standard_error(agent: Agent, actor: Task) -> float:
+    """That of the regret of an actor whose continuous actions were sampled."""
+    if agent.sampling_errors is None or actor.policy is None or actor.mdp.starts is None:
+        return 0.0
+    visits = policy_visits(actor.mdp, actor.policy, actor.gamma, actor.mdp.starts)
+    return float(np.linalg.norm(visits * agent.sampling_errors)) / actor.reward_scale
 
 
 def _without_ruin(agent: Agent, typical_value: float) -> Task:
     """The uniform policy, less any ruinous action, beside which any policy would look good."""
     mdp, best = agent.optimum.mdp, agent.optimum.answer
     typical_reward = _lower_median(np.unique(np.abs(mdp.reward[mdp.reward != 0])))
-    floor = best.q.max(axis=1) - RUINOUS * max(typical_value, typical_reward)
+    floor = best.q.max(axis=1) - max(typical_value, typical_reward) / NEGLIGIBLE
     ruinous = mdp.available & (best.q < floor[:, None])
     if not ruinous.any():
         return agent.uniform

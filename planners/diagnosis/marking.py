@@ -13,14 +13,12 @@ from planners.adapters.sources import as_mdp
 from planners.array_types import Mask
 from planners.bellman import action_values
 from planners.diagnosis.diagnosis import Cause, Diagnosis
-from planners.diagnosis.entries import Actions, Numbers
+from planners.diagnosis.entries import MOST_SWEEPS, SLACK, Actions, Numbers
 from planners.diagnosis.task import Answer, Task
 from planners.models.mdp import MDP
 
 FAR_CLOSER = 20  # times: enough to name a mistake if loose stopping has changed its last digits
 MOST_REORDERED = 4  # actions; more have too many orders to try, and one might fit by chance
-MOST_SWEEPS = 1000  # more than anyone stops at on purpose
-CONVERGED = 1e-7  # sweeps that change less than this look alike at any precision that is marked
 LEAST_GAMMA_GAP = 0.05  # of 1 - gamma: a gamma that is closer only fits the table's rounding
 
 Entries = Numbers | Actions
@@ -207,7 +205,7 @@ def _in_sweeps(task: Task) -> Forms:
                 answer = Answer(values, action_values(task.mdp, before, task.gamma))
                 cause = Cause(name, f"and the last was sweep {count}{manner}")
                 yield cause, replace(task, sweeps=count).answered(answer)
-            if np.abs(values - before).max() < CONVERGED:
+            if np.abs(values - before).max() < SLACK:
                 break
     if task.sweeps and not task.in_place:
         yield Cause("swept-in-place"), replace(task, in_place=True)

@@ -21,15 +21,11 @@ from planners.diagnosis.transitions import Support, TooManyPaths, Transitions
 from planners.engine.visits import visits_within
 from planners.models.policies import moves_under
 
-WINDOW = 5000  # transitions, on which a mistake is tried first
 NEARLY_ALL = 0.9  # of the impossible transitions must be explained; a look-alike can explain most
-MOST = 0.6  # is enough for a shift in time, which cannot be undone where two episodes join
+MOST = 0.6  # is enough for a shift in time or for a time limit, which coincidences can hide
+FEW = 0.25  # at most this fraction of the steps are truncated, or are impossible moves by chance
 FAR = 7  # steps; a shift that nobody makes, to measure how much any reshuffle would explain
-MISPLACED = 0.25  # of the impossible transitions must be impossible moves, to blame observations
 FEWEST_STEPS = 10  # among which a column that never changes is suspected
-MOST_TRUNCATED = 0.25  # of the transitions; a time limit under four steps is not suspected
-IN_ORDER = 1 / 3  # of the steps follow on from the one before, even in episodes of two steps
-REGULAR = 0.6  # of the suspected steps must fit one time limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,15 +65,6 @@ class Case:
         """The states in which an episode can begin."""
         mdp = self.one_step.mdp
         return np.arange(mdp.n_states) if mdp.starts is None else np.flatnonzero(mdp.starts)
-
-    @cached_property
-    def window(self) -> tuple[slice, slice]:
-        """A stretch of steps around the first impossible one, on which to try a mistake quickly."""
-        wrong = self.impossible
-        length = WINDOW // wrong.shape[1] + 4  # four steps at the least
-        step, env = divmod(int(wrong.argmax()), wrong.shape[1])
-        begin = max(min(step - 2, len(wrong) - length), 0)
-        return np.s_[begin : begin + length, max(env - WINDOW // 8, 0) : env + WINDOW // 8]
 
     def index(self, flat: int) -> str:
         """A transition's index, as the caller would write it."""
@@ -130,15 +117,9 @@ class Case:
             gaps.append(np.where(fits, np.nan_to_num(gap), np.inf))
         return np.asarray(self.gamma ** (np.argmin(gaps, axis=0) + 1.0))
 
-    def within(self, window: tuple[slice, slice]) -> Self:
-        return self.with_steps(self.steps.at(window))
-
-    def with_steps(self, steps: Transitions) -> Self:
-        """The case of other transitions from the same states."""
-        return replace(self, steps=steps).with_support(self.support)
-
     def with_columns(self, **columns: Any) -> Self:
-        return self.with_steps(self.steps._replace(**columns))
+        """The case of other transitions from the same states."""
+        return replace(self, steps=self.steps._replace(**columns)).with_support(self.support)
 
     def with_support(self, support: Support) -> Self:
         changed = replace(self)
@@ -149,7 +130,6 @@ class Case:
 class Finding(NamedTuple):
     cause: Cause
     share: float = 1.0  # of the impossible transitions that it explains
-    example: int = 0  # the flat index of one of them
     alike: tuple[str, ...] = ()  # mistakes that explain them just as well
 
 
@@ -157,7 +137,7 @@ def verdict(case: Case) -> Diagnosis:
     """The verdict on transitions of which some are impossible."""
     wrong, found = case.impossible, _findings(case)
     summary = f"{np.count_nonzero(wrong):,} of {wrong.size:,} transitions are impossible."
-    example = found[0].example if found else int(wrong.argmax())
+    example = int(wrong.argmax())
     step = case.steps.at(np.unravel_index(example, wrong.shape))
     place, table = case.support.evidence(step, "stored")
     notes = [f"That is transition {case.index(example)}, from {place}."]
@@ -215,31 +195,26 @@ def _is_blank(case: Case) -> bool:
     return bool(case.impossible[-1].all() and (equal & (wrong.rewards == 0)).all())
 
 
-def _explain_all(found: list[Finding], count: int) -> bool:
-    return round(count * sum(finding.share for finding in found)) == count
-
-
 def _stuck_observations(case: Case) -> Finding | None:
     """Observations that equal their next observations, or that never change."""
     steps, wrong = case.steps, case.impossible
     states, next_states = steps.states, steps.next_states
     if len(wrong) < FEWEST_STEPS or min(states.min(), next_states.min()) < 0:
         return None
-    aliased = Finding(Cause("observations-aliased"), example=int(wrong.argmax()))
+    aliased = Finding(Cause("observations-aliased"))
     unmoved = states == next_states
-    if unmoved.all() and np.mean(states[1:] != states[:-1]) > MOST_TRUNCATED:
+    if unmoved.all() and np.mean(states[1:] != states[:-1]) > FEW:
         return aliased  # the state changes between steps, more often than resets could explain
     never_change = (states == states[0]).all() and (next_states == next_states[0]).all()
     if never_change and not (unmoved | steps.done).all():
         return aliased  # the episode moved on, so the next step cannot have begun in the same state
 
     # An agent may really be stuck, so look for moves that no reward or flag would make possible.
-    near = case.within(case.window)
-    moves = [near.support.find(near.steps.flagged(flag), any_reward=True) for flag in (False, True)]
-    misplaced = near.impossible & ~near.steps.terminated & (np.maximum(*moves) < 0)
-    if misplaced.sum() < MISPLACED * near.impossible.sum():
+    moves = [case.support.find(steps.flagged(flag), any_reward=True) for flag in (False, True)]
+    misplaced = wrong & ~steps.terminated & (np.maximum(*moves) < 0)
+    if misplaced.sum() < FEW * wrong.sum():
         return None
-    mostly_unmoved = unmoved[case.window][misplaced].mean() >= NEARLY_ALL
+    mostly_unmoved = unmoved[misplaced].mean() >= NEARLY_ALL
     if mostly_unmoved or (next_states == next_states[0]).all():
         return aliased
     if not (states == states[0]).all():
@@ -253,17 +228,16 @@ def _in_a_whole_column(case: Case) -> list[Finding]:
     """A mistake in every reward, action or flag, and those at episode ends that come with it."""
     fits = []
     for suspect, undone in _column_mistakes(case):
-        if undone.within(case.window).impossible.sum() >= case.impossible[case.window].sum():
-            continue
         left = int(undone.impossible.sum())
-        if _explain_all(others := _at_episode_ends(undone), left):
-            example = int((case.impossible & ~undone.impossible).argmax())
-            fits.append((left, Finding(suspect, example=example), others))
+        if left < case.impossible.sum():
+            others = _at_episode_ends(undone)
+            if round(left * sum(other.share for other in others)) == left:
+                fits.append((left, suspect, others))
     if not fits:
         return []
     fewest, chief, others = min(fits, key=lambda fit: fit[0])
-    rivals = {rival.cause.name for left, rival, _ in fits if left == fewest} - {chief.cause.name}
-    return [chief._replace(alike=tuple(sorted(rivals))), *others]
+    rivals = {rival.name for left, rival, _ in fits if left == fewest} - {chief.name}
+    return [Finding(chief, alike=tuple(sorted(rivals))), *others]
 
 
 def _column_mistakes(case: Case) -> Iterator[tuple[Cause, Case]]:
@@ -297,13 +271,12 @@ def _altered_rewards(case: Case) -> Iterator[tuple[Cause, Floats]]:
 
 def _shifts_in_time(case: Case) -> Iterator[Finding]:
     """How many impossible transitions become possible if some columns are moved by one step."""
-    wrong, example = case.impossible, int(case.impossible.argmax())
-    window = case.within(case.window)
-    steps, before = window.steps, window.impossible[1:-1].sum()
+    steps, wrong = case.steps, case.impossible
+    before = wrong[1:-1].sum()
 
     def remaining(columns: tuple[str, ...], offset: int) -> int:
         moved = {name: np.roll(getattr(steps, name), offset, axis=0) for name in columns}
-        return int(window.with_columns(**moved).impossible[1:-1].sum())
+        return int(case.with_columns(**moved).impossible[1:-1].sum())
 
     names = ("actions", "rewards", "terminated")
     groups = [group for size in (1, 2, 3) for group in combinations(names, size)]
@@ -311,14 +284,14 @@ def _shifts_in_time(case: Case) -> Iterator[Finding]:
         base = min(before, remaining(group, FAR)) if len(wrong) > 2 * FAR else before
         detail = f"so each observation has the {' and '.join(group)} of the step {side}"
         share = 1 - remaining(group, offset) / base if base else 0.0
-        yield Finding(Cause("shifted", detail), share, example)
+        yield Finding(Cause("shifted", detail), share)
 
     # An observation that is not advanced repeats the last one, where the last next one belongs.
-    repeated = window.impossible & (steps.states == np.roll(steps.states, 1, axis=0))
-    advanced = window.with_columns(states=np.roll(steps.next_states, 1, axis=0))
+    repeated = wrong & (steps.states == np.roll(steps.states, 1, axis=0))
+    advanced = case.with_columns(states=np.roll(steps.next_states, 1, axis=0))
     if before and np.isin(steps.states, case.starts).all():
         share = (repeated & ~advanced.impossible)[1:-1].sum() / before
-        yield Finding(Cause("observation-not-advanced"), share, example)
+        yield Finding(Cause("observation-not-advanced"), share)
 
 
 def _at_episode_ends(case: Case) -> list[Finding]:
@@ -329,8 +302,7 @@ def _at_episode_ends(case: Case) -> list[Finding]:
         name = max(suspects, key=lambda name: np.count_nonzero(suspects[name] & unexplained))
         if not (explained := suspects[name] & unexplained).any():
             break
-        share = explained.sum() / case.impossible.sum()
-        findings.append(Finding(Cause(name), share, int(explained.argmax())))
+        findings.append(Finding(Cause(name), explained.sum() / case.impossible.sum()))
         unexplained &= ~explained
     return findings
 
@@ -384,13 +356,14 @@ def _at_time_limit(case: Case, suspects: Mask, begin: bool = False) -> Mask:
     if steps.truncated.any():
         return suspects & np.roll(steps.truncated, int(begin), axis=0)
     in_order = np.count_nonzero(steps.next_states[:-1] == steps.states[1:])
-    if in_order <= IN_ORDER * suspects.size or not suspects.any():
-        return suspects & bool(case.impossible.mean() <= MOST_TRUNCATED * case.n_steps)
+    # In episodes of two steps, half of the steps still follow on from the one before.
+    if 3 * in_order <= suspects.size or not suspects.any():
+        return suspects & bool(case.impossible.mean() <= FEW * case.n_steps)
     ends = case.impossible | np.roll(steps.terminated, int(begin), axis=0)
     lengths = _episode_lengths(ends, suspects)
     limit = np.bincount(lengths).argmax()
     # A truncated step can be possible by coincidence. The next suspect then comes a multiple later.
-    return suspects & bool(limit > 1 and np.mean(lengths % limit == 0) >= REGULAR)
+    return suspects & bool(limit > 1 and np.mean(lengths % limit == 0) >= MOST)
 
 
 def _episode_lengths(ends: Mask, chosen: Mask) -> Ints:

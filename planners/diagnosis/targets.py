@@ -170,7 +170,7 @@ class Rollout:
         true = case.support.listed.at(finals[restored])
         steps.rewards[restored], steps.next_states[restored] = true.rewards, true.next_states
         steps.terminated[restored], steps.truncated[restored] = False, True
-        self.case = case.with_steps(steps)
+        self.case = case.with_columns(**steps._asdict())
         if critic.table is not None:
             self.critic = Critic.of(critic.table, steps)
 
@@ -254,8 +254,9 @@ class Rollout:
             causes = [Cause("returns-from-standardised-advantages")]
         named = {"reward": steps.rewards, "V(obs)": critic.values, "advantage": right.given}
         whole = _formula(returns, named, np.ones_like(steps.done), added.slack)
-        notes = ["The advantages are right."] + [f"The returns equal {each}." for each in whole]
-        return Check(self, added, "returns", critic.values).failure(causes, (), notes)
+        found = Check(self, added, "returns", critic.values).failure(causes, ())
+        notes = (f"The returns equal {whole}.",) if whole else found.notes
+        return replace(found, notes=("The advantages are right.", *notes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -296,7 +297,7 @@ class Check:
 
     def verdict(self, checked: str = "") -> Diagnosis:
         if self.right.fails.any():
-            return self.failure(*self._causes(), [])
+            return self.failure(*self._causes())
         counts = ", ".join(f"{mask.sum():,} {kind}" for kind, mask in self.kinds.items())
         notes = [f"The steps were: {counts}."]
         shows = [(cause.name, changed.fails.any()) for cause, changed in self._variants(self.right)]
@@ -308,15 +309,15 @@ class Check:
         passed = f"{self.rollout.case.passed().verdict} Their {checked or self.noun} are right."
         return Diagnosis(True, None, passed + form, tuple(notes))
 
-    def failure(self, causes: list[Cause], alike: tuple[str, ...], notes: list[str]) -> Diagnosis:
+    def failure(self, causes: list[Cause], alike: tuple[str, ...]) -> Diagnosis:
         right, case = self.right, self.rollout.case
         failing = {kind: mask & right.fails for kind, mask in self.kinds.items()}
         failing = {kind: mask for kind, mask in failing.items() if mask.any()}
         if right.is_standardised and "ordinary" in failing:
             failing = {"ordinary": failing["ordinary"]}
-            notes.append("To see more, pass the advantages from before they are standardised.")
-        elif not notes[1:]:  # else one formula has described every step
-            notes += [self._describe(kind, mask) for kind, mask in failing.items()]
+            notes = ["To see more, pass the advantages from before they are standardised."]
+        else:
+            notes = [self._describe(kind, mask) for kind, mask in failing.items()]
         if "ordinary" in failing and not causes:
             notes.append("The critic's values must be those that the code used, before any update.")
         notes += case.unplaced(right.fails)
@@ -352,7 +353,7 @@ class Check:
         terms = {"reward": right.rewards, "V(next_obs)": known[NEXT], "V(obs)": known[LEFT]}
         if self.noun == "advantages":
             terms |= {"V(next row)": known[RESTART], "A(next row)": right.following(right.numbers)}
-        for formula in _formula(right.numbers + self.offset, terms, failing, right.slack):
+        if formula := _formula(right.numbers + self.offset, terms, failing, right.slack):
             words += f" The {self.noun} there equal {formula}."
         return words
 
@@ -400,7 +401,7 @@ class Check:
             yield from _fitted(equation, self.rollout.case.gamma, self.noun == "advantages")
 
 
-def _formula(numbers: Floats, terms: dict[str, Floats], where: Mask, slack: float) -> list[str]:
+def _formula(numbers: Floats, terms: dict[str, Floats], where: Mask, slack: float) -> str | None:
     """The shortest sum of multiples of the terms that gives the numbers at these steps, if any.
 
     It must have fewer terms than there are different steps, since any sum of so many would fit.
@@ -409,17 +410,18 @@ def _formula(numbers: Floats, terms: dict[str, Floats], where: Mask, slack: floa
     columns = {name: term for name, term in columns.items() if np.isfinite(term).all()}
     columns["1"] = np.ones_like(numbers)
     if not np.isfinite(numbers).all():
-        return []
+        return None
     if (np.abs(numbers) <= slack).all():
-        return ["0"]
+        return "0"
     for names in chain(*(combinations(columns, size + 1) for size in range(len(columns)))):
         chosen = np.column_stack([columns[name] for name in names])
         weights = np.linalg.lstsq(chosen, numbers, rcond=None)[0]
         fits = (np.abs(chosen @ weights - numbers) <= slack).all()
         if fits and len(np.unique(chosen.round(3), axis=0)) > len(names):
-            text = " + ".join(f"{w:.4g} * {name}" for w, name in zip(weights, names, strict=True))
-            return [f" {text}".replace("+ -", "- ").replace(" 1 *", "").replace(" * 1", "").strip()]
-    return []
+            factors = (f"{weight:.4g} * ".removeprefix("1 * ") for weight in weights)
+            text = " + ".join(factor + name for factor, name in zip(factors, names, strict=True))
+            return text.replace("+ -", "- ").removesuffix(" * 1")
+    return None
 
 
 def _in_the_trace(equation: Equation, steps: Transitions, next_values: Floats) -> Variants:

@@ -82,7 +82,7 @@ def test_rollout_buffers(recipes, kind, n_steps, make):
 def test_the_rollout_recipe_fails_on_wrong_advantages(recipes):
     agent = agent_on(PPO, one_hot, one_hot(), n_steps=64)
     agent.gamma = 0.5  # with which it bootstraps at the time limit; the buffer keeps its own
-    with pytest.raises(AssertionError, match="final value added are wrong.* at truncated steps"):
+    with pytest.raises(AssertionError, match=r"final value added are wrong.* at truncated steps"):
         agent.learn(64, recipes["AuditRollouts"](one_hot()))
 
 
