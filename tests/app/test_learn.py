@@ -10,8 +10,8 @@ from PIL import Image
 from gridworld_env import load_world
 from planners import Learned
 from planners.app.experiments.charts import medians, sparkline
-from planners.app.experiments.learning import pooled, trial_of
-from planners.app.study.worlds import env_of
+from planners.app.experiments.runs import pooled, trial_of
+from planners.app.study.parameters import env_of
 from planners.learners.records import Checkpoint
 from planners.learners.registry import LEARNERS
 

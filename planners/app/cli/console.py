@@ -1,8 +1,10 @@
-"""What the commands report with: messages, progress bars and pictures."""
+"""What the commands report with: messages, progress bars, and the files that they write."""
 
+import csv
+import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -12,7 +14,7 @@ import click
 
 from gridworld_env import World, draw
 from gridworld_env.checks import printable
-from gridworld_env.files import writing
+from gridworld_env.files import check_output, writing
 from gridworld_env.render.svg import png
 from planners import progress
 from planners.app.study.parameters import flag
@@ -92,3 +94,50 @@ def working(label: str, alone: bool = False) -> Iterator[None]:
     finally:
         finished.set()
         display.join()
+
+
+def guard(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None], force: bool) -> None:
+    """Check, before the work begins, that every output can be written and that no file is lost.
+
+    Args:
+        inputs: The files that the command reads. None stands for an option that was not given.
+        outputs: The files that it is going to write.
+        force: Whether `--force` was given.
+
+    Raises:
+        ValueError: If an output cannot be written, is an input or another output, or has content
+            that the user has not agreed to replace, by `--force` or at a terminal's prompt.
+    """
+    taken, paths = {_identity(path) for path in inputs if path}, list(filter(None, outputs))
+    for path in paths:
+        check_output(path)
+        if _identity(path) in taken:
+            raise ValueError(f"{path} is named twice, and would be overwritten; pick another name")
+        taken.add(_identity(path))
+    for path in filter(has_content, paths):
+        if not (force or _user_agrees(path)):
+            raise ValueError(f"{path} exists; pick another name, or add --force to replace it")
+
+
+def print_csv(rows: Iterable[Iterable[object]]) -> None:
+    """Write the rows to the standard output."""
+    csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+
+
+def has_content(path: Path) -> bool:
+    """Whether the file exists and is not empty."""
+    return path.exists() and path.stat().st_size > 0
+
+
+def _user_agrees(path: Path) -> bool:
+    at_terminal = sys.stdin.isatty() and sys.stderr.isatty()
+    return at_terminal and click.confirm(printable(f"Replace {path}?"), err=True)
+
+
+def _identity(path: str | Path) -> object:
+    """What all the names of one file share, whatever their links and letter case."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino

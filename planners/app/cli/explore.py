@@ -7,8 +7,7 @@ import click
 
 from gridworld_env.files import writing
 from planners.app.cli import options
-from planners.app.cli.console import working
-from planners.app.cli.outputs import guard
+from planners.app.cli.console import guard, working
 from planners.app.explorer.page import page
 
 

@@ -13,15 +13,14 @@ import numpy as np
 import planners
 from planners import progress
 from planners.app.cli import options
-from planners.app.cli.console import working
+from planners.app.cli.console import guard, working
 from planners.app.cli.learners import learner_options, read_policy, take_options
-from planners.app.cli.outputs import guard
 from planners.app.experiments.charts import Chart, Curves, medians, save_charts, sparkline
-from planners.app.experiments.learning import Target, Trial, by_episode, pooled, trial
+from planners.app.experiments.runs import Target, Trial, by_episode, pooled, trial
 from planners.app.experiments.workers import results_of
 from planners.app.study.answers import as_shown
 from planners.app.study.columns import tabulated
-from planners.app.study.worlds import typeset
+from planners.app.study.parameters import typeset
 from planners.app.subjects.subject import Subject
 from planners.learners.registry import LEARNERS
 

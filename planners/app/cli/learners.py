@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from planners.app.cli import options
-from planners.app.experiments.learning import EPSILON, NAMED_POLICIES, OPTIONS, takes
+from planners.app.experiments.runs import EPSILON, NAMED_POLICIES, OPTIONS, takes
 from planners.app.study.parameters import flag
 from planners.app.subjects.subject import Subject
 from planners.array_types import Floats

@@ -19,8 +19,7 @@ from gridworld_env.render.numerals import Tally
 from gridworld_env.render.show import save_gif
 from planners import progress
 from planners.app.cli import options
-from planners.app.cli.console import working
-from planners.app.cli.outputs import guard
+from planners.app.cli.console import guard, working
 from planners.app.study.answers import Tables, as_shown, shown_arrows
 from planners.app.subjects.subject import Subject
 from planners.diagnosis.task import Task

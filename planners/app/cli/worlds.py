@@ -10,8 +10,7 @@ from gridworld_env.checks import printable
 from gridworld_env.maps.generators import KINDS
 from planners import save_model
 from planners.app.cli import options
-from planners.app.cli.console import save_png, working
-from planners.app.cli.outputs import guard
+from planners.app.cli.console import guard, save_png, working
 from planners.app.study.columns import tabulated
 from planners.models.files import EXAMPLES
 

@@ -17,7 +17,7 @@ from planners.app.explorer import controls, frames
 from planners.app.explorer.controls import Button, Buttons
 from planners.app.explorer.learning import titled
 from planners.app.explorer.session import ROUND_BEATS, VIEWS, Session, reason
-from planners.app.study.worlds import heading
+from planners.app.study.parameters import heading
 from planners.learners.registry import LEARNERS
 
 MOST_CELLS = 400  # every cell has an equation in every frame

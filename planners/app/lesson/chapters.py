@@ -1,16 +1,40 @@
 """The chapters of the lesson. No result is typed in: each is computed as the chapter is read."""
 
+from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import planners
-from gridworld_env import Action, BellmanGridEnv, load_world
-from planners.app.lesson.blocks import Chapter, Command, Figure, Working
+from gridworld_env import Action, BellmanGridEnv, World, load_world
 from planners.app.study.equation import Equation
-from planners.app.study.parameters import searchable
-from planners.app.study.worlds import env_of
+from planners.app.study.parameters import env_of, searchable
+
+
+class Working(NamedTuple):
+    """Lines of arithmetic, or a small table, to be shown as they are."""
+
+    lines: list[str]
+
+
+class Figure(NamedTuple):
+    """A picture in the docs, and tables in the terminal."""
+
+    caption: str
+    world: World
+    layers: dict[str, Any]
+
+
+class Command(NamedTuple):
+    """A shell command that reproduces the chapter's result."""
+
+    line: str
+
+
+Block = str | Working | Figure | Command
+Chapter = Iterator[Block]
+
 
 # Each outcome is (probability, next state, reward, terminated).
 TRIP: dict[str, dict[str, Any]] = {

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.text import describe_layers
-from planners.app.lesson.blocks import Command, Figure, Working
-from planners.app.lesson.chapters import CHAPTERS
+from planners.app.lesson.chapters import CHAPTERS, Command, Figure, Working
 
 SCREEN = 20  # lines between pauses
 REPRODUCE = "To see it for yourself:"

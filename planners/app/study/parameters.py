@@ -1,12 +1,16 @@
-"""Settings as users type them, and the three that can be varied with a slider or a search."""
+"""A grid world's settings: as users type them, in words, and as a slider varies them."""
 
 import re
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import Any
+
+import gymnasium as gym
 
 from gridworld_env import BellmanGridEnv, World, load_world
-from gridworld_env.checks import shown
+from gridworld_env.checks import printable, shown
 from gridworld_env.files import read_number
+from gridworld_env.moves import STRAIGHT
 
 NAMES = ("gamma", "slip", "living_reward")
 SAMPLES = 32  # values at which a search for breakpoints evaluates each policy
@@ -67,3 +71,36 @@ def searchable(world: World, name: str) -> tuple[Callable[[float], BellmanGridEn
     if world.gamma == 1 and name == "slip":  # nearer to 0 or 1, some episodes are far too long
         low, high = 0.01, 0.99
     return lambda value: BellmanGridEnv(with_value(world, name, value)), low, high
+
+
+LONGEST_NAME = 60  # characters, so that a heading fits on one line
+
+
+def env_of(world: World, limit: int | None = None) -> Any:
+    """The world's env, with a time limit that is ample by default. The world must have a start."""
+    world.needed_starts()
+    return gym.make("BellmanGrid-v0", world=world, max_episode_steps=limit or world.time_limit)
+
+
+def heading(world: World, objective: str = "") -> str:
+    """The world's name, size and settings, with any other `objective` in place of its gamma."""
+    slip = world.settings()["slip"]
+    ways = slip.items() if isinstance(slip, dict) else [("", slip)]
+    parts = [
+        objective or f"gamma {world.gamma:.12g}",
+        "slip " + " ".join(f"{way} {probability:.6g}".strip() for way, probability in ways),
+        f"living reward {world.living_reward:g}",
+        *([f"bump reward {world.bump_reward:g}"] if world.bump_reward else []),
+        *([f"{world.moves} moves"] if world.actions != STRAIGHT else []),
+        f"rewards on {world.reward_on}",
+    ]
+    name = world.name[:LONGEST_NAME] or "map"
+    return printable(f"{name} ({world.shape[0]}x{world.shape[1]}): {', '.join(parts)}")
+
+
+def typeset(heading: str) -> str:
+    """A heading as the caption of a figure, with the Greek letter and true signs."""
+    name, colon, settings = heading.splitlines()[0].rpartition("): ")
+    name = re.sub(r"(?<=\d)x(?=\d+$)", "×", name)
+    settings = re.sub(r"(?<=[ e])-(?=\d)", "−", settings.replace("gamma ", "\u03b3 = ", 1))
+    return name + colon + settings

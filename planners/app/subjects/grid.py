@@ -18,7 +18,7 @@ from gridworld_env.moves import Move
 from planners import Episode, progress
 from planners.app.study.answers import ARROWS, Tables
 from planners.app.study.columns import as_text
-from planners.app.study.worlds import env_of, heading
+from planners.app.study.parameters import env_of, heading
 from planners.app.subjects import sheets
 from planners.app.subjects.subject import (
     UNKNOWN,

@@ -17,8 +17,7 @@ from gridworld_env.checks import printable, shown
 from gridworld_env.moves import Move
 from planners.app.study.answers import ARROWS, SIGNED, Tables, as_shown
 from planners.app.study.columns import MOST_ROWS, tabulated
-from planners.app.study.parameters import flag
-from planners.app.study.worlds import LONGEST_NAME
+from planners.app.study.parameters import LONGEST_NAME, flag
 from planners.app.subjects.sheets import COLUMNS, read_model_sheet
 from planners.app.subjects.subject import (
     UNKNOWN,

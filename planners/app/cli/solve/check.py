@@ -7,8 +7,7 @@ from pathlib import Path
 from gridworld_env.checks import printable
 from planners import Diagnosis, progress
 from planners.app import marking
-from planners.app.cli.console import say, working
-from planners.app.cli.outputs import guard, has_content
+from planners.app.cli.console import guard, has_content, say, working
 from planners.app.cli.solve.request import Request
 from planners.app.subjects.subject import Subject
 from planners.checks import positive

@@ -10,7 +10,7 @@ import click
 from gridworld_env.checks import shown
 from gridworld_env.render.show import ANIMATION_TYPES
 from planners.app.cli import options
-from planners.app.cli.outputs import guard
+from planners.app.cli.console import guard
 from planners.app.cli.solve.request import Request
 from planners.app.study.answers import ARROWS, NUMBERS
 

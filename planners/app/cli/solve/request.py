@@ -4,8 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from planners.app.study.answers import Tables
-from planners.app.study.variants import AverageTables, RoundTables, SoftTables
+from planners.app.study.answers import AverageTables, RoundTables, SoftTables, Tables
 from planners.app.subjects.subject import Subject
 
 

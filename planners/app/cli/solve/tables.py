@@ -10,12 +10,11 @@ from gridworld_env.files import write_csv, writing
 from gridworld_env.render.page import Panel
 from gridworld_env.render.show import save_animation, save_figure
 from planners import to_dot
-from planners.app.cli.console import save_png, working
-from planners.app.cli.outputs import print_csv
+from planners.app.cli.console import print_csv, save_png, working
 from planners.app.cli.solve.request import Request
 from planners.app.study.answers import ARROWS, Tables
 from planners.app.study.panels import panels_of, sweeps_toward
-from planners.app.study.worlds import typeset
+from planners.app.study.parameters import typeset
 from planners.app.subjects.subject import Subject
 
 MOST_PRINTED = 2500  # states of JSON or CSV that a terminal can scroll back through
