@@ -1,3 +1,4 @@
+import csv
 import re
 from math import inf
 from pathlib import Path
@@ -9,9 +10,10 @@ from PIL import Image
 
 from gridworld_env import load_world
 from planners import Learned
-from planners.app.experiments.charts import medians, sparkline
-from planners.app.experiments.runs import pooled, trial_of
+from planners.app.experiments.charts import medians, pooled, sparkline
+from planners.app.experiments.runs import curves_of
 from planners.app.study.parameters import env_of
+from planners.app.study.yardstick import Yardstick
 from planners.learners.records import Checkpoint
 from planners.learners.registry import LEARNERS
 
@@ -33,10 +35,32 @@ def test_the_cliff_gives_the_books_figure(run, monkeypatch):
 
 
 def test_the_results_do_not_depend_on_the_use_of_other_processes(run, monkeypatch):
+    """The second time, the command takes no run for itself."""
     words = "learn", "intro", "--learner", "td,sarsa", "--steps", 500, "--seeds", 2
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
     here = run(*words)[:2]
-    monkeypatch.setattr("planners.app.experiments.workers.WORTH_SPREADING", 0)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr("concurrent.futures.Future.cancel", lambda future: False)
     assert run(*words)[:2] == here
+
+
+def test_dyna_has_time_to_find_the_goal_of_its_maze(run):
+    """The start is worth 0.95 ** 13, and each detour of two steps loses a tenth of that."""
+    words = "dyna --learner dyna_q --planning 50 --episodes 10 --alpha 0.1 --constant-epsilon"
+    out = run("learn", *words.split(), "--seeds", 3)[1]
+    assert float(re.search(r"\ndyna_q +[▁-█]+ +(\S+)", out)[1]) < 0.1 * 0.95**13
+    assert "The time limit of 1,000 steps cut off" in out
+
+
+@pytest.mark.parametrize(("limit", "cut_off"), [(2, 4), (3, 0)])
+def test_an_episode_that_terminates_in_its_last_step_is_not_cut_off(run, limit, cut_off):
+    words = f"S..G --slip 0 --learner td --policy optimal --episodes 4 --max-episode-steps {limit}"
+    out = run("learn", *words.split(), "--seeds", 1)[1]
+    assert f"The time limit of {limit} steps cut off {cut_off} of 4 episodes." in out
+    _, out, err = run("sweep", *words.split(), "--workers", 1)
+    (row,) = csv.DictReader(out.splitlines())
+    assert (row["max_episode_steps"], row["episodes_cut_off"]) == (str(limit), str(cut_off))
+    assert ("cut off 4 episodes" in err) == bool(cut_off)
 
 
 def test_a_plot_for_print_is_grey(run):
@@ -67,10 +91,11 @@ def test_a_trial_places_regrets_and_episodes_in_steps():
     env = env_of(load_world("S.G", slip=0, gamma=1))
     left, right = np.zeros(3, int), np.full(3, 2)
     history = [Checkpoint(10, left), Checkpoint(20, left), Checkpoint(30, right)]
-    trial = trial_of(env, Learned(None, right, history, [1.0, 3.0, 7.0], [4, 10, 21]))
-    assert trial.error == {10: inf, 20: inf, 30: 0}
-    assert trial.reward == {10: 2, 30: 7}
-    curves = {"a": pooled([{10: inf, 30: 1.0}, {10: 0.0, 30: 0.0}]), "b": pooled([{20: 0.0}])}
+    learned = Learned(None, right, history, [1.0, 3.0, 7.0], [4, 10, 21])
+    curves = curves_of(learned, Yardstick(env, 100), by_episode=False)
+    assert curves == {"errors": {10: inf, 20: inf, 30: 0}, "rewards": {10: 2, 30: 7}}
+    a, b = [{"y": {10: inf, 30: 1.0}}, {"y": {10: 0.0, 30: 0.0}}], [{"y": {20: 0.0}}]
+    curves = {"a": pooled(a, "y"), "b": pooled(b, "y")}
     assert [sparkline(ys) for ys in medians(curves).values()] == ["∞ ▅", " ▁ "]
 
 

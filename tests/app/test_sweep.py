@@ -17,9 +17,9 @@ import psutil
 import pytest
 from PIL import Image
 
-from planners.app.experiments.charts import quartiles
-from planners.app.experiments.runs import Setup, batches, chart_of, combinations, perform, sweep
-from planners.app.experiments.workers import local
+from planners.app.experiments.charts import chart_of, quartiles
+from planners.app.experiments.runs import Setup, batches, combinations, perform
+from planners.app.experiments.workers import local, sweep
 from planners.app.subjects.opening import open_subject
 
 LEARNING = ("sweep", "mine.txt", "--learner", "sarsa", "--seed", "0:11", "--steps", "20000")
@@ -107,7 +107,7 @@ def test_a_full_disk_loses_neither_the_earlier_rows_nor_the_new(run, in_threads,
 
 
 def test_no_wait_is_endless_so_that_ctrl_c_gets_through_on_windows():
-    planned = combinations({"SG": Setup(open_subject("SG"))}, {}, ["solve"], {}, [])
+    planned = combinations({"SG": Setup.of(open_subject("SG"))}, {}, ["solve"], {}, [])
     assert next(sweep(lambda batch: Future(), iter([planned]))) == []
 
 
@@ -141,7 +141,7 @@ def test_a_signal_loses_no_row_and_leaves_no_worker(tmp_path, number):
 
 
 def test_a_killed_local_workers_run_goes_to_a_new_one():
-    worlds = {"intro": Setup(open_subject("intro"))}
+    worlds = {"intro": Setup.of(open_subject("intro"))}
     planned = combinations(worlds, {}, ["sarsa"], {"steps": [5000]}, range(6))
     with local(worlds, 1) as submit:
         rows = chain.from_iterable(sweep(submit, batches(worlds, planned)))
@@ -186,7 +186,7 @@ def test_a_cluster_gives_the_same_rows_and_outlives_a_worker_but_not_its_schedul
 
 def test_a_chart_goes_against_what_was_swept():
     def chart(worlds, **lists):
-        worlds = {spec: Setup(open_subject(spec, slip={"left": 0.1})) for spec in worlds}
+        worlds = {spec: Setup.of(open_subject(spec, slip={"left": 0.1})) for spec in worlds}
         planned = combinations(worlds, lists, ["solve"], {}, [])
         rows = [run.row() | perform(worlds[run.world], [run])[0] for run in planned]
         return chart_of(rows, ["world", *lists, "learner", "steps"])

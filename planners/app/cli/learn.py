@@ -1,9 +1,7 @@
-"""`bellman-grid learn`."""
+"""`bellman-grid learn`: the runs of a sweep over learners and seeds, with their checkpoints."""
 
 import math
-from contextlib import closing
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +9,21 @@ import click
 import numpy as np
 
 import planners
-from planners import progress
 from planners.app.cli import options
 from planners.app.cli.console import guard, working
-from planners.app.cli.learners import learner_options, read_policy, take_options
-from planners.app.experiments.charts import Chart, Curves, medians, save_charts, sparkline
-from planners.app.experiments.runs import Target, Trial, by_episode, pooled, trial
+from planners.app.cli.learners import learner_options, take_options
+from planners.app.experiments.charts import Chart, medians, pooled, save_charts, sparkline
+from planners.app.experiments.runs import Row, Setup, combinations, learn, mean_reward, takes
 from planners.app.experiments.workers import results_of
 from planners.app.study.answers import as_shown
 from planners.app.study.columns import tabulated
 from planners.app.study.parameters import typeset
-from planners.app.subjects.subject import Subject
 from planners.learners.registry import LEARNERS
 
 USUAL = "q_learning", "sarsa", "learn_model"
 POINTS = 50  # on the plot of the reward in each episode
-Trials = dict[str, list[Trial]]  # for each learner, one for each seed
+REGRET = "Exact regret of the greedy policy"
+Trials = dict[str, list[Row]]  # for each learner, what `learn` gave for each seed
 
 
 @click.command("learn", epilog=options.SUBJECT_HELP)
@@ -34,101 +31,97 @@ Trials = dict[str, list[Trial]]  # for each learner, one for each seed
 @options.listed(
     "--learner",
     read=options.names("learner", *LEARNERS),
-    help=f"Of {', '.join(LEARNERS)}. By default {', '.join(USUAL)}, or all that take --policy.",
+    help=f"Any of {', '.join(LEARNERS)}. The default is {', '.join(USUAL)}. "
+    "With --policy, it is those that learn a policy's values.",
 )
-@click.option("--seeds", type=click.IntRange(1), default=5, help="Runs of each learner.")
+@click.option("--seeds", type=click.IntRange(1), default=5, help="How often to run each learner.")
 @learner_options()
-@options.plot_option("--plot", "--png", help="Save the plot.")
+@options.plot_option("--plot", "--png", help="Save the charts as SVG, PDF or PNG.")
 @options.style_option
 @options.force_option
 def command(
-    spec: str | None,
-    learner: list[str],
-    seeds: int,
-    plot: Path | None,
-    style: str,
-    force: bool,
-    **keywords: Any,
+    spec: str | None, seeds: int, plot: Path | None, style: str, force: bool, **keywords: Any
 ) -> None:
     """Learn from experience alone, and chart the progress against the exact answer."""
-    predictors = [name for name, kind in LEARNERS.items() if kind.predicts]
-    names = list(dict.fromkeys(learner or (predictors if keywords["policy"] else USUAL)))
-    given = take_options(keywords, names)
-    policy, unit = given.pop("policy", None), "episodes" if "episodes" in given else "steps"
+    predictors = [name for name in LEARNERS if takes(name, "policy")]
+    names = keywords.pop("learner") or (predictors if keywords["policy"] else USUAL)
+    given, policy, limit = take_options(keywords, names)
+    unit = "episodes" if "episodes" in given else "steps"
     guard([spec, policy], [plot], force)
     subject = options.load(spec, **keywords)
     control: Trials = {name: [] for name in names if name not in predictors}
     prediction: Trials = {name: [] for name in names if name in predictors}
+    trials = control | prediction
     with working("runs", alone=True):
-        env, target = subject.env(), None
+        setup, env = Setup.of(subject, policy, limit), subject.env(1)
         if control:
             planners.solve(env)  # so that a task with no optimum fails at once
-        if prediction:
-            target = Target.of(env, read_policy(subject, policy), subject.time_limit)
-        runs = list(product(names, range(seeds)))
-        jobs = [partial(trial, subject, name, seed, given, target) for name, seed in runs]
-        with closing(results_of(jobs)) as results:
-            for done, ((name, _), result) in enumerate(zip(runs, results, strict=True), 1):
-                progress.report("runs", done, len(runs))
-                (control | prediction)[name].append(result)
+        yardstick = setup.yardstick(env, bool(prediction))
+        runs = combinations({"": setup}, {}, names, given, range(seeds))
+        rows = results_of([partial(learn, setup, run, checkpoints=True) for run in runs])
+        for run, row in zip(runs, rows, strict=True):
+            trials[run.learner].append(row)
         if plot:
-            charts = _charts(subject, control, prediction, unit)
+            charts = _charts(control, prediction, unit, subject.costs)
             save_charts(plot, typeset(subject.heading()), charts, style)
 
-    length = max(next(iter((control | prediction).values()))[0].error)
+    length = max(rows[0]["errors"])
     across = f"median of {seeds}, from 0 to {length:,} {unit}"
     parts = [subject.heading()]
     if control:
         parts += [
             "The greedy policy of each learner's median run:",
             subject.side_by_side(_median_tables(control)),
-            _errors_as_text("Exact regret of the greedy policy", control, across),
-            _rewards_as_text(subject, control, across, length),
+            _errors_as_text(REGRET, control, across),
+            _rewards_as_text(control, across, length, subject.costs),
         ]
-    if target:
-        values = {"exact": target.values, **_median_tables(prediction)}
+    if prediction:
+        values = {"exact": yardstick.values, **_median_tables(prediction)}
         parts += [
             "The policy's exact values, and those of each learner's median run:",
             subject.side_by_side({name: as_shown(subject.costs, v) for name, v in values.items()}),
             _errors_as_text("RMS error in the states that the policy visits", prediction, across),
         ]
-    print(*parts, sep="\n\n")
+    cut_off = sum(row["episodes_cut_off"] for row in rows)
+    episodes = sum(len(row["returns"]) for row in rows)
+    print(*parts, sep="\n\n", end="\n\n")
+    print(
+        f"The time limit of {setup.time_limit:,} steps cut off {cut_off:,} of {episodes:,}", end=""
+    )
+    print(" episodes. To change it, use --max-episode-steps." if cut_off else " episodes.")
 
 
 def _median_tables(trials: Trials) -> dict[str, Any]:
+    def final_error(row: Row) -> Any:
+        return row["errors"][max(row["errors"])]
+
+    ranked = {name: sorted(rows, key=final_error) for name, rows in trials.items()}
+    return {name: rows[len(rows) // 2]["table"] for name, rows in ranked.items()}
+
+
+def _charts(control: Trials, prediction: Trials, unit: str, costs: bool) -> list[Chart]:
+    """The first is the chart of Sutton and Barto's cliff: the reward in each episode."""
+    rewards = {LEARNERS[name].title: _by_episode(rows, costs) for name, rows in control.items()}
+    paid = "costs" if costs else "rewards"
+    charts = [Chart("Episodes", f"Sum of {paid} during episode", rewards, "converged")]
+    for label, trials in ((REGRET, control), ("RMS error against the exact values", prediction)):
+        errors = {LEARNERS[name].title: pooled(rows, "errors") for name, rows in trials.items()}
+        charts.append(Chart(unit.capitalize(), label, errors, "error"))
+    return [chart for chart in charts if chart.curves]
+
+
+def _by_episode(rows: list[Row], costs: bool) -> dict[int, list[float]]:
+    """Each run's mean reward over each few episodes, as far as all the runs got."""
+    count = min(len(row["returns"]) for row in rows)
+    width = math.ceil(count / POINTS) or 1
     return {
-        name: sorted(runs, key=lambda run: run.final_error)[len(runs) // 2].table
-        for name, runs in trials.items()
+        end: [as_shown(costs, mean_reward(row["returns"][end - width : end])) for row in rows]
+        for end in range(width, count + 1, width)
     }
 
 
-def _charts(subject: Subject, control: Trials, prediction: Trials, unit: str) -> list[Chart]:
-    """The first is the chart of Sutton and Barto's cliff: the reward in each episode."""
-
-    def errors(trials: Trials) -> Curves:
-        return {LEARNERS[name].title: pooled([t.error for t in trials[name]]) for name in trials}
-
-    charts = []
-    if control:
-        # The runs of one learner are compared only as far as they all got.
-        episodes = {name: min(len(t.returns) for t in runs) for name, runs in control.items()}
-        rewards = {}
-        for name, count in episodes.items():
-            runs = (as_shown(subject.costs, np.array(t.returns[:count])) for t in control[name])
-            width = math.ceil(count / POINTS) or 1
-            rewards[LEARNERS[name].title] = pooled([by_episode(run, width) for run in runs])
-        paid = "costs" if subject.costs else "rewards"
-        charts.append(Chart("Episodes", f"Sum of {paid} during episode", rewards, "converged"))
-        regret = "Exact regret of the greedy policy"
-        charts.append(Chart(unit.capitalize(), regret, errors(control), "error"))
-    if prediction:
-        error = "RMS error against the exact values"
-        charts.append(Chart(unit.capitalize(), error, errors(prediction), "error"))
-    return charts
-
-
 def _errors_as_text(title: str, trials: Trials, across: str) -> str:
-    curves = {name: pooled([run.error for run in runs]) for name, runs in trials.items()}
+    curves = {name: pooled(rows, "errors") for name, rows in trials.items()}
     middles = medians(curves)
     top = max((y for ys in middles.values() for y in ys if y < np.inf), default=0.0)
     infinite = any(np.inf in ys for ys in middles.values())
@@ -137,15 +130,15 @@ def _errors_as_text(title: str, trials: Trials, across: str) -> str:
         # With the square root, a small error still shows beside a large one.
         bars = sparkline(np.sqrt(middles[name] / (top or 1)))
         rows.append((name, bars, float(middles[name][-1]), max(points[max(points)])))
-    note = ", and ∞ is a policy that may lose reward for ever." if infinite else "."
+    note = "\n∞ means that the policy may never reach a terminal state, and pays a cost for ever."
     table = tabulated(("learner", across, "final", "worst"), rows, decimals=4)
-    return f"{title}; a full bar is {top:.3g}{note}\n{table}"
+    return f"{title}; a full bar is {top:.3g}.\n{table}{note if infinite else ''}"
 
 
-def _rewards_as_text(subject: Subject, trials: Trials, across: str, length: int) -> str:
-    curves = {name: pooled([run.reward for run in runs]) for name, runs in trials.items()}
+def _rewards_as_text(trials: Trials, across: str, length: int, costs: bool) -> str:
+    curves = {name: pooled(rows, "rewards") for name, rows in trials.items()}
     if not any(curves.values()):
-        return "No episode ended, so none has a reward to show; give more --steps."
+        return "No episode ended, so there are no rewards to show. Give more --steps."
     middles = medians(curves)
     every = np.concatenate(list(middles.values()))
     low, top = np.nanmin(every), np.nanmax(every)
@@ -153,10 +146,10 @@ def _rewards_as_text(subject: Subject, trials: Trials, across: str, length: int)
     for name, rewards in middles.items():
         bars = sparkline(1 - np.sqrt((top - rewards) / (top - low or 1)))
         late = [y for x, ys in curves[name].items() if x > 0.8 * length for y in ys]
-        rows.append((name, bars, f"{as_shown(subject.costs, np.mean(late)):z.4f}" if late else ""))
-    low, top = as_shown(subject.costs, np.array([low, top]))
+        rows.append((name, bars, f"{as_shown(costs, np.mean(late)):z.4f}" if late else ""))
+    low, top = as_shown(costs, np.array([low, top]))
     return (
-        f"{'Cost' if subject.costs else 'Reward'} in each episode, while exploring; "
+        f"{'Cost' if costs else 'Reward'} in each episode, while exploring; "
         f"the bars go from {low:z.4g} to {top:z.4g}.\n"
         + tabulated(("learner", across, "last fifth"), rows)
     )

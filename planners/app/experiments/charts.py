@@ -1,12 +1,15 @@
 """Line charts of results: as text for the terminal, and as a picture with the `plot` extra."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from gridworld_env.checks import printable
 from gridworld_env.files import writing
+from planners.app.experiments.runs import Row
 from planners.array_types import Floats
 
 BARS = "▁▂▃▄▅▆▇█"
@@ -16,6 +19,8 @@ WIDE_RANGE = 10  # the largest size over the median one, past which an even scal
 INFINITY_GAP = 0.12  # between the finite numbers and the level of ∞, as a fraction of their range
 DASHES = "-", "--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5))  # that tell curves apart in print
 MARKERS = "os^Dv"
+PLOTTED = {"regret": "Exact regret", "rms_error": "RMS error", "start_value": "Value of the start"}
+GREEK = {"gamma": "\u03b3", "alpha": "\u03b1", "epsilon": "ε"}
 
 Curves = dict[str, dict[Any, list[float]]]  # for each curve, the repeated measurements at each x
 
@@ -38,6 +43,42 @@ class Chart(NamedTuple):
     scale: Literal["all", "error", "converged"] = "all"
 
 
+def chart_of(rows: Sequence[Row], swept: Sequence[str]) -> Chart:
+    """The first of `PLOTTED` that any row has, against the swept number with the most values."""
+    up = next((name for name in PLOTTED if any(name in row for row in rows)), "")
+    rows = sorted((row for row in rows if row.get(up) is not None), key=lambda row: row["run"])
+    if not rows:
+        raise ValueError("no run has a value, so there is nothing to plot; see the error column")
+    values = {key: {row[key] for row in rows if key in row} for key in swept}
+    varied = [key for key in swept if len(values[key]) > 1]
+    numeric = [key for key in varied if not any(isinstance(v, str) for v in values[key])]
+    across = max(numeric or varied or ["world"], key=lambda key: len(values[key]))
+    curves: dict[str, Any] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        label = ", ".join(_setting(key, row[key]) for key in varied if key != across and key in row)
+        # A learner that does not take the option is level across all its values.
+        for x in [row[across]] if across in row else values[across]:
+            curves[label][x].append(row[up])
+    return Chart(_name(across), PLOTTED[up], curves, "all" if up == "start_value" else "error")
+
+
+def _name(key: str) -> str:
+    return GREEK.get(key, key.replace("_", " "))
+
+
+def _setting(key: str, value: object) -> str:
+    if isinstance(value, str):
+        return printable(value)[:50]
+    return f"{_name(key)} = {value}".replace("-", "−")
+
+
+def pooled(rows: Sequence[Row], column: str) -> dict[int, list[float]]:
+    """The numbers of all these runs at each point of the curve in that column."""
+    curves = [row[column] for row in rows]
+    points = sorted({point for curve in curves for point in curve})
+    return {point: [curve[point] for curve in curves if point in curve] for point in points}
+
+
 def quartiles(repeats: Sequence[float]) -> list[float]:
     """The three quartiles. One between a finite number and inf is infinite, and not NaN."""
     sides = [np.quantile(repeats, (0.25, 0.5, 0.75), method=way) for way in ("lower", "higher")]
@@ -55,14 +96,13 @@ def medians(curves: Curves) -> dict[str, Floats]:
 
 def sparkline(heights: Any) -> str:
     """A bar for each height from 0 to 1."""
-    return "".join(
-        "∞"
-        if height == np.inf
-        else " "
-        if np.isnan(height)
-        else BARS[int(min(height, 1) * 7 + 0.7)]
-        for height in heights
-    )
+    return "".join(map(_bar, heights))
+
+
+def _bar(height: float) -> str:
+    if not np.isfinite(height):
+        return "∞" if height == np.inf else " "
+    return BARS[int(min(height, 1) * 7 + 0.7)]
 
 
 def save_charts(path: Path, title: str, charts: Sequence[Chart], style: str = "colour") -> None:
@@ -91,9 +131,8 @@ def _draw(axes: Any, chart: Chart, in_print: bool) -> None:
     lines = []
     for rank, (across, band) in enumerate(zip(xs, bands, strict=True)):
         low, middle, high = np.nan_to_num(band, neginf=levels[0], posinf=levels[1])
-        look: dict[str, Any] = {
-            "lw": max(2.6 - rank * 0.6, 1.4)
-        }  # so one shows from under the next
+        # The first lines are thicker, so that they show from under the next.
+        look: dict[str, Any] = {"lw": max(2.6 - rank * 0.6, 1.4)}
         if in_print:
             look = {"color": "black", "lw": 1.4, "ls": DASHES[rank % len(DASHES)]}
         if named or len(across) < MOST_MARKERS:

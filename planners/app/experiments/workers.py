@@ -6,26 +6,25 @@ import multiprocessing
 import os
 import signal
 import threading
-import time
 import warnings
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import (
-    BrokenExecutor,
-    CancelledError,
-    Future,
-    ProcessPoolExecutor,
-    ThreadPoolExecutor,
-)
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent import futures
+from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any
 
-from planners.app.experiments.runs import Row, Run, Setup, Submit, perform
+from planners import progress
+from planners.app.experiments.runs import Row, Run, Setup, perform
 
 ATTEMPTS = 3  # workers that may die under one run before the run gets the blame
-WORTH_SPREADING = 3  # seconds of work; a process takes half a second to start
+IN_FLIGHT = 1000  # batches handed over at once: enough for a large cluster, and few to cancel
+POLL = 0.2  # seconds; on Windows, Ctrl-C cannot interrupt a wait that has no timeout
 PATIENCE = 10  # seconds for a scheduler to answer; a mistyped address should fail soon
+
+Submit = Callable[[list[Run]], Future[list[Row]]]  # starts a batch of runs on one world
 
 
 @contextmanager
@@ -37,40 +36,68 @@ def processes(count: int) -> Iterator[Callable[..., Future[Any]]]:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers already fill the cores
     spawn = multiprocessing.get_context("spawn")
     lifeline, held = spawn.Pipe(duplex=False)
-    own = threading.local()
+    own, others = threading.local(), set(multiprocessing.active_children())
 
     def attempt(*job: Any) -> Any:
         for _ in range(ATTEMPTS):
             if held.closed:
                 break
             if not getattr(own, "process", None):
-                own.process = ProcessPoolExecutor(1, spawn, _serve, (lifeline,))
-            with suppress(BrokenExecutor):
+                own.process = futures.ProcessPoolExecutor(1, spawn, _serve, (lifeline,))
+            with suppress(futures.BrokenExecutor):
                 return own.process.submit(*job).result()
             own.process = None
         raise ChildProcessError(f"{ATTEMPTS} workers died under this run; it may need more memory")
 
-    threads = ThreadPoolExecutor(count)
+    threads = futures.ThreadPoolExecutor(count)
     try:
         yield partial(threads.submit, attempt)
     finally:
         held.close()
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()  # it may still be starting, which is not worth waiting for
         threads.shutdown(cancel_futures=True)
 
 
-def results_of(jobs: Sequence[Callable[[], Any]]) -> Generator[Any, None, None]:
-    """The result of each job, in order. If the first is slow, the rest use every core."""
-    began = time.monotonic()
-    yield jobs[0]()
-    count = min(os.cpu_count() or 1, len(jobs) - 1)
-    if count < 2 or (time.monotonic() - began) * (len(jobs) - 1) < WORTH_SPREADING:
-        yield from (job() for job in jobs[1:])
-        return
-    with processes(count) as submit:
-        for future in [submit(job) for job in jobs[1:]]:
-            while not future.done():  # on Windows, Ctrl-C cannot interrupt `result`
-                time.sleep(0.02)
-            yield future.result()
+def results_of(jobs: Sequence[Callable[[], Row]]) -> list[Row]:
+    """The result of each job. This process begins at once, and others join in as they are ready."""
+    helpers, own = min(os.cpu_count() or 1, len(jobs)) - 1, {}
+    pool: Any = processes(helpers) if helpers else nullcontext(lambda job: Future())
+    with pool as submit:
+        for _ in range(helpers):
+            submit(os.getpid)  # so that no real job waits for a process to start
+        pending = [submit(job) for job in jobs]
+        for done, (job, future) in enumerate(zip(jobs, pending, strict=True)):
+            progress.report("runs", done, len(jobs))
+            if future.cancel():  # no helper has begun it
+                own[future] = job()
+        while futures.wait(set(pending) - own.keys(), POLL).not_done:
+            continue
+        return [own.get(future) or future.result() for future in pending]
+
+
+def sweep(
+    submit: Submit, waiting: Iterator[list[Run]], explain: Callable[[Any], str] = str
+) -> Iterator[list[Row]]:
+    """The rows of each batch as it finishes, and an empty list while none does.
+
+    The row of a run that fails has the message from `explain` under "error".
+    """
+    pending: dict[Future[list[Row]], list[Run]] = {}
+    while True:
+        pending |= {submit(batch): batch for batch in islice(waiting, IN_FLIGHT - len(pending))}
+        if not pending:
+            return
+        if not (finished := futures.wait(pending, POLL, futures.FIRST_COMPLETED).done):
+            yield []
+        # A lost scheduler cancels runs. That raises an error here, after the last results are out.
+        for future in sorted(finished, key=lambda one: (one.cancelled(), pending[one][0].number)):
+            batch, error = pending.pop(future), future.exception()
+            results = [{"error": error}] * len(batch) if error else future.result()
+            rows = [run.row() | result for run, result in zip(batch, results, strict=True)]
+            for row in filter(lambda row: "error" in row, rows):
+                row["error"] = explain(row["error"])
+            yield rows
 
 
 @contextmanager
@@ -117,7 +144,7 @@ def cluster(setups: Mapping[str, Setup], address: str) -> Iterator[Submit]:
         try:
             yield submit
         except Exception as error:
-            if client.status == "running" and not isinstance(error, CancelledError):
+            if client.status == "running" and not isinstance(error, futures.CancelledError):
                 raise
             raise ValueError(f"the scheduler at {address} has stopped; start it again") from None
 

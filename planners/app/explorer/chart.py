@@ -79,7 +79,7 @@ def charts(runs: Mapping[str, Learning], predicts: bool) -> list[Chart]:
     runs = {name: run for name, run in runs.items() if run.kind.predicts == predicts}
     errors = {name: np.array(run.errors) for name, run in runs.items() if run.errors}
     if predicts:
-        return [Chart("Error of the values (weighted RMS)", errors, True)]
+        return [Chart("Error of the values (RMS)", errors, True)]
     rewards = {name: _recent_means(runs[name].rewards) for name in errors}
     return [
         Chart(f"Reward (mean of the last {RECENT} episodes)", rewards, False),

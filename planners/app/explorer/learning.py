@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from gridworld_env import BellmanGridEnv, World
 from gridworld_env.moves import Move
 from planners.app.explorer.stages import Stage, Stages
 from planners.app.study.equation import Decimals, Table, bracketed, exact, place
+from planners.app.study.yardstick import LEAST_TIME_LIMIT, Yardstick
 from planners.array_types import Floats
 from planners.learners.double_q_learning import DoubleQLearning
 from planners.learners.learn_model import LearnModel
@@ -20,40 +21,8 @@ from planners.learners.loop import Kind
 from planners.learners.records import Step, Update
 from planners.ties import best_actions
 
-LEAST_TIME_LIMIT = 1000  # a learner that knows nothing needs many steps to stumble on a goal
 MOST_REWARDS = 4  # a target with more rewards than this shows only their sum
 MOST_CHANGES = 5  # after the first; of more, only the last change to each entry is shown
-
-
-class Yardstick(NamedTuple):
-    """What a learner is measured by."""
-
-    time_limit: int
-    given: dict[str, Floats]  # the keywords that give a learner of values its policy
-    exact: Floats  # the table that it should learn
-    error: Callable[[planners.Learner], float]
-
-
-def yardstick(stages: Stages, predicts: bool, epsilon: float) -> Yardstick:
-    """A learner of Q is measured by the exact regret of its greedy policy.
-
-    A learner of values is given the optimal policy, with a random action at probability `epsilon`.
-    Its error is the root mean square, with each state weighted by how often it is visited.
-    """
-    limit, moves = max(stages.world.time_limit, LEAST_TIME_LIMIT), stages.world.moves
-    if not predicts:
-        regret = lru_cache(1)(lambda policy: planners.grade(stages.env, np.array(policy)).regret)
-        return Yardstick(limit, {}, stages.solution.q, lambda it: regret(tuple(it.policy.tolist())))
-    probs = (1 - epsilon) * np.eye(moves)[stages.solution.policy] + epsilon / moves
-    values = planners.evaluate(stages.mdp, probs=probs)
-    visits = planners.occupancy(stages.mdp, probs=probs)
-    weights = np.isinf(visits) * 1.0 if np.isinf(visits).any() else visits
-
-    def error(learner: planners.Learner) -> float:
-        squares = (learner.values - values)[weights > 0] ** 2
-        return float(np.sqrt(np.average(squares, weights=weights[weights > 0])))
-
-    return Yardstick(limit, {"probs": probs}, values, error)
 
 
 class _Filmed(TimeLimit[Any, Any]):
@@ -73,7 +42,7 @@ class Learning:
     Attributes:
         kind: Its entry in the registry.
         rewards: The undiscounted return of each episode, exploration included.
-        errors: Its error after each episode, by `yardstick`.
+        errors: Its error after each episode, by `Yardstick`.
         state: Where the agent is shown.
         move: The move that took it there.
         ended: Whether its last step ended an episode.
@@ -95,8 +64,11 @@ class Learning:
         task = stages, dict(options), epsilon if self.kind.predicts else None
         if task == self._task:
             return
-        measure = yardstick(stages, self.kind.predicts, epsilon)
-        env = _Filmed(BellmanGridEnv(stages.world), measure.time_limit)
+        limit, moves = max(stages.world.time_limit, LEAST_TIME_LIMIT), stages.world.moves
+        # A learner of values is given the optimal policy, with some random actions.
+        probs = (1 - epsilon) * np.eye(moves)[stages.solution.policy] + epsilon / moves
+        measure = Yardstick(stages.env, limit, probs if self.kind.predicts else None)
+        env = _Filmed(BellmanGridEnv(stages.world), limit)
         given: dict[str, Any] = {**measure.given, **options}
         if self._task:
             given["values" if self.kind.predicts else "q"] = self._table()
@@ -125,7 +97,8 @@ class Learning:
         self.state, self.move = step.next_state, self._env.move
         self.ended = step.terminated or step.truncated
         if self.ended:
-            self.errors.append(self._yardstick.error(learner))
+            learned = learner.values if self.kind.predicts else learner.policy
+            self.errors.append(self._yardstick.error(learned))
             self.rewards.append(learner.returns[-1])
 
     def _table(self) -> Floats:
@@ -185,7 +158,8 @@ class Learning:
 
     def _comparison(self, table: Floats, state: int) -> str:
         """A sentence that sets what has been learned about a cell beside the exact answer."""
-        world, learned, right = self._stages.world, table[state], self._yardstick.exact[state]
+        answer = self._yardstick.values if self.kind.predicts else self._stages.solution.q
+        world, learned, right = self._stages.world, table[state], answer[state]
         cell = f"Cell {divmod(state, world.shape[1])}"
         if not self._stages.standing[state]:
             return ""

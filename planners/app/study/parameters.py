@@ -79,7 +79,7 @@ LONGEST_NAME = 60  # characters, so that a heading fits on one line
 def env_of(world: World, limit: int | None = None) -> Any:
     """The world's env, with a time limit that is ample by default. The world must have a start."""
     world.needed_starts()
-    return gym.make("BellmanGrid-v0", world=world, max_episode_steps=limit or world.time_limit)
+    return gym.wrappers.TimeLimit(BellmanGridEnv(world), limit or world.time_limit)
 
 
 def heading(world: World, objective: str = "") -> str:
