@@ -9,11 +9,12 @@ import numpy as np
 
 from planners.adapters.agents import Reader
 from planners.adapters.observations import plain
-from planners.array_types import Floats, Ints, Mask
+from planners.array_types import Floats, Ints
 from planners.checks import shown
 from planners.diagnosis.task import Task
 from planners.models.entropy import soft_maximum
 from planners.models.mdp import MAX_REWARD
+from planners.models.policies import evenly, one_hot
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +62,9 @@ def discrete_agent(optimum: Task, policy: Floats | None, table: Floats | None) -
     if is_soft:
         greedy = soft_maximum(q, optimum.temperatures)[1]
     else:
-        greedy = one_hot(q.argmax(axis=1), q.shape[1])
+        greedy = one_hot(optimum.mdp, q.argmax(axis=1))
     actor = replace(optimum, policy=greedy)
     return Agent(optimum, actor, uniform, table, has_q, is_greedy=True, may_explore=not is_soft)
-
-
-def evenly(actions: Mask) -> Floats:
-    """The policy that takes each of a state's marked actions with the same probability."""
-    probabilities: Floats = actions / actions.sum(axis=1, keepdims=True)
-    return probabilities
-
-
-def one_hot(actions: Ints, n_actions: int) -> Floats:
-    """The (states, actions) probabilities of a deterministic policy."""
-    return np.asarray(actions[:, None] == np.arange(n_actions), float)
 
 
 REPEATS = 128  # actions asked for in each state, to see whether the actor samples

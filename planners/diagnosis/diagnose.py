@@ -9,18 +9,13 @@ from planners import checks
 from planners.adapters.agents import Reader
 from planners.adapters.sources import Source
 from planners.array_types import Floats, Mask
-from planners.diagnosis.agent import (
-    Agent,
-    continuous_agent,
-    discrete_agent,
-    has_continuous_actions,
-    one_hot,
-)
+from planners.diagnosis.agent import Agent, continuous_agent, discrete_agent, has_continuous_actions
 from planners.diagnosis.diagnosis import Diagnosis
 from planners.diagnosis.judge import judge
 from planners.diagnosis.marking import mark
 from planners.diagnosis.task import Answer, Task, grid_in
 from planners.grading.optimum import optimum
+from planners.models.policies import one_hot
 
 
 def diagnose(
@@ -179,7 +174,7 @@ def _policy(reader: Reader, given: _Given) -> tuple[Floats, Mask]:
     if rules.timed:
         raise ValueError("the policy has a rule for each step; pass one rule, such as policy[0]")
     rule = rules.rule(0)
-    return rule if rule.ndim == 2 else one_hot(rule, reader.mdp.n_actions), rules.blank
+    return rule if rule.ndim == 2 else one_hot(reader.mdp, rule), rules.blank
 
 
 def _solved(task: Task, reader: Reader) -> Task:

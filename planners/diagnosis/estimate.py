@@ -8,13 +8,13 @@ from scipy import sparse
 
 from planners.array_types import Floats, Mask
 from planners.bellman import action_values
-from planners.diagnosis.agent import Agent, evenly
+from planners.diagnosis.agent import Agent
 from planners.diagnosis.diagnosis import KINDS
 from planners.diagnosis.task import Task
 from planners.engine.evaluation import policy_values, policy_visits, start_value
 from planners.engine.visits import visits_within
 from planners.models.entropy import soft_maximum
-from planners.models.policies import mean_under, moves_under
+from planners.models.policies import evenly, mean_under, moves_under
 from planners.ties import best_actions
 
 CLOSE = 0.15  # of the size of a state's returns: the error allowed in the entry that is tried most

@@ -12,12 +12,13 @@ import numpy as np
 
 from planners.array_types import Floats
 from planners.certify.tolerance import Tolerance
-from planners.diagnosis.agent import Agent, evenly
+from planners.diagnosis.agent import Agent
 from planners.diagnosis.diagnosis import SHOWN, Diagnosis, failure
 from planners.diagnosis.estimate import CLOSE, Estimate
 from planners.diagnosis.explanation import Explanation, Suspect, places_of_errors, standing_out
 from planners.diagnosis.task import Task
 from planners.engine.evaluation import policy_visits, start_value
+from planners.models.policies import evenly
 
 CLOSE_BETWEEN_ACTIONS = 0.25  # the same for a critic that must interpolate continuous actions
 DIVERGED = 1e30  # times the right value: far beyond it, and short of overflowing when squared

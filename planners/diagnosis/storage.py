@@ -14,12 +14,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
-from planners.diagnosis.agent import evenly
 from planners.diagnosis.diagnosis import Cause, Diagnosis, failure
 from planners.diagnosis.estimate import LONGEST_LIMIT
 from planners.diagnosis.transitions import Support, TooManyPaths, Transitions
 from planners.engine.visits import visits_within
-from planners.models.policies import moves_under
+from planners.models.policies import evenly, moves_under
 
 NEARLY_ALL = 0.9  # of the impossible transitions must be explained; a look-alike can explain most
 MOST = 0.6  # is enough for a shift in time or for a time limit, which coincidences can hide

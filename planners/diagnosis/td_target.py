@@ -8,10 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from planners.array_types import Floats
-from planners.diagnosis.agent import evenly
 from planners.diagnosis.diagnosis import Cause
 from planners.diagnosis.estimate import Estimate
-from planners.models.policies import mean_under
+from planners.models.policies import evenly, mean_under
 
 MOST_EPSILON = 0.8  # targets that act at random more often than this are those of mean-for-max
 EXACT = 1e-6  # misfits below this differ only by rounding

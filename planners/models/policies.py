@@ -106,6 +106,16 @@ def invalid_action_error(
     )
 
 
+def one_hot(mdp: MDP, actions: Ints) -> Floats:
+    """The (states, actions) probabilities of a policy that has one action for each state."""
+    return np.equal.outer(actions, range(mdp.n_actions)).astype(float)
+
+
+def evenly(actions: Mask) -> Floats:
+    """The policy that takes each of a state's marked actions with the same probability."""
+    return np.asarray(actions / actions.sum(axis=1, keepdims=True))
+
+
 def mean_under(rule: Rule, table: Floats) -> Floats:
     """Each state's mean of a (states, actions) table under a rule."""
     if rule.ndim == 1:
