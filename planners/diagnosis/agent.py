@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from planners.adapters.agents import Reader
 from planners.adapters.observations import plain
-from planners.array_types import Floats, Ints
+from planners.array_types import Floats
 from planners.checks import shown
 from planners.diagnosis.task import Task
+from planners.engine.evaluation import policy_visits
 from planners.models.entropy import soft_maximum
 from planners.models.mdp import MAX_REWARD
 from planners.models.policies import evenly, one_hot
@@ -31,8 +31,7 @@ class Agent:
         is_greedy: Whether the policy was derived from Q, which then aims at the optimum.
         may_explore: Whether the targets may rightly come from a noisy form of the policy, as in
             SARSA and in TD3's target smoothing.
-        sampling_errors: If the actor was sampled, the standard error of one step's value in each
-            state.
+        standard_error: That of the actor's value at the start, if its actions were sampled.
     """
 
     optimum: Task
@@ -42,7 +41,7 @@ class Agent:
     has_q: bool = False
     is_greedy: bool = False
     may_explore: bool = False
-    sampling_errors: Floats | None = None
+    standard_error: float = 0.0
 
     @property
     def task(self) -> Task:
@@ -104,9 +103,11 @@ def continuous_agent(
         acting = replace(acting, entropy=surprises.mean(axis=1))
     if q is not None:
         values = box.ask("q", q, actions, 1).mean(axis=(1, 2)) + acting.bonus
-    step_values = (
-        np.einsum("sna,sa->sn", moves, acting.answer.q) + task.temperatures[:, None] * surprises
-    )
+    step_values = np.einsum("sna,sa->sn", moves, acting.answer.q)
+    step_values += task.temperatures[:, None] * surprises
+    assert task.mdp.starts is not None
+    visits = policy_visits(task.mdp, moves.mean(axis=1), task.gamma, task.mdp.starts)
+    spread = float(np.linalg.norm(visits * step_values.std(axis=1)))
     return Agent(
         optimum=box.optimum(),
         actor=acting,
@@ -114,56 +115,47 @@ def continuous_agent(
         table=values,
         has_q=q is not None,
         may_explore=q is not None and not samples,
-        sampling_errors=step_values.std(axis=1) / np.sqrt(SAMPLES) if samples else None,
+        standard_error=spread / SAMPLES**0.5 / task.reward_scale,
     )
 
 
-@dataclass(frozen=True, eq=False)
 class _Box:
     """The env's space of actions. Arrays of actions have the shape (states, count, dimensions)."""
 
-    reader: Reader
-    task: Task
-
-    @cached_property
-    def env(self) -> Any:
-        return self.reader.envs[-1].unwrapped
-
-    @cached_property
-    def low(self) -> Floats:
-        return np.asarray(self.env.action_space.low, float)
-
-    @cached_property
-    def widths(self) -> Floats:
-        return np.asarray(self.env.action_space.high - self.low)
-
-    def _states(self, count: int) -> Ints:
-        return np.arange(self.task.mdp.n_states).repeat(count)
+    def __init__(self, reader: Reader, task: Task) -> None:
+        self.reader, self.task = reader, task
+        self.env: Any = reader.envs[-1].unwrapped
+        self.low = np.asarray(self.env.action_space.low, float)
+        self.widths = self.env.action_space.high - self.low
+        cells = np.indices((GRID,) * len(self.low)).reshape(len(self.low), -1).T
+        centres = self.low + self.widths * (cells + 0.5) / GRID  # of equal cells that cover the box
+        self.grid_moves = self.moves(np.broadcast_to(centres, (task.mdp.n_states, *centres.shape)))
 
     def ask(
         self, name: str, function: Callable[..., Any], given: Floats | int, width: int
     ) -> Floats:
         """The answers in each state: to each given action, or else so many times over."""
         assert self.reader.observer
-        states = self._states(given if isinstance(given, int) else given.shape[1])
-        arguments = [np.asarray(self.reader.observer.observations(self._states(1)))[states]]
+        n_states = self.task.mdp.n_states
+        count = given if isinstance(given, int) else given.shape[1]
+        arguments = [np.repeat(self.reader.observer.observations(np.arange(n_states)), count, 0)]
         if not isinstance(given, int):
-            arguments.append(given.reshape(len(states), -1).astype(self.env.action_space.dtype))
+            arguments.append(
+                given.reshape(n_states * count, -1).astype(self.env.action_space.dtype)
+            )
         if self.reader.batched:
             answers = [function(*arguments)]
         else:
             answers = [function(*each) for each in zip(*arguments, strict=True)]
         try:
-            numbers = np.array([plain(answer) for answer in answers], float).reshape(
-                len(states), width
-            )
+            numbers = np.array([plain(answer) for answer in answers], float)
+            return numbers.reshape(n_states, count, width)
         except (TypeError, ValueError):
             wanted = "one number" if width == 1 else f"one action of {width} numbers"
             each = " for each observation" if self.reader.batched else ""
             raise ValueError(
                 f"the {name} function returned {shown(answers[0])}; return {wanted}{each}"
             ) from None
-        return numbers.reshape(self.task.mdp.n_states, -1, width)
 
     def draw(self, actor: Callable[..., Any]) -> Floats:
         """One action in each state from a deterministic actor, and many from one that samples."""
@@ -176,8 +168,9 @@ class _Box:
 
     def moves(self, actions: Floats) -> Floats:
         """(states, count, moves): the probabilities to which the env turns these actions."""
-        states, flat = self._states(actions.shape[1]), actions.reshape(-1, len(self.low))
-        return np.reshape(self.env.move_probabilities(states, flat), (*actions.shape[:2], -1))
+        states = np.arange(len(actions)).repeat(actions.shape[1])
+        moves = self.env.move_probabilities(states, actions.reshape(len(states), -1))
+        return np.reshape(moves, (*actions.shape[:2], -1))
 
     def surprises(self, actions: Floats) -> Floats:
         """An estimate of `-log density` at each of one state's actions. Their mean is the entropy.
@@ -198,13 +191,6 @@ class _Box:
         log_volumes = len(spread) * np.log(2 * distances + tiny)
         stretching = np.log(self.widths * unit * (1 - unit) * spread).sum(axis=1)
         return np.asarray(digamma(len(points)) - digamma(NEIGHBOUR) + log_volumes + stretching)
-
-    @cached_property
-    def grid_moves(self) -> Floats:
-        """`moves` for the centres of equal cells that cover the box."""
-        cells = np.indices((GRID,) * len(self.low)).reshape(len(self.low), -1).T
-        centres = self.low + self.widths * (cells + 0.5) / GRID
-        return self.moves(np.broadcast_to(centres, (self.task.mdp.n_states, *centres.shape)))
 
     def weighted(self, weights: Floats) -> Task:
         """The task of evaluating the policy whose density on each cell is in this proportion."""

@@ -79,14 +79,13 @@ def _play(env: Any, arrays: TransitionReader, steps: int, seed: int) -> tuple[Tr
                 observation = copy.copy(env.reset(seed=seed if len(begins) == 1 else None)[0])
             options: Any = range(mdp.n_actions)
             if lacks_actions:
-                options = np.flatnonzero(
-                    mdp.available[arrays.recogniser.states([observation], 1)[0]]
-                )
+                (state,) = arrays.recogniser.states([observation], 1)
+                options = np.flatnonzero(mdp.available[state])
             action = arrays.first_action + int(options[int(draw * len(options))])
             following, reward, terminated, truncated, _ = env.step(action)
-            record.append(
-                (observation, action, reward, observation := copy.copy(following), terminated)
-            )
+            following = copy.copy(following)
+            record.append((observation, action, reward, following, terminated))
+            observation = following
             over = terminated or truncated
         stretches.append(arrays.read(*map(list, zip(*record, strict=True))))
     fields = (np.concatenate(field).ravel() for field in zip(*stretches, strict=True))

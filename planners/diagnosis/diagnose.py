@@ -1,14 +1,14 @@
 """`diagnose` reads an agent, and has it marked as worked out or judged as learned."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from planners import checks
 from planners.adapters.agents import Reader
 from planners.adapters.sources import Source
-from planners.array_types import Floats, Mask
+from planners.array_types import Mask
 from planners.diagnosis.agent import Agent, continuous_agent, discrete_agent, has_continuous_actions
 from planners.diagnosis.diagnosis import Diagnosis
 from planners.diagnosis.judge import judge
@@ -87,13 +87,14 @@ def diagnose(
     """
     if values is not None and q is not None:
         raise ValueError("both values= and q= were given; pass one")
-    given = _Given(*(("values", values) if q is None else ("q", q)), policy, probs)
-    if given.numbers is None and (fixed_policy or not given.has_policy):
-        wanted = "its values= or q= too" if given.has_policy else "values=, q=, policy= or probs="
+    form, numbers = ("values", values) if q is None else ("q", q)
+    has_policy = policy is not None or probs is not None
+    if numbers is None and (fixed_policy or not has_policy):
+        wanted = "its values= or q= too" if has_policy else "values=, q=, policy= or probs="
         raise ValueError(f"there is nothing to diagnose; pass {wanted}")
     is_exact = sweeps is not None or decimals is not None
     if learned is None:
-        learned = not is_exact and (given.has_policy or q is not None)
+        learned = not is_exact and (has_policy or q is not None)
     elif learned and is_exact:
         raise ValueError(
             "sweeps= and decimals= are for a table that was worked out; drop them, or learned=True"
@@ -108,69 +109,52 @@ def diagnose(
     if mdp.starts is None:
         mdp = replace(mdp, starts=reader.live / reader.live.sum())
     task = Task.of(mdp, gamma, sweeps=sweeps).scaled(checks.positive(reward_scale, "reward_scale"))
-    task = replace(
-        task, grid=grid_in(reader.envs[-1]) if reader.envs else None, temperature=temperature
-    )
+    grid = grid_in(reader.envs[-1]) if reader.envs else None
+    task = replace(task, grid=grid, temperature=temperature)
     if learned:
-        return judge(_learned_agent(reader, task, given), reader.time_limit, fixed_policy, tol)
-    found = _marks(env, reader, task, given, decimals, tol)
-    if not (found.ok or is_exact):
-        found = replace(found, notes=(*found.notes, "If it came from samples, pass learned=True."))
-    return replace(found, verdict=f"{found.verdict} Marked as worked out, entry by entry.")
-
-
-class _Given(NamedTuple):
-    """The caller's agent, not yet read."""
-
-    form: str  # "values" or "q"
-    numbers: Any
-    policy: Any
-    probs: Any
-
-    @property
-    def has_policy(self) -> bool:
-        return self.policy is not None or self.probs is not None
-
-
-def _learned_agent(reader: Reader, task: Task, given: _Given) -> Agent:
-    reader.require_own_observations()
-    is_continuous = has_continuous_actions(reader)
-    if is_continuous and given.form == "q":
-        return continuous_agent(reader, task, given.policy, None, given.numbers)
-    table = None
-    if given.numbers is not None:
-        # A function is not asked about states that never occur, so they are dropped from any table.
-        table = np.where(reader.reached, reader.numbers(given.form, given.numbers).T, np.nan).T
-    if is_continuous:
-        return continuous_agent(reader, task, given.policy, table, None)
-    probabilities = _policy(reader, given)[0] if given.has_policy else None
-    return discrete_agent(_solved(task, reader), probabilities, table)
-
-
-def _marks(
-    env: Source, reader: Reader, task: Task, given: _Given, decimals: int | None, tol: float | None
-) -> Diagnosis:
+        agent = _learned_agent(reader, task, form, numbers, policy, probs)
+        return judge(agent, reader.time_limit, fixed_policy, tol)
     if has_continuous_actions(reader):
         raise ValueError(
             "with continuous actions only a learned agent can be judged; pass its actor as "
             "policy=, and learned=True"
         )
-    if given.numbers is None:
+    probabilities, blank = _policy(reader, policy, probs)
+    if numbers is None:
         # Mark the most probable actions. A state that the policy leaves out counts as right.
-        probabilities, blank = _policy(reader, given)
         ranks = np.where(blank[:, None], task.answer.q, probabilities)
-        return mark(task, "policy", ranks == ranks.max(axis=1, keepdims=True), tol=tol)
-    if given.has_policy:
-        task = replace(task, policy=_policy(reader, given)[0])
-    everywhere = Reader(env, reader.batched, reader.mdp)
-    everywhere.starts = None  # so that a function is asked about every state that a sheet has
-    table = everywhere.numbers(given.form, given.numbers)
-    return mark(_solved(task, reader), given.form, table, decimals=decimals, tol=tol)
+        found = mark(task, "policy", ranks == ranks.max(axis=1, keepdims=True), tol=tol)
+    else:
+        everywhere = Reader(env, batched, reader.mdp)
+        everywhere.starts = None  # so that a function is asked about every state that a sheet has
+        task = _solved(replace(task, policy=probabilities), reader)
+        found = mark(task, form, everywhere.numbers(form, numbers), decimals=decimals, tol=tol)
+    if not (found.ok or is_exact):
+        found = replace(found, notes=(*found.notes, "If it came from samples, pass learned=True."))
+    return replace(found, verdict=f"{found.verdict} Marked as worked out, entry by entry.")
 
 
-def _policy(reader: Reader, given: _Given) -> tuple[Floats, Mask]:
-    """The (states, actions) probabilities, and the states for which the policy has no action."""
-    rules = reader.policy(given.policy, given.probs)
+def _learned_agent(
+    reader: Reader, task: Task, form: str, numbers: Any, policy: Any, probs: Any
+) -> Agent:
+    reader.require_own_observations()
+    is_continuous = has_continuous_actions(reader)
+    if is_continuous and form == "q":
+        return continuous_agent(reader, task, policy, None, numbers)
+    table = None
+    if numbers is not None:
+        # A function is not asked about states that never occur, so they are dropped from any table.
+        table = np.where(reader.reached, reader.numbers(form, numbers).T, np.nan).T
+    if is_continuous:
+        return continuous_agent(reader, task, policy, table, None)
+    return discrete_agent(_solved(task, reader), _policy(reader, policy, probs)[0], table)
+
+
+def _policy(reader: Reader, policy: Any, probs: Any) -> tuple[Any, Mask]:
+    """The (states, actions) probabilities or None, and the states that are given no action."""
+    if policy is None and probs is None:
+        return None, reader.live
+    rules = reader.policy(policy, probs)
     if rules.timed:
         raise ValueError("the policy has a rule for each step; pass one rule, such as policy[0]")
     rule = rules.rule(0)

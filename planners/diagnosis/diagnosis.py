@@ -1,30 +1,23 @@
 """What `diagnose` and `audit` return, and the names and words that their verdicts share."""
 
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from planners.array_types import Floats
 from planners.html_table import MOST_ROWS, html_table
 
-MISTAKES: dict[str, dict[str, str]] = tomllib.loads(
+MISTAKES: dict[str, dict[str, Any]] = tomllib.loads(
     files("planners.diagnosis").joinpath("mistakes.toml").read_text("utf-8")
 )
 KINDS = ("ordinary", "terminated", "truncated")  # of step
 LEFT, NEXT = "the value of the state that was left", "the value of the next state"
 RESTART = "the value of the next start"
-# These mistakes say where they arise, even on an env whose steps cannot be told apart.
-ARISE_AT = {
-    "truncation-as-termination": ("truncated",),
-    "bootstrap-from-reset": ("truncated",),
-    "terminated-ignored": ("terminated",),
-    "reset-step-stored": ("terminated", "truncated"),
-}
 SHOWN = 4  # rows of evidence: enough to see a pattern, in a message that fits a screen
 
 Table = tuple[tuple[str, ...], ...]  # the first row has the headings
@@ -111,14 +104,14 @@ class Cause(NamedTuple):
 
     @property
     def fix(self) -> str:
-        return MISTAKES[self.name]["fix"]
+        return str(MISTAKES[self.name]["fix"])
 
 
 def failure(
     noun: str,
     summary: str,
     causes: Sequence[Cause] = (),
-    kinds: Iterable[str] = (),
+    kinds: Collection[str] = (),
     notes: Iterable[str] = (),
     table: Table = (),
     alike: Sequence[str] = (),
@@ -134,10 +127,8 @@ def failure(
         alike: Other mistakes that fit as well.
     """
     names, remarks = [cause.name for cause in causes], list(notes)
-    places = {kind for name in names for kind in ARISE_AT.get(name, ())}
-    if not (names and ARISE_AT.keys() >= set(names)):
-        places.update(kinds)
-    wrong_at = tuple(sorted(places, key=KINDS.index))
+    own = [MISTAKES[name].get("at", kinds) for name in names] or [kinds]
+    wrong_at = tuple(kind for kind in KINDS if any(kind in places for places in own))
     verdict = f"{summary} The errors cannot be placed at any kind of step."
     if wrong_at:
         verdict = f"{summary} The errors arise at {' and '.join(wrong_at)} steps."

@@ -56,7 +56,7 @@ class Numbers:
         self.given = allowed & ~np.isnan(numbers)
         # A terminal cell that pays as it is left has a value to work out, though it may be blank.
         self.counted = self.needed | (allowed & (self.right != 0))
-        self.is_rounded = _is_rounded(numbers[self.given & np.isfinite(numbers)])
+        self.is_rounded = bool(_has(numbers, MOST_PLACES)[self.given].all())
         if decimals is None:
             self.places = self._places_meant(written)
         else:
@@ -79,7 +79,9 @@ class Numbers:
         right, counted = self.right, self.given & np.isfinite(self.numbers)
         if not self.is_rounded:
             return np.full(right.shape, UNROUNDED_PLACES)
-        written = _places(self.numbers) if written is None else written.clip(None, MOST_PLACES)
+        if written is None:
+            written = np.sum([~_has(self.numbers, places) for places in range(MOST_PLACES)], axis=0)
+        written = written.clip(None, MOST_PLACES)
         most = written[counted].max(initial=0)
         sizes = np.abs(right[self.needed & np.isfinite(right)])
         if most <= 0 and 2 * np.count_nonzero(sizes < 10) >= len(sizes):
@@ -107,9 +109,8 @@ class Numbers:
         answers = [self.task.answer]
         if self.is_rounded and self.wrong(self.task.answer).any():
             # People work with the decimals that they hand in, or with one more.
-            answers += [
-                nearest_by_hand(self.task, self.numbers, self.most + more) for more in (0, 1)
-            ]
+            for places in (self.most, self.most + 1):
+                answers.append(_nearest_by_hand(self.task, self.numbers, places))
         return min(answers, key=lambda answer: np.count_nonzero(self.wrong(answer)))
 
     def explained(self, answer: Answer) -> Mask:
@@ -203,19 +204,9 @@ def _without_float32_noise(numbers: Floats) -> Floats:
     return short if is_same else numbers
 
 
-def _places(numbers: Floats) -> Ints:
-    """The decimals that each number needs."""
-    needed: Ints = np.sum([~_has(numbers, places) for places in range(MOST_PLACES)], axis=0)
-    return needed
-
-
 def _has(numbers: Floats, places: int) -> Mask:
     """Whether each number has at most these decimals, but for the noise in a float's last bits."""
     return np.isclose(numbers, numbers.round(places), 1e-12, 0, equal_nan=True)
-
-
-def _is_rounded(numbers: Floats) -> bool:
-    return bool(_has(numbers, MOST_PLACES).all())
 
 
 def _magnitude(numbers: Floats) -> Floats:
@@ -235,7 +226,7 @@ def _cells(task: Task) -> tuple[Mask, Mask, Floats]:
     return needed, needed | ~np.isnan(rewards), rewards * task.reward_scale
 
 
-def nearest_by_hand(task: Task, numbers: Floats, places: int) -> Answer:
+def _nearest_by_hand(task: Task, numbers: Floats, places: int) -> Answer:
     """Of the tables that sweeps rounded to `places` can give, the one nearest to `numbers`.
 
     A number that lies half way may be rounded up or down. A sweep is monotone, so every choice

@@ -1,12 +1,11 @@
 """A learned table, with the weights by which its distance from anything else is measured."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from planners.array_types import Floats, Mask
+from planners.array_types import Floats
 from planners.bellman import action_values
 from planners.diagnosis.agent import Agent
 from planners.diagnosis.diagnosis import KINDS
@@ -38,6 +37,14 @@ class Estimate:
         truncated: The fraction of each state's visits on which the time limit falls.
         often: The states that are visited often enough to have been learned.
         sizes: The size of each state's returns, by which its errors are divided.
+        q: The table's Q, or else one backup of its values.
+        moves: The (states, states) probabilities of each next state, on steps that go on.
+        continuing: The probability that a step from each state does not terminate.
+        start_value: The mean of `values` over the starts.
+        kinds: The states whose steps are nearly all of one kind. On the probe, every state is one.
+        degrees_of_freedom: The number of distinct values, less the one that a fit uses up. Equal
+            values, such as zeros, count once, and a rarely visited one counts for less.
+        can_be_fitted: Whether a close fit means anything. Some mistake fits any two values.
     """
 
     def __init__(self, agent: Agent, table: Floats, time_limit: int | None) -> None:
@@ -49,43 +56,29 @@ class Estimate:
         self.table = self.values = np.where(np.isnan(table), 0.0, table)
         if self.is_q:
             self.values = mean_under(self.policy, self.table) + self.acting.bonus
-        self.behaviour = self.policy
-        if self.task.policy is None:
-            self.behaviour = self.exploring(USUAL_EPSILON)
+        self.q = self.table if self.is_q else action_values(self.mdp, self.values, self.task.gamma)
+        self.start_value = start_value(self.mdp, self.values)
+
+        self.behaviour = self.exploring(USUAL_EPSILON) if self.task.policy is None else self.policy
         self.visits, self.truncated = self._count_visits(time_limit)
+        self.moves = sparse.csr_array(moves_under(self.policy, self.mdp))
+        self.continuing: Floats = self.moves.sum(axis=1)
+        cut_off = self.continuing * self.truncated
+        fractions = self.continuing - cut_off, 1 - self.continuing, cut_off
+        self.kinds = {kind: each > 0.99 for kind, each in zip(KINDS, fractions, strict=True)}
+
         self.often = np.flatnonzero(self.visits > RARE * self.visits.max())
         self.sizes = self._return_sizes()
-        self._shares = self.visits[self.often] / self.visits[self.often].sum()
+        shares = self.visits[self.often] / self.visits[self.often].sum()
+        self._weights = np.sqrt(shares) / self.sizes[self.often]
+        relative = self.values[self.often] / np.median(self.sizes[self.often])
+        _, groups = np.unique(relative.round(2), return_inverse=True)
+        self.degrees_of_freedom = float(1 / np.sum(np.bincount(groups, shares) ** 2)) - 1
+        self.can_be_fitted = self.degrees_of_freedom >= 1.5
 
     def exploring(self, epsilon: float) -> Floats:
         """The policy that acts at random with probability `epsilon`."""
         return (1 - epsilon) * self.policy + epsilon * evenly(self.mdp.available)
-
-    @cached_property
-    def q(self) -> Floats:
-        """The table's Q, or else one backup of its values."""
-        return self.table if self.is_q else action_values(self.mdp, self.values, self.task.gamma)
-
-    @cached_property
-    def moves(self) -> sparse.csr_array:
-        """(states, states): the probability of each next state, on steps that do not terminate."""
-        return sparse.csr_array(moves_under(self.policy, self.mdp))
-
-    @cached_property
-    def continuing(self) -> Floats:
-        """The probability that a step from each state does not terminate."""
-        return np.asarray(self.moves.sum(axis=1))
-
-    @cached_property
-    def start_value(self) -> float:
-        return start_value(self.mdp, self.values)
-
-    @cached_property
-    def kinds(self) -> dict[str, Mask]:
-        """The states whose steps are nearly all of one kind. On the probe, every state is one."""
-        truncated = self.continuing * self.truncated
-        shares = self.continuing - truncated, 1 - self.continuing, truncated
-        return {kind: share > 0.99 for kind, share in zip(KINDS, shares, strict=True)}
 
     def mean_outcome(self, per_outcome: Floats) -> Floats:
         """Each state's expectation of a number that is given for each outcome of the model."""
@@ -93,27 +86,7 @@ class Estimate:
 
     def weighted(self, gaps: Floats) -> Floats:
         """(states, ...) gaps, scaled so that their norm is a relative root mean square."""
-        scaled: Floats = (gaps[self.often].T * self._weights).T
-        return scaled
-
-    @cached_property
-    def _weights(self) -> Floats:
-        return np.asarray(np.sqrt(self._shares) / self.sizes[self.often])
-
-    @cached_property
-    def degrees_of_freedom(self) -> float:
-        """The number of distinct values, less the one that a fit uses up.
-
-        Equal values, such as zeros, count once, and a rarely visited one counts for less.
-        """
-        relative = self.values[self.often] / np.median(self.sizes[self.often])
-        _, kind = np.unique(relative.round(2), return_inverse=True)
-        return float(1 / np.sum(np.bincount(kind, self._shares) ** 2)) - 1
-
-    @property
-    def can_be_fitted(self) -> bool:
-        """Whether a close fit means anything. Some epsilon or mistake fits any two values."""
-        return self.degrees_of_freedom >= 1.5
+        return np.asarray((gaps[self.often].T * self._weights).T)
 
     def right_table(self, epsilon: float) -> Floats:
         """What the table should be, if its targets follow a policy that explores this much.

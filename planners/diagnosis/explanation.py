@@ -4,11 +4,10 @@ A mistake is named only if its target reproduces the table far better than the c
 and better than correct code does at any stage of training.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +16,14 @@ from planners.array_types import Floats
 from planners.bellman import action_values
 from planners.diagnosis.diagnosis import LEFT, NEXT, RESTART, Cause, next_value_used
 from planners.diagnosis.estimate import CLOSE, EXPLORED, Estimate
-from planners.diagnosis.td_target import EXACT, Forms, TDTarget, at_the_time_limit, elsewhere
+from planners.diagnosis.td_target import (
+    EXACT,
+    Forms,
+    TDTarget,
+    at_the_time_limit,
+    elsewhere,
+    multiple,
+)
 from planners.models.policies import mean_under, moves_under
 
 # Each of these four is a ratio between two misfits.
@@ -58,26 +64,23 @@ class Suspect(NamedTuple):
 
     @property
     def misfit(self) -> float:
-        return self.target.misfit.size
+        return self.target.misfit
 
 
-@dataclass(frozen=True, eq=False)
 class Explanation:
-    """The search for a mistake. `first_policy` is the policy with which training began."""
+    """The search for a mistake.
 
-    estimate: Estimate
-    first_policy: Floats
+    Attributes:
+        first_policy: The policy with which training began.
+        correct: The target of correct code.
+        singles: Each form of each mistake, with the best fit first.
+    """
 
-    @cached_property
-    def correct(self) -> TDTarget:
-        """The target of correct code."""
-        return TDTarget.correct(self.estimate)
-
-    @cached_property
-    def singles(self) -> list[Suspect]:
-        """Each form of each mistake, with the best fit first."""
+    def __init__(self, estimate: Estimate, first_policy: Floats) -> None:
+        self.estimate, self.first_policy = estimate, first_policy
+        self.correct = TDTarget.correct(estimate)
         forms = chain(at_the_time_limit(self.correct), elsewhere(self.correct))
-        return _suspects(forms, self.correct)
+        self.singles = _suspects(forms, self.correct)
 
     @cached_property
     def pairs(self) -> list[Suspect]:
@@ -95,7 +98,7 @@ class Explanation:
         if not self.estimate.can_be_fitted:
             return None
         best = self.pairs[0] if self.pairs and self._needs_both(self.pairs[0]) else self.singles[0]
-        fits = self._beats(best, self.correct.misfit.size)
+        fits = self._beats(best, self.correct.misfit)
         return best if fits and not self._is_faint(best) else None
 
     @cached_property
@@ -112,7 +115,7 @@ class Explanation:
             for states in self.estimate.kinds.values()
         ):
             return None
-        correct_misfit = min(self.correct.misfit.size, nearest_action_misfit(self.estimate))
+        correct_misfit = min(self.correct.misfit, nearest_action_misfit(self.estimate))
         if suspect.misfit * FAR_BETTER > correct_misfit:
             return None
         return suspect if self._beats(suspect, self.undertrained_misfit) else None
@@ -146,9 +149,9 @@ class Explanation:
 
     def epsilons(self) -> list[float]:
         """How much the targets may explore, as SARSA's do; none if anything else fits better."""
-        size, epsilon = self.correct.misfit
+        epsilon = self.correct.epsilon
         others = min(self.singles[0].misfit, self.undertrained_misfit) if epsilon else 0.0
-        if size > NOTABLY_BETTER * others:
+        if self.correct.misfit > NOTABLY_BETTER * others:
             return []
         # The fit is noisy, since it rests on the few states that lead into a choice.
         return [each for each in (epsilon, 2 * epsilon) if each <= MOSTLY_GREEDY]
@@ -163,7 +166,7 @@ class Explanation:
             rivals = [pair for pair in self.pairs if pair.misfit * NOTABLY_BETTER < best]
             rivals += self.singles
             best = min(rivals[0].misfit, self.undertrained_misfit)
-            bar = min(BETTER * best, self.correct.misfit.size / BETTER)
+            bar = min(BETTER * best, self.correct.misfit / BETTER)
         names = [cause.name for rival in rivals if rival.misfit < bar for cause in rival.causes]
         own = [cause.name for cause in confirmed.causes] if confirmed else []
         return tuple(name for name in dict.fromkeys(names) if name not in own)
@@ -232,10 +235,6 @@ MOST_ROUNDS = 100  # by then a backup changes the values too little for any mist
 LEAST_REACHED = 0.7  # a network may have reached only this fraction of a late stage's values
 FINISHED = 0.02  # of the table's misfit: a stage this close to convergence explains nothing
 
-# A stage has a column for each of three step sizes from a start of 0, and then the same from a
-# start of 1 with no rewards. Backups are linear, so a sum of two gives any constant start.
-FROM_ZERO, FROM_ONE, LEARNED = [0, 1, 2], [3, 4, 5], 6
-
 
 def closest_stage(target: TDTarget, first_policy: Floats) -> float:
     """The least misfit between the table and any stage of training with this target.
@@ -246,21 +245,20 @@ def closest_stage(target: TDTarget, first_policy: Floats) -> float:
     """
     estimate = target.estimate
     bootstrap = _scaled_rows(estimate.moves, target.gamma * target.kept)
-    learned = estimate.values - bootstrap @ estimate.values
+    # Like every misfit, this one compares each value less what it bootstraps from.
+    learned = estimate.weighted(estimate.values - bootstrap @ estimate.values)[:, None]
     rewards = target.targets - bootstrap @ estimate.values
-    enough = FINISHED * target.misfit.size
-    products, least = [], []
+    largest_start = 2 * np.maximum(np.abs(estimate.values), estimate.sizes)[estimate.often].max()
+    misfits = []
     for lam in LAMBDAS:
         for done, stage in enumerate(_stages(target, bootstrap, rewards, lam, first_policy)):
-            # Like every misfit, this one compares each value less what it bootstraps from.
-            columns = estimate.weighted(np.column_stack([stage, learned]))
-            products.append(columns.T @ columns)
-            least.append(min(1 - 1 / max(done, 1), LEAST_REACHED))
-            td_errors = estimate.weighted(rewards - stage[:, FROM_ZERO[1]])  # at the slow step size
-            if done == MOST_ROUNDS or np.linalg.norm(td_errors) < enough:
+            from_zero, from_one = np.hsplit(estimate.weighted(stage), 2)
+            least = min(1 - 1 / max(done, 1), LEAST_REACHED)
+            misfits.append(_best_blend(learned, from_zero, from_one, least, largest_start))
+            td_errors = estimate.weighted(rewards - stage[:, 1])  # at the slow step size
+            if done == MOST_ROUNDS or np.linalg.norm(td_errors) < FINISHED * target.misfit:
                 break
-    largest_start = 2 * np.maximum(np.abs(estimate.values), estimate.sizes)[estimate.often].max()
-    return _best_blend(np.array(products), np.array(least), largest_start)
+    return min(misfits)
 
 
 def nearest_action_misfit(estimate: Estimate) -> float:
@@ -280,59 +278,50 @@ def nearest_action_misfit(estimate: Estimate) -> float:
 def _stages(
     target: TDTarget, bootstrap: sparse.csr_array, rewards: Floats, lam: float, first_policy: Floats
 ) -> Iterator[Floats]:
-    """`values - bootstrap @ values` after each round of moving toward the λ-returns."""
+    """`values - bootstrap @ values` after each round of moving toward the λ-returns.
+
+    A stage has a column for each of three step sizes from a start of 0, and then the same from a
+    start of 1 with no rewards. Backups are linear, so a sum of two gives any constant start.
+    """
+    from scipy.sparse.linalg import splu
+
     estimate, mdp = target.estimate, target.estimate.mdp
     by_visits = 0.5 * estimate.visits / estimate.visits.max()
     # All the way at once, as under a target network; slowly; or as often as a state is visited.
     step_sizes = np.tile(np.column_stack(np.broadcast_arrays(1.0, 0.25, by_visits)), 2)
     from_zero = np.repeat([1.0, 0.0], 3)
     paid, values = np.outer(rewards, from_zero), np.tile(1 - from_zero, (mdp.n_states, 1))
-    trace = target.gamma * lam * (1 - estimate.truncated)
-    summed = _summing(_scaled_rows(estimate.moves, trace))
+
+    def summing(moves: sparse.csr_array) -> Any:
+        """The function that adds up TD errors along the trace, as GAE does."""
+        trace = _scaled_rows(moves, target.gamma * lam * (1 - estimate.truncated))
+        return splu(sparse.csc_array(sparse.eye_array(mdp.n_states) - trace)).solve
+
+    summed = summing(estimate.moves)
     if lam:  # a λ-return follows the actions that were taken, and at first those were other ones
         yield values - bootstrap @ values
         first_moves = sparse.csr_array(moves_under(first_policy, mdp))
         first_rewards = rewards + mean_under(first_policy, mdp.rewards) - target.reward
         first_bootstrap = _scaled_rows(first_moves, target.gamma * target.kept)
         td_errors = np.outer(first_rewards, from_zero) + first_bootstrap @ values - values
-        values = values + step_sizes * _summing(_scaled_rows(first_moves, trace))(td_errors)
+        values = values + step_sizes * summing(first_moves)(td_errors)
     while True:
         yield (stage := values - bootstrap @ values)
         values = values + step_sizes * summed(paid - stage)
 
 
-def _summing(trace: sparse.csr_array) -> Callable[[Floats], Floats]:
-    """The function that adds up TD errors along a trace, as GAE does."""
-    from scipy.sparse.linalg import splu
-
-    factors = splu(sparse.csc_array(sparse.eye_array(trace.shape[0]) - trace))
-    return lambda td_errors: np.asarray(factors.solve(td_errors))
-
-
 def _scaled_rows(matrix: sparse.csr_array, factors: Floats | float) -> sparse.csr_array:
-    scaled = matrix.copy()
-    scaled.data *= np.broadcast_to(factors, matrix.shape[0]).repeat(np.diff(matrix.indptr))
-    return scaled
+    return sparse.csr_array(matrix * np.reshape(factors, (-1, 1)))
 
 
-def _best_blend(products: Floats, least_reached: Floats, largest_start: float) -> float:
-    """The least norm of `learned - reached * from_zero - start * from_one` over all the stages.
+def _best_blend(
+    learned: Floats, from_zero: Floats, from_one: Floats, least_reached: float, largest_start: float
+) -> float:
+    """The least norm of a column of `learned - reached * from_zero - start * from_one`.
 
-    `products` has the inner products of each stage's columns. This is least squares in two
-    unknowns, `reached` and `start`, each of which is then kept within its bounds.
+    This is least squares in two unknowns, each of which is then kept within its bounds.
     """
-    learned, zero, one = [LEARNED] * 3, FROM_ZERO, FROM_ONE
-
-    def dot(first: list[int], second: list[int]) -> Floats:
-        return products[:, first, second]
-
-    tiny = EXACT**4  # avoids 0 / 0
-    determinant = np.abs(dot(zero, zero) * dot(one, one) - dot(zero, one) ** 2) + tiny
-    reached = (
-        dot(learned, zero) * dot(one, one) - dot(learned, one) * dot(zero, one)
-    ) / determinant
-    reached = reached.clip(least_reached[:, None], 1)
-    start = (dot(learned, one) - reached * dot(zero, one)) / (dot(one, one) + tiny)
-    terms = (1, learned), (-reached, zero), (-start.clip(-largest_start, largest_start), one)
-    squares = sum(a * b * dot(first, second) for a, first in terms for b, second in terms)
-    return float(np.sqrt(max(np.min(squares), 0) + EXACT**2))
+    apart = from_zero - multiple(from_zero, from_one) * from_one
+    rest = learned - multiple(learned, apart).clip(least_reached, 1) * from_zero
+    rest -= multiple(rest, from_one).clip(-largest_start, largest_start) * from_one
+    return float(np.hypot(np.linalg.norm(rest, axis=0).min(), EXACT))

@@ -17,7 +17,7 @@ from planners.diagnosis.diagnosis import SHOWN, Diagnosis, failure
 from planners.diagnosis.estimate import CLOSE, Estimate
 from planners.diagnosis.explanation import Explanation, Suspect, places_of_errors, standing_out
 from planners.diagnosis.task import Task
-from planners.engine.evaluation import policy_visits, start_value
+from planners.engine.evaluation import start_value
 from planners.models.policies import evenly
 
 CLOSE_BETWEEN_ACTIONS = 0.25  # the same for a critic that must interpolate continuous actions
@@ -46,8 +46,8 @@ def judge(agent: Agent, time_limit: int | None, fixed_policy: bool, tol: float |
         covered.append(f"the values of {len(estimate.often):,} often visited states")
     # With no finite optimum, the values of a fixed policy can still be judged.
     if agent.actor is not None and (not fixed_policy or agent.optimum.has_answer):
-        regret, standard_error = _regret(agent, agent.actor), _standard_error(agent, agent.actor)
-        found = replace(found, regret=regret, standard_error=standard_error)
+        regret = _regret(agent, agent.actor)
+        found = replace(found, regret=regret, standard_error=agent.standard_error)
         if not fixed_policy:
             found, words = _judge_policy(found, agent, regret)
             covered.append(words)
@@ -133,7 +133,7 @@ def _named(explanation: Explanation, suspect: Suspect) -> Diagnosis:
         for state in estimate.often[np.argsort(-effects, kind="stable")[:SHOWN]]
         if abs(mistaken[state] - correct[state]) > 0
     ]
-    ratio = explanation.correct.misfit.size / suspect.misfit
+    ratio = explanation.correct.misfit / suspect.misfit
     times = f"{ratio:.0f}" if ratio < 1000 else "over 1,000"
     summary = f"They are {times} times closer to its targets than to correct ones."
     table = (("where", "learned", "true value", "correct target", "mistaken target"), *rows)
@@ -191,14 +191,6 @@ def _regret(agent: Agent, policy: Task) -> float:
     gaps = np.subtract(best, own, out=np.zeros(len(own)), where=best != own)
     gaps[gaps <= 2 * Tolerance().for_each(best)] = 0.0  # within what the solvers may err
     return start_value(policy.mdp, gaps) / policy.reward_scale
-
-
-def _standard_error(agent: Agent, actor: Task) -> float:
-    """That of the regret of an actor whose continuous actions were sampled."""
-    if agent.sampling_errors is None or actor.policy is None or actor.mdp.starts is None:
-        return 0.0
-    visits = policy_visits(actor.mdp, actor.policy, actor.gamma, actor.mdp.starts)
-    return float(np.linalg.norm(visits * agent.sampling_errors)) / actor.reward_scale
 
 
 def _without_ruin(agent: Agent, typical_value: float) -> Task:

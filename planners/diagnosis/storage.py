@@ -127,41 +127,41 @@ class Case:
 
 
 class Finding(NamedTuple):
-    cause: Cause
-    share: float = 1.0  # of the impossible transitions that it explains
+    causes: tuple[Cause, ...] = ()  # the chief one first
+    share: float = 1.0  # of the impossible transitions that they explain
     alike: tuple[str, ...] = ()  # mistakes that explain them just as well
 
 
 def verdict(case: Case) -> Diagnosis:
     """The verdict on transitions of which some are impossible."""
-    wrong, found = case.impossible, _findings(case)
+    wrong, found = case.impossible, _finding(case)
     summary = f"{np.count_nonzero(wrong):,} of {wrong.size:,} transitions are impossible."
     example = int(wrong.argmax())
     step = case.steps.at(np.unravel_index(example, wrong.shape))
     place, table = case.support.evidence(step, "stored")
     notes = [f"That is transition {case.index(example)}, from {place}."]
-    if not found:
+    if not found.causes:
         notes += filter(None, [_hint(case), *case.unplaced(wrong)])
     kinds = [kind for kind, steps in case.kinds(wrong).items() if (steps & wrong).any()]
-    causes, alike = [finding.cause for finding in found], found[0].alike if found else ()
-    return failure("transitions", summary, causes, kinds, notes, table, alike)
+    return failure("transitions", summary, found.causes, kinds, notes, table, found.alike)
 
 
-def _findings(case: Case) -> list[Finding]:
-    """The mistakes that explain the impossible transitions, if any do, the chief one first."""
+def _finding(case: Case) -> Finding:
+    """The mistakes that explain the impossible transitions, if any do."""
     if _is_blank(case):
-        return []
+        return Finding()
     if stuck := _stuck_observations(case):
-        return [stuck]
+        return stuck
     at_ends = _at_episode_ends(case)
-    if at_ends and at_ends[0].share == 1:
+    if at_ends.share == 1 and len(at_ends.causes) == 1:
         return at_ends
     if in_a_column := _in_a_whole_column(case):
         return in_a_column
     shift = max(_shifts_in_time(case), key=lambda finding: finding.share)
-    if shift.share >= MOST and not (at_ends and at_ends[0].share >= shift.share):
-        return [shift]
-    return at_ends if sum(finding.share for finding in at_ends) >= NEARLY_ALL else []
+    # One mistake is preferred to several that explain as much.
+    if shift.share >= MOST and (shift.share > at_ends.share or len(at_ends.causes) > 1):
+        return shift
+    return at_ends if at_ends.share >= NEARLY_ALL else Finding()
 
 
 def _hint(case: Case) -> str | None:
@@ -200,7 +200,7 @@ def _stuck_observations(case: Case) -> Finding | None:
     states, next_states = steps.states, steps.next_states
     if len(wrong) < FEWEST_STEPS or min(states.min(), next_states.min()) < 0:
         return None
-    aliased = Finding(Cause("observations-aliased"))
+    aliased = Finding((Cause("observations-aliased"),))
     unmoved = states == next_states
     if unmoved.all() and np.mean(states[1:] != states[:-1]) > FEW:
         return aliased  # the state changes between steps, more often than resets could explain
@@ -220,23 +220,21 @@ def _stuck_observations(case: Case) -> Finding | None:
         return None
     if not np.isin(states[0], case.starts).all():
         return aliased
-    return aliased._replace(cause=Cause("observation-not-advanced"), alike=(aliased.cause.name,))
+    return Finding((Cause("observation-not-advanced"),), alike=("observations-aliased",))
 
 
-def _in_a_whole_column(case: Case) -> list[Finding]:
+def _in_a_whole_column(case: Case) -> Finding | None:
     """A mistake in every reward, action or flag, and those at episode ends that come with it."""
     fits = []
     for suspect, undone in _column_mistakes(case):
-        left = int(undone.impossible.sum())
-        if left < case.impossible.sum():
-            others = _at_episode_ends(undone)
-            if round(left * sum(other.share for other in others)) == left:
-                fits.append((left, suspect, others))
+        left = undone.impossible.sum()
+        if left < case.impossible.sum() and (others := _at_episode_ends(undone)).share == 1:
+            fits.append((left, suspect, others.causes))
     if not fits:
-        return []
-    fewest, chief, others = min(fits, key=lambda fit: fit[0])
+        return None
+    fewest, chief, at_ends = min(fits, key=lambda fit: fit[0])
     rivals = {rival.name for left, rival, _ in fits if left == fewest} - {chief.name}
-    return [Finding(chief, alike=tuple(sorted(rivals))), *others]
+    return Finding((chief, *at_ends), alike=tuple(sorted(rivals)))
 
 
 def _column_mistakes(case: Case) -> Iterator[tuple[Cause, Case]]:
@@ -283,27 +281,27 @@ def _shifts_in_time(case: Case) -> Iterator[Finding]:
         base = min(before, remaining(group, FAR)) if len(wrong) > 2 * FAR else before
         detail = f"so each observation has the {' and '.join(group)} of the step {side}"
         share = 1 - remaining(group, offset) / base if base else 0.0
-        yield Finding(Cause("shifted", detail), share)
+        yield Finding((Cause("shifted", detail),), share)
 
     # An observation that is not advanced repeats the last one, where the last next one belongs.
     repeated = wrong & (steps.states == np.roll(steps.states, 1, axis=0))
     advanced = case.with_columns(states=np.roll(steps.next_states, 1, axis=0))
     if before and np.isin(steps.states, case.starts).all():
         share = (repeated & ~advanced.impossible)[1:-1].sum() / before
-        yield Finding(Cause("observation-not-advanced"), share)
+        yield Finding((Cause("observation-not-advanced"),), share)
 
 
-def _at_episode_ends(case: Case) -> list[Finding]:
+def _at_episode_ends(case: Case) -> Finding:
     """The mistakes that explain some impossible transitions, in the order of how many."""
-    findings, unexplained = [], case.impossible.copy()
+    causes, unexplained = [], case.impossible.copy()
     suspects = dict(_suspects(case)) if unexplained.any() else {}
     while suspects:
         name = max(suspects, key=lambda name: np.count_nonzero(suspects[name] & unexplained))
-        if not (explained := suspects[name] & unexplained).any():
+        if not (suspects[name] & unexplained).any():
             break
-        findings.append(Finding(Cause(name), explained.sum() / case.impossible.sum()))
-        unexplained &= ~explained
-    return findings
+        causes.append(Cause(name))
+        unexplained &= ~suspects[name]
+    return Finding(tuple(causes), 1 - unexplained.sum() / max(case.impossible.sum(), 1))
 
 
 def _suspects(case: Case) -> Iterator[tuple[str, Mask]]:
@@ -332,10 +330,8 @@ def _suspects(case: Case) -> Iterator[tuple[str, Mask]]:
     if case.n_steps > 1:
         with suppress(TooManyPaths):
             crossing = case.one_step.over_steps(case.n_steps, case.gamma, case.starts)
-            flags = (
-                fits(crossing, steps.flagged(flag), steps.terminated) for flag in (False, True)
-            )
-            yield "n-step-crosses-episodes", np.logical_or(*flags)
+            either = [fits(crossing, steps.flagged(end), steps.terminated) for end in (False, True)]
+            yield "n-step-crosses-episodes", np.logical_or(*either)
     elif len(wrong) > 1 and (steps.next_states[:-1] == steps.states[1:]).all():
         # State 0 stands for every start, on both sides of the comparison.
         starting = Support.of(case.support.mdp, case.starts, case.support.tolerance)

@@ -120,6 +120,13 @@ class Equation:
         first_nan = np.isnan(self.given) & ~np.isnan(self.carried(self.given))
         return np.asarray((np.abs(self.errors) > self.slack) | first_nan)
 
+    def improves_on(self, other: Self) -> bool:
+        """Whether a step holds that fails there, and no new one fails.
+
+        So no mistake is named only to undo another.
+        """
+        return bool((self.holds & other.fails).any() and not (self.fails & ~other.fails).any())
+
     def solution(self) -> Floats:
         """The numbers that satisfy the equation, if each step is followed by the next row."""
         numbers, weights = self.deltas.copy(), self.decay * self.carries
@@ -245,18 +252,10 @@ class Rollout:
         if right.fails.any() or returns is None:
             return Check(self, right, "advantages").verdict()
         added = replace(gae, given=returns - critic.values)
-        if not added.fails.any():
-            return Check(self, right, "advantages").verdict("advantages and returns")
-        causes = []
-        if np.allclose(returns, right.given, 0, right.slack):
-            causes = [Cause("advantages-as-returns")]
-        elif is_standardised(added.given) and not replace(added, is_standardised=True).fails.any():
-            causes = [Cause("returns-from-standardised-advantages")]
-        named = {"reward": steps.rewards, "V(obs)": critic.values, "advantage": right.given}
-        whole = _formula(returns, named, np.ones_like(steps.done), added.slack)
-        found = Check(self, added, "returns", critic.values).failure(causes, ())
-        notes = (f"The returns equal {whole}.",) if whole else found.notes
-        return replace(found, notes=("The advantages are right.", *notes))
+        if added.fails.any():
+            found = Check(self, added, "returns", critic.values).verdict()
+            return replace(found, notes=("The advantages are right.", *found.notes))
+        return Check(self, right, "advantages").verdict("advantages and returns")
 
 
 @dataclass(frozen=True, eq=False)
@@ -297,7 +296,7 @@ class Check:
 
     def verdict(self, checked: str = "") -> Diagnosis:
         if self.right.fails.any():
-            return self.failure(*self._causes())
+            return self._failure()
         counts = ", ".join(f"{mask.sum():,} {kind}" for kind, mask in self.kinds.items())
         notes = [f"The steps were: {counts}."]
         shows = [(cause.name, changed.fails.any()) for cause, changed in self._variants(self.right)]
@@ -309,8 +308,9 @@ class Check:
         passed = f"{self.rollout.case.passed().verdict} Their {checked or self.noun} are right."
         return Diagnosis(True, None, passed + form, tuple(notes))
 
-    def failure(self, causes: list[Cause], alike: tuple[str, ...]) -> Diagnosis:
+    def _failure(self) -> Diagnosis:
         right, case = self.right, self.rollout.case
+        causes, alike = self._causes()
         failing = {kind: mask & right.fails for kind, mask in self.kinds.items()}
         failing = {kind: mask for kind, mask in failing.items() if mask.any()}
         if right.is_standardised and "ordinary" in failing:
@@ -318,7 +318,7 @@ class Check:
             notes = ["To see more, pass the advantages from before they are standardised."]
         else:
             notes = [self._describe(kind, mask) for kind, mask in failing.items()]
-        if "ordinary" in failing and not causes:
+        if "ordinary" in failing and not causes and self.noun != "returns":
             notes.append("The critic's values must be those that the code used, before any update.")
         notes += case.unplaced(right.fails)
 
@@ -328,9 +328,8 @@ class Check:
         errors = np.nan_to_num(np.abs(given - solution))
         wrong = right.fails | (errors > right.slack)
         count = np.count_nonzero(np.isfinite(solution))
-        summary = (
-            f"{wrong.sum():,} of {count:,} {self.noun} are wrong, by up to {errors.max():.3g}."
-        )
+        summary = f"{wrong.sum():,} of {count:,} {self.noun} are wrong"
+        summary += f", by up to {errors.max():.3g}."
         if np.isnan(given).any():
             summary = f"{np.isnan(given).sum():,} of {count:,} {self.noun} are not finite."
         table: list[tuple[str, ...]] = [("transition", "from", "step", "given", "right")]
@@ -353,6 +352,8 @@ class Check:
         terms = {"reward": right.rewards, "V(next_obs)": known[NEXT], "V(obs)": known[LEFT]}
         if self.noun == "advantages":
             terms |= {"V(next row)": known[RESTART], "A(next row)": right.following(right.numbers)}
+        elif self.noun == "returns":
+            terms["advantage"] = right.solution()
         if formula := _formula(right.numbers + self.offset, terms, failing, right.slack):
             words += f" The {self.noun} there equal {formula}."
         return words
@@ -360,26 +361,20 @@ class Check:
     def _causes(self) -> tuple[list[Cause], tuple[str, ...]]:
         """Mistakes that together give every number, if any do, and others that fit as the first.
 
-        Each is chosen to leave the fewest failing steps. It must make some step hold and no other
-        fail, so that no mistake is named only to undo another.
+        Each is chosen to leave the fewest failing steps.
         """
         causes: list[Cause] = []
-        equation, alike = self.right, {}
+        alike: list[str] = []
+        equation = self.right
         while equation.fails.any():
-            tried = [
-                (cause, new)
-                for cause, new in self._variants(equation)
-                if (new.holds & equation.fails).any() and not (new.fails & ~equation.fails).any()
-            ]
+            tried = [each for each in self._variants(equation) if each[1].improves_on(equation)]
             if not tried:
                 return [], ()
             cause, equation = min(tried, key=lambda trial: trial[1].fails.sum())
             if not causes:
-                alike = {
-                    rival.name: 1 for rival, new in tried if (new.fails == equation.fails).all()
-                }
+                alike = [rival.name for rival, new in tried if (new.fails == equation.fails).all()]
             causes.append(cause)
-        return causes, tuple(name for name in alike if name != causes[0].name)
+        return causes, tuple(name for name in dict.fromkeys(alike) if name != causes[0].name)
 
     def _variants(self, equation: Equation) -> Variants:
         """Each mistake that these numbers could show. In a tie, the first is named."""
@@ -393,10 +388,13 @@ class Check:
         yield Cause("target-from-same-state"), equation.using(known[LEFT], ~steps.terminated)
         for value, ends in product((NEXT, RESTART), (steps.terminated, steps.done)):
             inverted = replace(equation, next_values=np.where(ends, known[value], 0.0))
-            yield Cause("done-mask-inverted"), replace(inverted, carries=steps.done)
+            if np.isfinite(known[value][ends]).any():  # or else only half of it could be seen
+                yield Cause("done-mask-inverted"), replace(inverted, carries=steps.done)
         if self.noun == "advantages":
             yield from _in_the_trace(equation, steps, known[NEXT])
             yield from _shifted_masks(equation, steps)
+        elif self.noun == "returns":
+            yield from _in_the_returns(equation, self.offset)
         if self.rollout.case.n_steps == 1 and self.rollout.case.gamma:
             yield from _fitted(equation, self.rollout.case.gamma, self.noun == "advantages")
 
@@ -449,6 +447,15 @@ def _in_the_trace(equation: Equation, steps: Transitions, next_values: Floats) -
         crossed = carries & (following(np.ones(shape)) > 0)
         yield Cause("trace-crosses-envs"), changed
         yield Cause("trace-crosses-envs"), changed.using(following(equation.values), crossed)
+
+
+def _in_the_returns(equation: Equation, values: Floats | float) -> Variants:
+    """The equation is that of the returns less the values."""
+    for name, given in (
+        ("advantages-as-returns", equation.given + values),
+        ("returns-from-standardised-advantages", equation.given),
+    ):
+        yield Cause(name), replace(equation, given=given, is_standardised=is_standardised(given))
 
 
 def _shifted_masks(equation: Equation, steps: Transitions) -> Variants:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,13 +14,6 @@ from planners.models.policies import evenly, mean_under
 
 MOST_EPSILON = 0.8  # targets that act at random more often than this are those of mean-for-max
 EXACT = 1e-6  # misfits below this differ only by rounding
-
-
-class Misfit(NamedTuple):
-    """The relative root mean square gap between a learner's values and its targets."""
-
-    size: float
-    epsilon: float  # the exploration in the targets that makes the gap least
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +87,14 @@ class TDTarget:
         return self.reward + self.bonus + self.gamma * self.bootstrapped
 
     @cached_property
-    def misfit(self) -> Misfit:
-        """How far the learner's values are from these targets."""
-        epsilon = _fitted_epsilon(self._gaps, self._exploring)
-        gaps = self._gaps - epsilon * self._exploring
-        return Misfit(float(np.sqrt(gaps @ gaps + EXACT**2)), epsilon)
+    def epsilon(self) -> float:
+        """The exploration in the targets that brings them closest to the learner's values."""
+        return _fitted_epsilon(self._gaps, self._exploring)
+
+    @cached_property
+    def misfit(self) -> float:
+        """The relative root mean square gap between the learner's values and these targets."""
+        return float(np.hypot(np.linalg.norm(self._gaps - self.epsilon * self._exploring), EXACT))
 
     @cached_property
     def errors(self) -> Floats:
@@ -113,8 +109,8 @@ class TDTarget:
         """The multiple of `term` that, added to the targets, brings them closest to the values."""
         term = self.estimate.weighted(term)
         # Epsilon is fitted first, to the parts that no multiple of the term can account for.
-        rest = (part - _multiple(part, term) * term for part in (self._gaps, self._exploring))
-        return _multiple(self._gaps - _fitted_epsilon(*rest) * self._exploring, term)
+        rest = (part - multiple(part, term) * term for part in (self._gaps, self._exploring))
+        return float(multiple(self._gaps - _fitted_epsilon(*rest) * self._exploring, term))
 
     @cached_property
     def _gaps(self) -> Floats:
@@ -125,13 +121,13 @@ class TDTarget:
         return self.estimate.weighted(self.gamma * self.kept * self.exploration)
 
 
-def _multiple(gaps: Floats, term: Floats) -> float:
-    """The multiple of `term` that is closest to `gaps`, by least squares."""
-    return float(gaps @ term / (term @ term + EXACT**4))
+def multiple(gaps: Floats, term: Floats) -> Any:
+    """The multiple of `term` that is closest to `gaps` by least squares, for each column."""
+    return (gaps * term).sum(axis=0) / ((term * term).sum(axis=0) + EXACT**4)
 
 
 def _fitted_epsilon(gaps: Floats, exploring: Floats) -> float:
-    return min(max(_multiple(gaps, exploring), 0.0), MOST_EPSILON)
+    return min(max(float(multiple(gaps, exploring)), 0.0), MOST_EPSILON)
 
 
 Forms = Iterator[tuple[Cause, TDTarget]]  # each mistake, with the target of such code
@@ -192,10 +188,8 @@ def _in_the_reward(target: TDTarget) -> Forms:
         clipped = replace(target, reward=estimate.mean_outcome(rewards.clip(-1, 1)))
         yield Cause("reward-clipped", "to [-1, 1]"), clipped
     gamma = float(np.clip(target.gamma + target.best_change(target.bootstrapped), 0, 1))
-    yield (
-        Cause("wrong-gamma", f"as if gamma were {round(gamma, 2):g}"),
-        replace(target, gamma=gamma),
-    )
+    words = f"as if gamma were {round(gamma, 2):g}"
+    yield Cause("wrong-gamma", words), replace(target, gamma=gamma)
     if temperature := estimate.task.temperature:
         # A critic of actions leaves out its own step's bonus, so only the next one can be wrong.
         later = target.gamma * target.kept * (estimate.moves @ target.bonus)
@@ -220,15 +214,10 @@ def _with_reset_steps(target: TDTarget) -> TDTarget:
     last_flows = flows * np.where(mdp.terminated, 1.0, estimate.truncated[states])
     resets = np.bincount(mdp.next_state, last_flows, mdp.n_states)
     # The fraction of each state's samples that are real steps. The others have no reward.
-    real = np.divide(
-        estimate.visits, estimate.visits + resets, np.ones(len(resets)), where=estimate.visits > 0
-    )
-    mixed = replace(
-        target,
-        reward=real * target.reward,
-        next_value=real * target.next_value,
-        other_value=(1 - real) * start,
-    )
+    real = np.ones(len(resets))
+    np.divide(estimate.visits, estimate.visits + resets, out=real, where=estimate.visits > 0)
+    mixed = replace(target, reward=real * target.reward, next_value=real * target.next_value)
+    mixed = replace(mixed, other_value=(1 - real) * start)
     # A λ-return follows the real steps, so it sees each next value without the reset steps.
     real_values = (estimate.values - (1 - real) * target.gamma * start) / real
     return _with_a_trace(mixed, real * (estimate.moves @ (real_values - estimate.values)))
@@ -257,5 +246,5 @@ def _from_a_multiple(target: TDTarget, of: Floats | float, least: float, most: f
     """The target in which the next value is the multiple `of` something that fits best."""
     unit = of * target.estimate.continuing
     bare = target.bootstrapping(0 * unit)
-    multiple = np.clip(bare.best_change(bare.gamma * bare.kept * unit), least, most)
-    return target.bootstrapping(multiple * unit)
+    factor = np.clip(bare.best_change(bare.gamma * bare.kept * unit), least, most)
+    return target.bootstrapping(factor * unit)

@@ -286,9 +286,9 @@ def test_a_reward_with_the_wrong_value_added_is_placed(world):
 
 def test_wrong_returns_are_described():
     x = rollout("probe")
-    assert "The returns equal V(obs)." in audited(x, by_loop(x), returns=x.V[x.s]).notes
+    assert "returns there equal V(obs)." in str(audited(x, by_loop(x), returns=x.V[x.s]))
     found = audited(x, by_loop(x), returns=by_loop(x, mask=x.done) + x.V[x.s])
-    assert (found.ok, found.wrong_at) == (False, ("truncated",))
+    assert (found.mistake, found.wrong_at) == ("truncation-as-termination", ("truncated",))
 
 
 def test_the_stored_values_of_a_recurrent_critic_differ_at_every_step():
@@ -314,6 +314,7 @@ TARGETS = [
     ("terminated-ignored", ("terminated",), lambda x: x.r + GAMMA * x.V[x.s2]),
     ("wrong-gamma", ("ordinary", "truncated"), lambda x: x.r + 0.99 * x.V[x.s2] * ~x.ended),
     ("done-mask-inverted", EVERY_KIND, lambda x: x.r + GAMMA * x.V[x.s2] * x.ended),
+    (None, ("ordinary", "truncated"), lambda x: x.r),
     (None, ("terminated",), lambda x: (x.r + GAMMA * x.V[x.s2]) * ~x.ended),
     (None, ("truncated",), lambda x: x.r + np.where(x.cut, 1, GAMMA) * x.V[x.s2] * ~x.ended),
     (None, EVERY_KIND, lambda x: GAMMA * (x.r + x.V[x.s2] * ~x.ended)),
