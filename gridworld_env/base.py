@@ -296,7 +296,8 @@ class GridBase:
                 self._pictures.clear()
             world, in_window = self._worlds[level], self.render_mode == "human"
             size = size_on_screen(world) if in_window else None
-            self._pictures[level] = Picture(world, self._layers[level], size, tallied=in_window)
+            tallied = in_window and isinstance(self, gym.Env)  # a vector env keeps no tally
+            self._pictures[level] = Picture(world, self._layers[level], size, tallied)
         return self._pictures[level]
 
     def _close_window(self) -> None:

@@ -21,6 +21,7 @@ from gridworld_env.render.palette import ALERT, INK, PAPER, Colour
 from gridworld_env.world import World
 
 States = NDArray[np.intp]
+Table = NDArray[np.float64]
 
 # The smallest side of a cell, in pixels, that has room for each kind of detail.
 ARROWS, LINES, WEDGES, NUMBERS, Q_NUMBERS = 9, 16, 22, 38, 64
@@ -30,13 +31,14 @@ MOST_MARKERS = 12  # of one kind; more would hide the map
 MOST_KINDS = 96  # with more kinds of cell than this, as in a map of rewards, none gets markers
 # A cell's arrow, icon or agent stands above its number. Its edges are left free for a move.
 ABOVE, BELOW = -0.13j, 0.2j
+CROSSING = (-1 - 1j) / 6  # lies between the numbers of Q, however many there are
 BADGE = 0.2  # cells across the mark of a move
 # The places for the words of a note, in the two right corners that the numbers of Q leave free.
 CORNERS = [0.46 + y * 1j for y in (-0.4, -0.29, -0.18, 0.18, 0.29, 0.4)]
 
 
 def agent(
-    view: View, state: int, move: Move | None = None, progress: float = 1.0, on_q: bool = False
+    view: View, layers: Layers, state: int, move: Move | None = None, progress: float = 1.0
 ) -> list[Stamps]:
     """The marks of the agent. Its last move is an arrow on the edge of the cell that it left.
 
@@ -44,14 +46,15 @@ def agent(
 
     Args:
         view: Where the cells lie.
+        layers: What is on them. The agent hides none of their numbers, so on Q it is small and has
+            no arrows.
         state: The cell on which the move ends.
         move: The last move, if there was one.
         progress: How much of the move has been made, from 0 to 1.
-        on_q: Whether the grid shows Q. The agent is then small and has no arrows, so that it hides
-            no number.
     """
     cell, at, marks = view.cell, view.centres(state), []
-    crowded = on_q and cell >= Q_NUMBERS
+    shape = () if layers.written is None else layers.written.shape  # of the numbers in the cells
+    crowded = len(shape) == 2 and cell >= Q_NUMBERS
     meant, made = (move.meant.step, move.made.step) if move else ((0, 0), (0, 0))
     if move:
         start = view.centres(move.state)
@@ -65,10 +68,13 @@ def agent(
         at = start + (at - start) * progress * progress * (3 - 2 * progress)
         if move.state == state:  # in a bump, the agent leans into the wall and comes back
             at += np.flip(made) * cell * 0.25 * math.sin(math.pi * progress)
-    size = cell * (0.19 if crowded else 0.42 if cell >= NUMBERS else 0.9)
-    if cell >= NUMBERS and not on_q:
-        at += as_points(ABOVE) * cell
-    return [Stamps(icons.face(meant, made != meant), int(max(size, MARKER - 2)), at), *marks]
+    size, place = max(cell * (0.6 if cell >= NUMBERS else 0.9), MARKER - 2), 0j
+    if crowded:  # only four moves leave the middle free
+        size, place = cell * 0.175, 0j if shape[1] == 4 else CROSSING
+    elif len(shape) == 1 and cell >= NUMBERS:
+        size, place = cell * 0.42, ABOVE
+    face = icons.face(meant, made != meant)
+    return [Stamps(face, int(size), at + as_points(place) * cell), *marks]
 
 
 def outline(
@@ -227,7 +233,7 @@ class _Board:
         if table is not self.layers.losses:  # nothing can be lost in a terminal state
             yield self.labels(numerals.typeset(own), terminals, BELOW, self.look.theme.label)
 
-    def wedges(self, states: States, q: NDArray[np.float64]) -> Iterator[Mark]:
+    def wedges(self, states: States, q: Table) -> Iterator[Mark]:
         """A part of each cell for each action, in the colour of its Q."""
         assert self.look.scale is not None
         half, centres, colours = self.cell / 2, self.view.centres(states), self.look.scale(q)
@@ -237,9 +243,7 @@ class _Board:
         seams = centres[:, None, None] + as_points(icons.seams(self.steps)) * half
         yield Lines(seams.reshape(-1, 2, 2), self.look.theme.seam)
 
-    def q_numbers(
-        self, states: States, q: NDArray[np.float64], numerals: Numerals
-    ) -> Iterator[Mark]:
+    def q_numbers(self, states: States, q: Table, numerals: Numerals) -> Iterator[Mark]:
         """Each action's Q. A chosen action is marked, and a better one is underlined."""
         cell, chosen, best = self.cell, self.chosen(states), best_bits(q)
         passed_over = best * (best & chosen == 0)
@@ -289,7 +293,7 @@ class _Board:
     def teleports(self, cliffs: States, portals: States) -> Iterator[Mark]:
         """The teleports on which no agent ever stands, with what they pay and where they lead."""
         cell, both = self.cell, np.append(cliffs, portals)
-        yield self.stamps(icons.cliff(self.look.theme.cliff), cell, cliffs)
+        yield self.stamps(icons.cliff(self.look.theme.cliff), cell + 1, cliffs)  # with no seams
         if cell < NUMBERS:
             yield self.stamps(icons.PORTAL, cell * 0.8, portals)
             return
@@ -310,27 +314,24 @@ class _Board:
     def notes(self, states: States) -> Iterator[Mark]:
         """A cell's own symbol, reward, destination and slip."""
         by_kind = self.kinds.long_note if self.cell >= Q_NUMBERS else self.kinds.short_note
-        if self.is_bare:  # a note that is only a reward has the cell to itself
-            alone = by_kind == self.kinds.reward
-            central = np.setdiff1d(self.among(states, alone), self.world.starts)
-            yield self.labels(self.words(by_kind, central), central, 0)
-            states = np.setdiff1d(states, central)
         states = self.among(states, by_kind != "")
-        notes = self.words(by_kind, states)
-        if not self.shows_q_numbers:
-            yield self.tags(notes, states, 0.43 - 0.38j)
+        notes, ink = self.words(by_kind, states), self.look.theme.portal  # unlike a number's
+        if self.is_bare:
+            yield self.labels(notes, states, 0.28j, ink)
+        elif not self.shows_q_numbers:
+            yield self.tags(notes, states, 0.43 - 0.38j, ink)
         elif self.squares:  # between two rows of numbers
-            yield self.tags(notes, states, 0.45 - 1j / 6).within(self.cell / 2)
+            yield self.tags(notes, states, 0.45 - 1j / 6, ink).within(self.cell / 2)
         else:
             lines = zip_longest(*map(str.split, notes), fillvalue="")
             for words, at in zip(lines, CORNERS, strict=False):
-                yield self.tags(list(words), states, at).within(self.cell * 0.27)
+                yield self.tags(list(words), states, at, ink).within(self.cell * 0.27)
 
     def starts(self, states: States) -> Mark:
         if self.cell < NUMBERS:
             return self.stamps(icons.START, max(self.cell * 0.7, MARKER), states)
         if self.shows_q_numbers and self.squares:  # a number already fills the corner
-            return self.stamps(icons.START, self.cell / 7, states, (-1 - 1j) / 6)
+            return self.stamps(icons.START, self.cell / 7, states, CROSSING)
         if self.is_bare:
             return Texts(["S"] * len(states), self.places(states), self.cell // 3)
         return self.tags(["S"] * len(states), states, -0.42 - 0.36j)

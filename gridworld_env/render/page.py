@@ -112,7 +112,7 @@ class Page(NamedTuple):
             views[index] = view = views[index]._replace(left=x, top=top + row * drop)
             marks += [*board.grid(world, layers, view, looks[index]), *axes(view, font)]
             if agent is not None:
-                marks += board.agent(view, agent, on_q=layers.q is not None)
+                marks += board.agent(view, layers, agent)
             if heading:
                 label = text(printable(heading), x + width / 2, view.top - 2.7 * font, font * 4 / 3)
                 marks.append(label.within(max(width, full_width / across - 8)))
@@ -191,21 +191,26 @@ def colour_bar(look: Look, area: Area) -> list[Mark]:
     ends, middle = np.array([scale.low, scale.high]), top + font / 2
     low, high = (look.bar_numerals or Numerals.brief(ends)).typeset(ends)
     # Each piece is some words, and then the colours of some numbers.
-    pieces = [(f"{scale.label}   {low}", np.linspace(scale.low, scale.high, BAR_STEPS))]
+    pieces = [
+        (f"{scale.label}\N{NO-BREAK SPACE} {low}", np.linspace(scale.low, scale.high, BAR_STEPS))
+    ]
     pieces += [(f"{high}  ", np.array([]))] * (scale.low < scale.high)
     pieces += [(f"below {low}", np.nextafter(ends[:1], -np.inf))] * scale.outliers[0]
     pieces += [(f"above {high}", np.nextafter(ends[1:], np.inf))] * scale.outliers[1]
     taken = sum(text_width(words, font) + font + font * (len(each) == 1) for words, each in pieces)
     length = int(max(min(width - taken, 18 * font), font))
+    zero = np.interp(0, ends, (0, length))
     x, marks = left + (width - taken - length) / 2, list[Mark]()
     for words, numbers in pieces:
-        x += text_width(words, font) + font / 2
-        marks.append(text(words, x - font / 2, middle, font, FAINT, "end"))
+        start, x = x, x + text_width(words, font) + font / 2
+        if len(numbers):  # the words keep close to their colours, whatever the font
+            marks.append(text(words, x - font / 2, middle, font, FAINT, "end"))
+        else:
+            marks.append(text(words, start, middle, font, FAINT, "start"))
         stretch = length if len(numbers) > 1 else font * len(numbers)
         if stretch:
             marks.append(Tiles(scale(numbers)[None], (round(x), top, stretch, font)))
-        if len(numbers) > 1 and scale.low < 0 < scale.high:
-            zero = np.clip(np.interp(0, ends, (0, length)), font / 2, length - font / 2)
+        if len(numbers) > 1 and font / 2 < zero < length - font / 2:
             marks.append(text("0", x + zero, middle, font))
         x += stretch + font / 2
     return marks

@@ -49,7 +49,7 @@ class Picture:
         left, top = (width - scene.width) // 2, int(TALLY_LINES * font) // 2 * 2 * tallied
         self.size = width, top + scene.height + int(CAPTION_LINES * font) // 2 * 2
         self.view = view._replace(left=view.left + left, top=view.top + top)
-        self._on_q = layers.q is not None
+        self._layers, self._tallied = layers, tallied
         self._still = raster.pixels(Scene(*self.size, [])).copy()
         self._still[:top] = BACKDROP
         self._still[top : top + scene.height, left : left + scene.width] = raster.pixels(scene)
@@ -65,7 +65,7 @@ class Picture:
         pixels, (width, height), font = self._still.copy(), self.size, self._font
         surface = pygame.image.frombuffer(pixels.data, self.size, "RGB")
         if state is not None:
-            raster.paint(surface, board.agent(self.view, state, move, progress, self._on_q))
+            raster.paint(surface, board.agent(self.view, self._layers, state, move, progress))
         if move:
             slipped, y = move.made != move.meant, height - 1.6 * font
             caption = text(str(move).capitalize(), width / 2, y, font, PAPER if slipped else INK)
@@ -74,7 +74,7 @@ class Picture:
                 banner = raster.box(int(caption.width) + font, font * 9 // 5, ALERT)
                 surface.blit(banner, banner.get_rect(center=(width // 2, int(y))))
             raster.paint(surface, [caption])
-        if tally:
+        if tally and self._tallied:
             names, numbers = zip(*tally.written().items(), strict=True)
             places = np.array([(width * (index + 0.5) / 4, font) for index in range(4)])
             labels = Texts(names, places, font * 4 // 5, FAINT)

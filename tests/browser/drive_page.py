@@ -160,6 +160,14 @@ def test_on_a_narrow_screen_no_text_is_small_and_no_buttons_overlap(opened, widt
     assert min(part_in_view(page, part) for part in (".player", ".board")) > 0.99
 
 
+def test_on_a_phone_and_a_projector_the_totals_of_an_equation_are_in_view(opened):
+    page = opened("classic", {"width": 1024, "height": 660})
+    assert min(part_in_view(page, part) for part in (".working", ".board")) > 0.99
+    page = opened("rooms:20", PHONE)
+    page.mouse.click(*point(page, 1, 1))
+    eventually(lambda: is_on_top(page, ".working .best td:last-child"))
+
+
 def test_the_number_beside_the_slider_is_the_sweep(opened):
     page = opened("rooms:20")
     pick(page, "Value iteration")

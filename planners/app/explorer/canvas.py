@@ -18,8 +18,9 @@ from planners.app.study.equation import Table
 from planners.learners.registry import LEARNERS
 
 # In lines of text, which grow with the window.
-MARGIN, CAPTIONS, CHART, FITTED_CELL, LARGEST_CELL = 1.5, 4.6, 8.6, 12, 24
+MARGIN, CAPTIONS, CHART, FITTED_CELL, LARGEST_CELL = 1.5, 4.2, 10, 12, 24
 WORDS, HEAD, ROW = 2.1, 1.15, 1.45  # the height of a table's title or verdict, and of its rows
+TABLE = 50  # its least width, which keeps it still from one step to the next
 ZOOM = 1.3  # for one notch of the wheel; three notches about double the size
 IN_SIGHT = 40  # panning leaves this many pixels of the grid in sight, so it can be dragged back
 BEST = np.array([[[255, 243, 199]]], np.uint8)
@@ -139,11 +140,11 @@ class Canvas:
 
 def _table(table: Table, area: Rect, font: int) -> Iterator[Mark]:
     """A worked equation, in the largest type that fits the area."""
-    left, width = area.left, area.width
+    width = area.width
     top, bottom = area.top + WORDS * font, area.bottom - (WORDS + 0.4) * font
     yield Lines(np.array([[area.topleft, area.topright]]), RULE)
     for words, y in (table.title, top - font), (table.verdict, bottom + 1.1 * font):
-        yield text(with_minus(words), left, y, font, anchor="start").within(width)
+        yield text(with_minus(words), area.centerx, y, font).within(width)
     if not table.rows:
         return
     rows = [[*map(with_minus, row)] for row in (*table.heads, *table.rows)]
@@ -156,11 +157,13 @@ def _table(table: Table, area: Rect, font: int) -> Iterator[Mark]:
     # Down, the rows close up before their type shrinks.
     pitch = min(font, (bottom - top) / sum(heights))
     size = min(font, 1.2 * pitch, width / widths.sum())
-    edges = left + np.cumsum(widths) * min(1.2 * size, width / widths.sum())
+    width = min(max(round(1.1 * size * widths.sum()), TABLE * font), width)
+    left = area.centerx - width // 2
+    edges = left + np.cumsum(widths) * width / widths.sum()
     for index, (row, height, scale) in enumerate(zip(rows, heights, sizes, strict=True)):
         y, colour = top + height * pitch / 2, INK if index >= len(table.heads) else FAINT
         if index - len(table.heads) in table.best:
-            yield Tiles(BEST, (left, round(top), int(edges[-1] - left), round(height * pitch)))
+            yield Tiles(BEST, (left, round(top), width, round(height * pitch)))
         if index == len(table.heads):
             yield Lines(np.array([[(left, top), (edges[-1], top)]]).round(), RULE)
         yield text(row[0], left + size / 2, y, size * scale, colour, "start")

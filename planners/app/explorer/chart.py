@@ -34,23 +34,23 @@ class Chart(NamedTuple):
         """The title, a legend with each learner's latest number, and the lines."""
         left, top, width, _ = area
         x, y = float(left), top + 2.1 * font
-        yield text(self.title, x, top + 0.7 * font, font, anchor="start").within(width - 7 * font)
+        yield text(self.title, x, top + 0.7 * font, font, anchor="start").within(width)
         for name, numbers in self.series.items():
             words = f"{LEARNERS[name].title} {with_minus(f'{numbers[-1]:z.3g}')}"
             if x + text(words, x, y, font).width > left + width:
                 x, y = left, y + 1.2 * font
             yield (label := text(words, x, y, font, COLOURS[name], "start"))
             x += label.width + font
-        yield from self._plot(left + 4 * font, y + 1.3 * font, area, font)
+        yield from self._plot(left + 4.6 * font, y + 1.3 * font, area, font)
 
     def _plot(self, left: float, top: float, area: Area, font: int) -> Iterator[Mark]:
         """The axes, their labels and the lines, from (left, top) to the far corner of the area."""
-        right, bottom = area[0] + area[2], area[1] + area[3] - font
-        episodes = max(map(len, self.series.values()), default=0)
+        right, bottom = area[0] + area[2], area[1] + area[3] - 2 * font
         yield Lines(np.array([[(left, y), (right, y)] for y in (top, bottom)]), RULE)
-        yield text(f"episode {episodes:,}", right, area[1] + 0.7 * font, font, FAINT, "end")
-        if not episodes:
+        if not (episodes := max(map(len, self.series.values()), default=0)):
+            yield text("No episode has ended.", (left + right) / 2, (top + bottom) / 2, font, FAINT)
             return
+        yield text(f"episode {episodes:,}", right, bottom + font, font, FAINT, "end")
         every = np.concatenate([*self.series.values()])
         finite = every[np.isfinite(every)]
         if self.is_error:
@@ -58,18 +58,14 @@ class Chart(NamedTuple):
             high = high or finite.max(initial=0)
         else:
             low, high = np.quantile(finite, OFF_SCALE, method="lower"), finite.max()
-        # What lies off the scale gets a row of its own.
-        ceiling = top + 1.2 * font * (every.max() > high)
-        floor = bottom - 1.2 * font * (every.min() < low)
-        labels = {top: "more" if finite.max(initial=high) > high else "inf", bottom: "less"}
-        labels |= {ceiling: f"{high:z.3g}" if high > low else "", floor: f"{low:z.3g}"}
+        high = high if high > low else low + 1
+        labels = {top: f"{high:z.3g}", top + font: "or more" * bool(every.max() > high)}
+        labels |= {bottom: f"{low:z.3g}", bottom + font: "or less" * bool(every.min() < low)}
         for y, words in labels.items():
-            yield text(with_minus(words), left - font / 2, y, font, FAINT, "end").within(3.5 * font)
+            yield text(with_minus(words), left - font / 2, y, font, FAINT, "end").within(4.1 * font)
         for name, numbers in self.series.items():
             ends = np.unique(np.linspace(0, len(numbers), POINTS).round().astype(int))
-            shown = numbers[np.maximum(ends - 1, 0)]
-            ys = np.interp(shown, (low, high), (floor, ceiling), bottom, top)
-            ys[shown == low] = floor
+            ys = np.interp(numbers[np.maximum(ends - 1, 0)], (low, high), (bottom, top))
             points = np.column_stack([left + (right - left) * ends / episodes, ys])
             yield Lines(np.stack([points[:-1], points[1:]], axis=1), COLOURS[name], 2)
 

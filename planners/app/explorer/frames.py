@@ -25,7 +25,7 @@ from planners.learners.registry import LEARNERS
 PHONE = 330  # the width that is left for a picture on a phone
 NUMBER_CELL, Q_CELL = 46, 80  # the smallest cells that hold their numbers at the least size
 OVERVIEW, OVERVIEW_FONT = (780, 620), 18  # for a large map that is shown whole
-FONT, CHART_HEIGHT = 12, 170
+FONT, CHART_HEIGHT = 12, 150
 LARGEST_SHOWN = 220  # a cell is enlarged no further
 ZOOMS = {"+": "Numbers", "0": "Whole map"}  # by their keys
 

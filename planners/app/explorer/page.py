@@ -5,13 +5,13 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from html import escape
 from string import Template
 from typing import Any, NamedTuple
 
 from gridworld_env import World
+from gridworld_env.render.numerals import with_minus
 from planners import progress
 from planners.app.explorer import controls, frames
 from planners.app.explorer.controls import Button, Buttons
@@ -86,7 +86,7 @@ def page(world: World) -> str:
             break
     return Template(frames.asset("page.html")).substitute(
         name=escape(world.name or "Bellman Grid"),
-        settings=escape(heading(replace(world, name=""))),
+        settings=escape(with_minus(heading(world).rpartition("): ")[2])),
         description=escape(world.description),
         source=escape(world.source),
         first=frames.picture(session)["svg"],

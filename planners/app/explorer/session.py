@@ -163,7 +163,7 @@ class Session:
         if not self.agent:
             return []
         progress = min(self._since_move / (GLIDE * self.beat), 1) if gliding else 1
-        return board.agent(view, self.agent.state, self.agent.move, progress, self.view == "q")
+        return board.agent(view, self.shown().layers, self.agent.state, self.agent.move, progress)
 
     # The algorithms
 

@@ -166,6 +166,11 @@ class Equation:
         ends = self._world.cell(self._state).ending
         return "ends" if ends else f"to {place(self._world, outcome[0])}"
 
+    def _head(self, outcome: Outcome) -> str:
+        """Where an outcome leads. If that is a terminal state, its column has no value to add."""
+        arrival, (_, _, terminated) = self._arrival(outcome), outcome
+        return f"{arrival} (terminal)" if terminated and arrival != "ends" else arrival
+
     def _verdict(self) -> str:
         names, improved = self._names, self._improved
         totals = [self._total(q) for q in self._q]
@@ -232,7 +237,7 @@ class Equation:
             lambda each: self._adds_up({key: each.round(n) for key, n in worths.items()})
         )
         heads = [
-            ["", *map(self._arrival, worths), ""],
+            ["", *map(self._head, worths), ""],
             ["", *map(self._worth, worths), ""],
             ["", *(f"= {write(worth)}" for worth in worths.values()), "Q"],
         ]

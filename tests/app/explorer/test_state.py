@@ -450,7 +450,7 @@ def test_the_chart_draws_each_episode_at_its_height():
     user = User("intro")
     user.press("q", "up")
     run = user.runs["q_learning"]
-    run.rewards, run.errors = [-4.0, 0.0, -5.0], [np.inf, 3.0, 0.0]
+    run.rewards, run.errors = [-4.0, 0.0, -5.0], [np.inf, 0.0, 3.0]
     drawn = charts(user.runs, False)
     assert drawn[0].series["q_learning"].tolist() == [-4, -2, -3]  # the mean that its title names
     marks = [mark for chart in drawn for mark in chart.marks((0, 0, 300, 200), 12)]
@@ -462,4 +462,5 @@ def test_the_chart_draws_each_episode_at_its_height():
     labels = {(mark.words[0], mark.places[0, 1]) for mark in marks if isinstance(mark, Texts)}
     assert {("−4", rewards[0]), ("−2", rewards[1])} <= labels
     assert rewards[1] < rewards[2] == pytest.approx(rewards[:2].mean())
-    assert set(zip(["inf", "3", "0"], regrets, strict=True)) <= labels
+    assert set(zip(["3", "0", "3"], regrets, strict=True)) <= labels
+    assert {words for words, _ in labels} & {"or more", "or less"} == {"or more"}

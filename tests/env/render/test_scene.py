@@ -163,11 +163,13 @@ def test_teleports_and_wind_say_where_they_lead():
 
 def test_a_slip_shows_the_move_meant_and_the_move_made():
     view = View((3, 3), 0, 0, 100, 100)
-    agent, meant, made = board.agent(view, 8, Move(7, UP, RIGHT, 8), progress=0.5)
+    agent, meant, made = board.agent(
+        view, Layers(np.zeros(9)), 8, Move(7, UP, RIGHT, 8), progress=0.5
+    )
     assert (meant.icon[1][0], meant.places.tolist()) == (palette.PAPER, [[150, 200]])
     assert (made.icon[1][0], made.places.tolist()) == (palette.ALERT, [[200, 250]])
     assert (agent.icon[1][0], agent.places.tolist()) == (palette.ALERT, [[200, 237]])
-    assert board.agent(view, 8, Move(7, RIGHT, RIGHT, 8))[0].icon[1][0] == palette.GOLD
+    assert board.agent(view, Layers(), 8, Move(7, RIGHT, RIGHT, 8))[0].icon[1][0] == palette.GOLD
 
 
 @pytest.mark.parametrize("size", [90, 200, 500])
@@ -177,7 +179,7 @@ def test_no_move_touches_a_number_or_the_policys_arrow(size):
     (view,), (arrows,) = page.views, [m for m in marks_of(page, Stamps) if len(m.icon) == 8]
     numbers = [text for text in marks_of(page, Text) if text.words == "−0.25"]
     for state, way in product(range(4), world.actions):
-        _, badge = board.agent(view, state, Move(state, way, way, state))
+        _, badge = board.agent(view, Layers(), state, Move(state, way, way, state))
         assert (
             abs(arrows.places - badge.places).max(axis=1) >= (arrows.size + badge.size) / 2
         ).all()
@@ -294,16 +296,25 @@ def test_rows_and_columns_are_numbered_at_their_middles():
 
 
 def test_a_bump_leans_into_the_wall():
-    agent = board.agent(View((1, 1), 0, 0, 100, 100), 0, Move(0, RIGHT, RIGHT, 0), 0.5)[0]
+    agent = board.agent(View((1, 1), 0, 0, 100, 100), Layers(), 0, Move(0, RIGHT, RIGHT, 0), 0.5)[0]
     assert agent.places[0, 0] == 75
 
 
-def test_on_q_the_agent_hides_no_number():
-    page = page_of(".S", q=[[0.1, 0.2, 0.3, 0.4]] * 2, agent=0)
+@pytest.mark.parametrize(("moves", "size"), [*product([4, 5, 8, 9], [128, 256, 500])])
+def test_on_q_the_agent_hides_no_number(moves, size):
+    page = page_of(load_world(".S", moves=moves), size, q=np.full((2, moves), -0.25), agent=0)
     (agent,) = (mark for mark in marks_of(page, Stamps) if mark.icon == icons.face((0, 0), False))
     for text in marks_of(page, Text):
-        gap = np.abs(agent.places[0] - (text.x, text.y)) - (text.width / 2, text.size / 2)
-        assert gap.max() > agent.size / 2 - 2
+        assert not covers(text, *agent.places[0], 0.9 * agent.size, 0.9 * agent.size)
+
+
+@pytest.mark.parametrize("values", [None, [0.5, 0.5]])
+def test_the_agent_covers_the_whole_arrow_of_its_cell(values):
+    page = page_of(".S", values=values, policy=[2, 0], agent=0)
+    stamps = {mark.icon: mark for mark in marks_of(page, Stamps)}
+    agent, arrow = stamps[icons.face((0, 0), False)], stamps[icons.arrows(((0, 1),))]
+    assert agent.places.tolist() == arrow.places.tolist()
+    assert agent.size > arrow.size
 
 
 @pytest.mark.parametrize(("layers", "words"), [({}, "−0.5"), ({"values": [7, 7, 7]}, "−0.5 7")])

@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 
+import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
@@ -119,6 +120,16 @@ def test_the_window_suits_the_screen_and_keeps_the_score(monkeypatch):
     assert width > 700
     assert 600 < height < 1000
     env.close()
+
+
+def test_a_vector_envs_window_shows_no_score():
+    world = {"world": "S.G", "render_mode": "human"}
+    heights = []
+    for env in make(**world), gym.make_vec("BellmanGrid-v0", 2, **world):
+        env.reset(seed=0)
+        heights.append(pygame.display.get_surface().height)
+        env.close()
+    assert heights[1] < heights[0]
 
 
 @pytest.mark.parametrize("symbol", ["F", "S", ".", "SF", "T"])
