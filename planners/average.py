@@ -14,27 +14,26 @@ import numpy as np
 from planners import progress
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats, Ints
-from planners.certify.gain import GainBracket, Gap
-from planners.certify.tolerance import Tolerance
+from planners.bellman import action_values, max_over_actions, q_values
+from planners.certify.gain import Endless, GainBracket, Gap
+from planners.certify.verdict import Tolerance
 from planners.checks import ModelError, NotConverged
 from planners.engine.linear import solve_linear
 from planners.html_table import MOST_ROWS, html_table
-from planners.models import naming
-from planners.models.endless import Endless, best_of, endless
 from planners.models.mdp import MDP
-from planners.models.policies import mean_under
 from planners.numerics import jit
-from planners.ties import rounding_error
+from planners.numerics.graphs import merged_rows, steps_to
+from planners.ties import improved, rounding_error
 
 # 1 / (1 - gamma) in each round. A round divides the error by about its horizon over the time that
 # the model takes to mix. Longer horizons round off more, so they come only if they are needed.
 HORIZONS = (1e9, 1e9, 1e11, 1e11, 1e13, 1e13, 1e13, 1e13)
 # The sweeps before the first policy. They spare a model that mixes fast most of its policies.
 LOOKAHEAD = 6
-# A model of up to this many outcomes gets a second round, to have every digit right.
-SMALL = 10_000
 # The graph is searched once in this many policies. Most models need fewer, and so no search.
 PATIENCE = 6
+# The states within this fraction of the range of the values count as the best region.
+TOP = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +66,17 @@ class AverageSolution:
     @property
     def named_bias(self) -> dict[Hashable, float]:
         """A dict from the name of each state to its bias."""
-        return naming.named_values(self.mdp, self.bias)
+        return self.mdp.named_values(self.bias)
 
     @property
     def named_policy(self) -> dict[Hashable, Hashable]:
         """A dict from the name of each state to the name of its action."""
-        return naming.named_policy(self.mdp, self.policy)
+        return self.mdp.named_policy(self.policy)
 
     @property
     def named_q(self) -> dict[Hashable, dict[Hashable, float]]:
         """A dict from the name of each state to a dict from its actions to their Q."""
-        return naming.named_q(self.mdp, self.mdp.per_row(self.q))
+        return self.mdp.named_q(self.mdp.per_row(self.q))
 
     def _repr_html_(self) -> str:
         mdp, states = self.mdp, range(min(self.mdp.n_states, MOST_ROWS))
@@ -119,43 +118,49 @@ def solve_average(source: Source, tol: float | None = None) -> AverageSolution:
         (1.5, 'fast', 'slow')
     """
     mdp, tolerance = as_mdp(source), Tolerance.of(tol)
-    jit.begin_job()
-    whole = endless(mdp)
-    if isinstance(overall := _solve(whole, tolerance), AverageSolution):
+    jit.expect(mdp.is_large)
+    whole = Endless.of(mdp)
+    overall = _solve(mdp, whole, tolerance)
+    if isinstance(overall, AverageSolution):
         return overall
 
     # The gains may differ only because some states are terminal, or cannot avoid termination.
-    safe = whole.avoiding_termination()
+    safe = whole.avoiding(np.append(mdp.kinds.terminal, True)[whole.states])
     starts = np.flatnonzero(0 if mdp.starts is None else mdp.starts)
     if 0 < len(safe.states) < len(whole.states) and np.isin(starts, safe.states).all():
-        found = _solve(safe, tolerance)
-        can_terminate = np.any((safe.rewards == -np.inf) & mdp.available[safe.states])
+        found = _solve(mdp, safe, tolerance)
+        can_terminate = safe.mdp.n_rows < mdp.by_state.counts[safe.states].sum()
         if isinstance(found, Gap):
             if found.poor_gain > 0 or not can_terminate:
-                raise _refusal(safe, found, "the best gain without terminating")
+                raise _no_one_gain(mdp, safe, found, "the best gain without terminating")
         elif found.gain > 0 or not can_terminate:  # terminating gains 0
             return found
-    raise _refusal(whole, overall, "the best gain")
+    raise _no_one_gain(mdp, whole, overall, "the best gain")
 
 
-def _solve(model: Endless, tolerance: Tolerance) -> AverageSolution | Gap:
+def _solve(source: MDP, model: Endless, tolerance: Tolerance) -> AverageSolution | Gap:
     """The solution, or two states that are proven to have different gains."""
-    bracket = GainBracket(model, model.rewards, model.rewards)
-    policy, bias, tried = _first_policy(model), np.zeros(len(model.states)), 0
+    mdp, q = model.mdp, model.mdp.row_rewards
+    bracket = GainBracket(mdp, q, q)
+    for _ in range(LOOKAHEAD):
+        q = q_values(mdp, max_over_actions(mdp, q), 1.0)
+    policy, bias, tried = mdp.by_state.argmax(q), np.zeros(mdp.n_states), 0
 
     for refining, horizon in enumerate(HORIZONS):
-        policy, upper, count = _policy_iteration(model, bracket.high, policy, horizon)
+        gamma = 1 - 1 / horizon
+        policy, upper, count = _policy_iteration(mdp, bracket.high, policy, gamma)
         lower = upper
         if refining:  # the two sides now differ by their rounding
-            lower = _evaluate(model, _centred(bracket.low, policy), policy, horizon)
+            lower = _evaluate(mdp, _centred(bracket.low, policy), policy, gamma)
         # Shaped by its own bias, a policy earns its gain on every step. The next round, on the
         # shaped rewards, finds what this one's discount and rounding left out.
         bracket = bracket.shaped(lower, upper)
         bias, tried = bias + (lower - lower[0]), tried + count
         gain, bound = bracket.gain(policy)
-        polished = refining or len(model.source.reward) > SMALL
-        if polished and bound <= tolerance.at(abs(gain)):
-            return _solution(model, gain, bias, policy, bound, tried)
+        # A small model gets a second round, to have every digit right.
+        if (refining or mdp.is_large) and bound <= tolerance.at(abs(gain)):
+            bias, q, actions = _in_source(source, model, gain, bias, policy)
+            return AverageSolution(gain, bias, q, actions, bound, tried, source)
         if gap := bracket.gap(policy):
             return gap
     raise NotConverged(
@@ -163,71 +168,75 @@ def _solve(model: Endless, tolerance: Tolerance) -> AverageSolution | Gap:
     )
 
 
-def _first_policy(model: Endless) -> Ints:
-    q = model.rewards
-    for _ in range(LOOKAHEAD):
-        q = model.rewards + model.expected(best_of(q))
-    return np.asarray(q.argmax(axis=1))
-
-
 def _policy_iteration(
-    model: Endless, rewards: Floats, policy: Ints, horizon: float
+    mdp: MDP, rewards: Floats, policy: Ints, gamma: float
 ) -> tuple[Ints, Floats, int]:
-    """The best policy for this horizon, its values up to a constant, and how many were tried."""
+    """The best policy, its values up to a constant, and how many policies were tried."""
     tried: set[int] = set()
     while True:
         tried.add(hash(policy.tobytes()))
         progress.report("iterating", len(tried))
         paid = _centred(rewards, policy)
-        values = _evaluate(model, paid, policy, horizon)
-        q = paid + (1 - 1 / horizon) * model.expected(values)
-        better = _improved(policy, q)
+        values = _evaluate(mdp, paid, policy, gamma)
+        q = paid + gamma * mdp.row_expectations(values)
+        # The values hold an arbitrary constant, so all states round alike.
+        better = improved(mdp.by_state, policy, q, rounding_error(values).max())
         if hash(better.tobytes()) in tried:  # the same one, unless rounding leads in a circle
             return policy, values, len(tried)
         if len(tried) % PATIENCE == 0:
-            # In a long queue, each round improves only a few more states. So also try the policy
-            # that heads for the best state. Taking the better of two policies in each state is at
-            # least as good as either.
-            direct = model.heading_for(int(values.argmax()))
-            worth, direct_worth = (_evaluate(model, paid, p, horizon) for p in (better, direct))
-            better = np.where(direct_worth > worth, direct, better)
+            better = _toward_the_best_region(mdp, paid, better, gamma)
         policy = better
 
 
-def _improved(policy: Ints, q: Floats) -> Ints:
-    """The greedy policy. The values hold an arbitrary constant, so all states round alike."""
-    best, better = best_of(q), policy.copy()
-    beaten = mean_under(policy, q) < best - 2 * rounding_error(best).max()
-    better[beaten] = q[beaten].argmax(axis=1)
-    return better
+def _toward_the_best_region(mdp: MDP, rewards: Floats, policy: Ints, gamma: float) -> Ints:
+    """In a long chain, each round draws only a few more states toward the best region.
+
+    So also try the policy that heads there from everywhere. Taking the better of two policies in
+    each state is at least as good as either.
+    """
+    values = _evaluate(mdp, rewards, policy, gamma)
+    is_top = values >= values.max() - TOP * np.ptp(values)
+    steps = steps_to(merged_rows(mdp.row_transitions, mdp.state_rows), is_top)
+    direct = np.where(is_top, policy, mdp.by_state.argmax(-mdp.row_expectations(steps)))
+    return np.where(_evaluate(mdp, rewards, direct, gamma) > values, direct, policy)
 
 
-def _evaluate(model: Endless, rewards: Floats, policy: Ints, horizon: float) -> Floats:
-    return solve_linear((1 - 1 / horizon) * model.under(policy), mean_under(policy, rewards))
+def _evaluate(mdp: MDP, rewards: Floats, policy: Ints, gamma: float) -> Floats:
+    return solve_linear(gamma * mdp.row_transitions[policy], rewards[policy])
 
 
 def _centred(rewards: Floats, policy: Ints) -> Floats:
     """The rewards less an estimate of the gain, which would otherwise swamp the bias in values."""
-    return rewards - float(np.median(mean_under(policy, rewards)))
+    return rewards - float(np.median(rewards[policy]))
 
 
-def _solution(
-    model: Endless, gain: float, bias: Floats, policy: Ints, bound: float, tried: int
-) -> AverageSolution:
-    mdp = model.source
+def _in_source(
+    source: MDP, model: Endless, gain: float, bias: Floats, policy: Ints
+) -> tuple[Floats, Floats, Ints]:
+    """The bias, the table of Q and the actions, for all the states of the user's model."""
+    own = model.states < source.n_states
+    states = model.states[own]
     # A state that the model leaves out is terminal, or may be forced into termination.
-    elsewhere = np.where(mdp.kinds.terminal, 0.0, -np.inf)
-    q = model.rewards - gain + model.expected(bias)
-    q = model.for_source(q, mdp.rewards + elsewhere[:, None])
-    policy = model.for_source(policy, mdp.available.argmax(axis=1))
-    return AverageSolution(gain, model.for_source(bias, elsewhere), q, policy, bound, tried, mdp)
+    whole_bias = np.where(source.kinds.terminal, 0.0, -np.inf)
+    q = source.rewards + whole_bias[:, None]
+    actions = source.action_of(source.state_rows[:-1])
+    whole_bias[states] = bias[own]
+    q[states] = action_values(model.mdp, bias, 1.0)[own] - gain
+    actions[states] = model.mdp.action_of(policy)[own]
+    return whole_bias, q, actions
 
 
-def _refusal(model: Endless, gap: Gap, subject: str) -> ModelError:
+def _no_one_gain(source: MDP, model: Endless, gap: Gap, subject: str) -> ModelError:
     decimals = 3 - int(np.log10(gap.rich_gain - gap.poor_gain))
-    rich, poor = (f"{round(gain, decimals):z.15g}" for gain in (gap.rich_gain, gap.poor_gain))
+
+    def described(gain: float, state: int) -> tuple[str, str]:
+        number = int(model.states[state])
+        place = source.place(number) if number < source.n_states else "a terminal state"
+        return f"{round(gain, decimals):z.15g}", place
+
+    high, rich = described(gap.rich_gain, gap.rich)
+    low, poor = described(gap.poor_gain, gap.poor)
     return ModelError(
-        f"{subject} is {rich} a step from {model.place(gap.rich)} but {poor} from "
-        f"{model.place(gap.poor)}, so the model has no one gain; with a discount, each state has a "
-        "value of its own"
+        f"{subject} is {high} a step from {rich} but {low} from {poor}, so the model has no one "
+        "gain; with a discount, each state has a value of its own"
     )

@@ -12,9 +12,10 @@ from planners.array_types import Floats, Ints
 from planners.bellman import max_over_actions, q_values
 from planners.checks import NotConverged
 from planners.engine.problem import Problem
-from planners.engine.ties import improved, toward_termination
+from planners.engine.ties import toward_termination
 from planners.models.mdp import MDP
 from planners.solution import Solution, largest
+from planners.ties import improved, scales
 
 MOST_POLICY_BYTES = 2**31  # what a laptop can spare
 
@@ -48,8 +49,9 @@ def solve_horizon(problem: Problem, horizon: int) -> Solution:
     rows = toward_termination(problem.mdp, np.ones(mdp.n_rows, bool))
     for later, q, values in backward_steps(mdp, gamma, horizon):
         # A tie keeps the action that got there first, so that the agent does not put things off.
-        rows, done = improved(mdp, rows, q, values, rounding / 2), done + 1
-        policy[horizon - done] = mdp.policy_of(rows)
+        rows = improved(mdp.by_state, rows, q, rounding / 2 * scales(values))
+        done += 1
+        policy[horizon - done] = mdp.action_of(rows)
         step_error = 2 * rounding * max(largest(values), largest(later))
         bound = gamma * bound + step_error
     policy[: horizon - done] = policy[horizon - done]
@@ -68,13 +70,13 @@ def solve_horizon(problem: Problem, horizon: int) -> Solution:
 
 def _bounds_by_state(mdp: MDP, gamma: float, policy: Ints, rounding: float) -> Floats:
     """Carry each state's own error back through the steps, for the optimum and for the policy."""
-    bounds, states = np.zeros(mdp.n_states), np.arange(mdp.n_states)
+    bounds = np.zeros(mdp.n_states)
     steps = backward_steps(mdp, gamma, len(policy))
     later, q, values = next(steps)
     for actions in policy[::-1]:
         errors = gamma * mdp.row_expectations(bounds + rounding * np.abs(later))
         errors += rounding * mdp.row_totals(mdp.prob * np.abs(mdp.reward))
-        gains, taken = q - values[mdp.row_states], mdp.row_of(states, actions)
+        gains, taken = q - values[mdp.row_states], mdp.rows_under(actions)
         bounds = np.maximum(max_over_actions(mdp, gains + errors), (errors - gains)[taken])
         later, q, values = next(steps, (values, q, values))
     return bounds

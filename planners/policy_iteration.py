@@ -1,36 +1,28 @@
-"""Policy iteration (Sutton and Barto, Reinforcement Learning: An Introduction, section 4.3)."""
+"""Policy iteration (Sutton and Barto, Reinforcement Learning: An Introduction, section 4.3).
+
+The book evaluates each policy by sweeps. Here its linear equations are solved, which gives the
+values that those sweeps converge to. At the end, the values are proven to be optimal.
+"""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from planners import checks
 from planners.adapters.agents import read_policy
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats, Ints
-from planners.bellman import max_over_actions, q_values
-from planners.checks import NotConverged
+from planners.bellman import greedy_policy, max_over_actions, q_values
+from planners.certify.residual import largest_change
 from planners.engine.evaluation import policy_values
 from planners.engine.problem import Problem
-from planners.engine.ties import improved
+from planners.engine.undiscounted import terminating_policy
 from planners.models.mdp import MDP
 from planners.solution import Solution
+from planners.ties import is_tied
 
 SPARE_ROUNDS = 1000  # of the default limit, besides one round for each state
-
-
-class Round(NamedTuple):
-    """One round of policy iteration.
-
-    Attributes:
-        policy: (states,) actions.
-        values: (states,) values of that policy.
-        q: (states, actions): the value of taking an action once, and then following the policy.
-    """
-
-    policy: Ints
-    values: Floats
-    q: Floats
 
 
 def policy_iteration(
@@ -70,36 +62,58 @@ def policy_iteration(
         >>> round(solution.start_value, 4)
         0.1228
     """
-    problem = Problem(as_mdp(source), gamma, tol)
-    most = SPARE_ROUNDS + problem.mdp.n_states if max_iterations is None else max_iterations
-    rounds = _rounds(problem.mdp, problem.gamma, _first_policy(problem, source, initial))
+    problem = Problem(as_mdp(source), gamma, tol)  # checks the arguments, and fills in defaults
+    mdp, gamma, tol = problem.mdp, problem.gamma, problem.tolerance.absolute
+    if max_iterations is None:
+        max_iterations = SPARE_ROUNDS + mdp.n_states
+    max_iterations = checks.count(max_iterations, "max_iterations")
+    policy = _first_policy(problem, source, initial)
 
-    for done, (_, values, q) in enumerate(islice(rounds, checks.count(most, "max_iterations")), 1):
-        if problem.looks_converged(max_over_actions(problem.mdp, q), values):
-            proof = problem.verdict(values)
-            if proof.holds:
-                return problem.solution(proof, done, "policy iteration")
+    # The book stops when the policy is stable. But equally good policies can follow each other for
+    # ever (its exercise 4.4). So also stop when no action gains theta, as in value iteration.
+    theta = tol * (1 - gamma) if gamma < 1 else tol
 
-    if (proof := problem.collapsed.verdict(values)).holds:  # a finer proof, for a gamma near 1
-        return problem.solution(proof, done, "policy iteration")
-    problem.check_tolerance(values)
-    if next(rounds, None) is None:
-        raise NotConverged(
-            f"after round {done}, rounding hides whether any action can be improved, and the "
-            "values cannot be proven; use planners.solve, which refines them"
-        )
-    raise problem.out_of_iterations(values, f"policy iteration reached max_iterations={most}")
+    for rounds in range(1, max_iterations + 1):
+        # Evaluate.
+        values = policy_values(mdp, policy, gamma)
 
-
-def _rounds(mdp: MDP, gamma: float, rows: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """The algorithm. A policy is held as the row of the model that each state takes."""
-    seen = set()  # with rounding, equally good policies could follow each other for ever
-    while (key := hash(rows.tobytes())) not in seen:
-        seen.add(key)
-        values = policy_values(mdp, mdp.action_of(rows), gamma)  # evaluate
+        # Improve.
         q = q_values(mdp, values, gamma)
-        yield rows, values, q
-        rows = improved(mdp, rows, q)  # improve; a tie keeps the old action
+        new_policy = improved_policy(mdp, policy, q)
+        is_stable = np.array_equal(new_policy, policy)
+        delta = largest_change(values, max_over_actions(mdp, q))
+        policy = new_policy
+
+        # Stop.
+        if is_stable or delta < theta or rounds == max_iterations:
+            solution = problem.prove(values, rounds, "policy iteration")  # None if the proof fails
+            if solution is not None:
+                return solution
+            if is_stable:  # more rounds would change nothing
+                raise problem.hidden_by_rounding(values, "use planners.solve, which refines them")
+
+    raise problem.out_of_iterations(values, f"policy iteration reached {max_iterations=}")
+
+
+def improved_policy(mdp: MDP, policy: Ints, q: Floats) -> Ints:
+    """The greedy policy, except that a state keeps its old action if that ties with the best."""
+    old_q = q[mdp.rows_under(policy)]  # Q(s, policy(s)), for each state s
+    best_q = max_over_actions(mdp, q)
+    return np.where(is_tied(old_q, best_q), policy, greedy_policy(mdp, q))
+
+
+class Round(NamedTuple):
+    """One round of policy iteration.
+
+    Attributes:
+        policy: (states,) actions.
+        values: (states,) values of that policy.
+        q: (states, actions): the value of taking an action once, and then following the policy.
+    """
+
+    policy: Ints
+    values: Floats
+    q: Floats
 
 
 def policy_rounds(
@@ -125,15 +139,23 @@ def policy_rounds(
         [(0, 0.0), (1, 2.0)]
     """
     problem = Problem(as_mdp(source), gamma, None)
-    first = problem.mdp.action_of(_first_policy(problem, source, initial))
-    return rounds_from(problem.mdp, problem.gamma, first)
+    return rounds_from(problem.mdp, problem.gamma, _first_policy(problem, source, initial))
 
 
 def rounds_from(mdp: MDP, gamma: float, policy: Ints) -> Iterator[Round]:
     """`policy_rounds` from a (states,) array of actions, which is taken as it is."""
-    for rows, values, q in _rounds(mdp, gamma, mdp.row_of(range(mdp.n_states), policy)):
-        yield Round(mdp.action_of(rows), values, mdp.table(q, -float("inf")))
+    seen = set()  # with rounding, equally good policies could follow each other for ever
+    while hash(policy.tobytes()) not in seen:
+        seen.add(hash(policy.tobytes()))
+        values = policy_values(mdp, policy, gamma)
+        q = q_values(mdp, values, gamma)
+        new_policy = improved_policy(mdp, policy, q)
+        yield Round(policy, values, mdp.table(q, -np.inf))
+        policy = new_policy
 
 
 def _first_policy(problem: Problem, source: Source, initial: Any) -> Ints:
-    return problem.first_policy(None if initial is None else read_policy(source, initial))
+    policy = problem.first_policy(None if initial is None else read_policy(source, initial))
+    if problem.gamma == 1:  # a policy whose episodes never end may have no values to improve on
+        policy = terminating_policy(problem, policy)
+    return policy

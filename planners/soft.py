@@ -15,10 +15,9 @@ from planners import progress
 from planners.array_types import ROUNDING, Floats
 from planners.bellman import action_values
 from planners.certify.soft import Advantages, backup_rounding, contraction_bound, logarithm_rounding
-from planners.certify.tolerance import Tolerance
+from planners.certify.verdict import Tolerance
 from planners.checks import ModelError, NotConverged
 from planners.engine.linear import relaxed, solve_linear
-from planners.engine.loops import is_large
 from planners.models.entropy import soft_maximum, state_temperatures
 from planners.models.mdp import MDP
 from planners.models.policies import moves_under
@@ -70,16 +69,16 @@ def soft_optimum(
     # A residual of this size in every state adds up to a small part of the tolerance.
     negligible = tolerance.absolute * (1 - gamma) / 8
     values = np.zeros(mdp.n_states) if initial is None else initial
-    values = newton.solve(mdp.rewards, values, negligible if is_large(mdp) else 0.0)
+    values = newton.solve(mdp.rewards, values, negligible if mdp.is_large else 0.0)
 
     q = action_values(mdp, values, gamma)
-    backed_up, probs = soft_maximum(q, temperatures)
-    bounds = np.full(mdp.n_states, contraction_bound(mdp, gamma, temperatures, values, backed_up))
+    probs = soft_maximum(q, temperatures)[1]
+    bounds = np.full(mdp.n_states, contraction_bound(mdp, gamma, temperatures, values))
     for refinement in range(REFINEMENTS + 1):
         if refinement:
             values, probs, bounds = _refined(newton, values, negligible)
             q = action_values(mdp, values, gamma)
-        if (bounds <= tolerance.for_each(values)).all():
+        if tolerance.covers(bounds, values):
             return SoftOptimum(values, q, probs, bounds, newton.rounds)
     worst = int(np.argmax(bounds / tolerance.for_each(values)))
     raise NotConverged(
@@ -101,7 +100,7 @@ class _Newton:
     def solve(self, rewards: Floats, values: Floats, enough: float) -> Floats:
         """Improve `values` until no state's residual is above `enough` or its own rounding."""
         mdp, gamma, rounding = self.mdp, self.gamma, backup_rounding(self.mdp)
-        terminal, sweeps_help = mdp.kinds.terminal, is_large(mdp)
+        terminal, sweeps_help = mdp.kinds.terminal, mdp.is_large
         for _ in range(MOST_ROUNDS):
             values = np.where(terminal, 0.0, values)
             q = rewards + gamma * mdp.expected(values)

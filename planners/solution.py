@@ -7,10 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
-from planners.bellman import q_values, q_values_by_loops
-from planners.engine import loops
+from planners.bellman import q_values
 from planners.html_table import MOST_ROWS, html_table
-from planners.models import naming
 from planners.models.mdp import MDP
 from planners.ties import best_actions
 
@@ -65,10 +63,8 @@ class Solution:
     def optimal_actions(self) -> Mask:
         """A (states, actions) mask of the actions that the bounds cannot tell from the best."""
         # The error of an action's Q comes from its next states.
-        errors = self.mdp.table(self._backup(self._later + self.error_bounds), -np.inf)
-        with np.errstate(invalid="ignore"):  # `fmax` drops the NaN of -inf less -inf
-            errors -= self.q
-        np.fmax(errors, self.error_bounds[:, None], out=errors)
+        errors = self.gamma * self.mdp.expected(self.error_bounds)
+        np.maximum(errors, self.error_bounds[:, None], out=errors)
         return best_actions(self.q, errors, self.mdp.available)
 
     @property
@@ -79,29 +75,22 @@ class Solution:
     @property
     def named_values(self) -> dict[Hashable, float]:
         """A dict from the name of each state to its value."""
-        return naming.named_values(self.mdp, self.values)
+        return self.mdp.named_values(self.values)
 
     @property
     def named_policy(self) -> dict[Hashable, Hashable]:
         """A dict from the name of each state to that of its action, or to None if it has none."""
-        return naming.named_policy(self.mdp, self._first_rule)
+        return self.mdp.named_policy(self._first_rule)
 
     @property
     def named_q(self) -> dict[Hashable, dict[Hashable, float]]:
         """A dict from the name of each state to a dict from its actions to their values."""
-        return naming.named_q(self.mdp, self._row_q)
+        return self.mdp.named_q(self._row_q)
 
     @property
     def _row_q(self) -> Floats:
-        return self._backup(self._later)
-
-    @property
-    def _later(self) -> Floats:
-        return self.values if self._next_values is None else self._next_values
-
-    def _backup(self, values: Floats) -> Floats:
-        saves_matrix = loops.is_large(self.mdp) and not self.mdp.matrices
-        return (q_values_by_loops if saves_matrix else q_values)(self.mdp, values, self.gamma)
+        later = self.values if self._next_values is None else self._next_values
+        return q_values(self.mdp, later, self.gamma)
 
     @property
     def _first_rule(self) -> Ints:

@@ -11,14 +11,16 @@ from planners.adapters.sources import Source, as_mdp, start_probabilities
 from planners.array_types import Floats
 from planners.checks import InputError, ModelError, NotConverged
 from planners.engine.backward import backward_pass
-from planners.engine.bracketed import bracketed_policy_iteration
-from planners.engine.components import (
+from planners.engine.linear import MOST_DENSE
+from planners.engine.methods import (
+    bracketed_policy_iteration,
+    has_cheap_rounds,
+    modified_policy_iteration,
     penalised_sweeps,
     sweeps_by_component,
     undiscounted_sweeps,
 )
-from planners.engine.modified import has_cheap_rounds, modified_policy_iteration
-from planners.engine.problem import TINY, Attempt, Problem
+from planners.engine.problem import Attempt, Problem
 from planners.engine.wavefront import wavefront
 from planners.horizon import solve_horizon
 from planners.soft import soft_optimum
@@ -28,11 +30,11 @@ from planners.solution import Solution
 Method = Callable[[Problem, Floats | None], Attempt | None]
 METHODS: tuple[tuple[Method, Callable[[Problem], bool]], ...] = (
     (backward_pass, lambda problem: True),
-    (wavefront, lambda problem: problem.mdp.n_states >= TINY),
+    (wavefront, lambda problem: problem.mdp.n_states > MOST_DENSE),
     (modified_policy_iteration, has_cheap_rounds),
     (sweeps_by_component, lambda problem: problem.gamma < 1),
     (undiscounted_sweeps, lambda problem: problem.gamma == 1),
-    (penalised_sweeps, lambda problem: problem.gamma == 1 and problem.is_large),
+    (penalised_sweeps, lambda problem: problem.gamma == 1 and problem.mdp.is_large),
     (bracketed_policy_iteration, lambda problem: True),
 )
 
@@ -88,17 +90,15 @@ def _solve(problem: Problem) -> Solution:
     values = None
     for method, applies in METHODS:
         if applies(problem) and (attempt := method(problem, values)):
-            verdict, iterations, policy = attempt
-            if verdict.holds:
-                name = method.__name__.replace("_", " ")
-                return problem.solution(verdict, iterations, name, policy)
-            values = verdict.values
-    raise problem.hidden_by_rounding(verdict.values)
+            if attempt.verdict.holds:
+                return problem.solution(attempt, method.__name__.replace("_", " "))
+            values = attempt.verdict.values
+    raise problem.hidden_by_rounding(np.asarray(values))
 
 
 def _solve_soft(problem: Problem, temperature: float) -> Solution:
     mdp, gamma, initial = problem.source, problem.gamma, None
-    if problem.is_large and gamma < 1:  # at a low temperature, this start saves most rounds
+    if problem.mdp.is_large and gamma < 1:  # at a low temperature, this start saves most rounds
         with suppress(NotConverged):
             initial = _solve(problem).values
     soft = soft_optimum(mdp, gamma, temperature, problem.tolerance, initial)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from planners.array_types import ROUNDING, Floats, Mask
+from planners.array_types import ROUNDING, Floats, Ints, Mask
+from planners.numerics.groups import Groups
 
 TIE = 128 * ROUNDING  # what rounding can do to a value over many backups, relative to its size
 
@@ -22,6 +23,17 @@ def scales(values: Floats) -> Floats:
 def rounding_error(values: Floats) -> Floats:
     """The error to allow each value, if it was worked out exactly but for rounding."""
     return TIE * scales(values)
+
+
+def is_tied(q: Floats, best: Floats, error: Floats | float | None = None) -> Mask:
+    """Whether `q` ties with `best`, if each may be off by `error`. By default that is rounding."""
+    return q >= best - 2 * (rounding_error(best) if error is None else error)
+
+
+def improved(by_state: Groups, rows: Ints, q: Floats, error: Floats | float | None = None) -> Ints:
+    """The best row of each state, except that a state keeps its old row if that ties."""
+    best = by_state.argmax(q)
+    return np.where(is_tied(q.take(rows), q.take(best), error), rows, best)
 
 
 def best_actions(q: Floats, error: Floats | float = 0.0, available: Mask | None = None) -> Mask:

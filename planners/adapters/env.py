@@ -71,7 +71,7 @@ class ModelEnv(gym.Env[int, int]):
         self.observation_space: Any = gym.spaces.Discrete(mdp.n_states)
         self.action_space: Any = gym.spaces.Discrete(mdp.n_actions)
         self._start_limits = np.cumsum(self.initial_state_distrib)
-        self._row_actions = mdp.row_slots % mdp.n_actions
+        self._row_actions = mdp.slots % mdp.n_actions
         self.s: int | None = None
 
     @property
@@ -129,7 +129,7 @@ class ModelEnv(gym.Env[int, int]):
         index = bisect_left(own, action, hi=len(own) - 1)
         row = mdp.state_rows.item(state) + (index if own.item(index) == action else 0)
         for outcome in range(mdp.first.item(row), mdp.first.item(row + 1)):
-            if (draw := draw - mdp.stored_prob.item(outcome % len(mdp.stored_prob))) < 0:
+            if (draw := draw - mdp.prob.item(outcome)) < 0:
                 break
         self.s = arrival = mdp.next_state.item(outcome)
         return arrival, mdp.reward.item(outcome), mdp.terminated.item(outcome), False, self._info()

@@ -110,8 +110,7 @@ def _is_fixed(array: Any) -> bool:
 
 def same_task(one: MDP, other: MDP) -> bool:
     """Whether two models have the same outcomes, starts and goals."""
-    prob = "stored_prob" if len(one.stored_prob) == len(other.stored_prob) else "prob"
-    arrays = ("first", "slots", prob, "next_state", "reward", "terminated", "starts", "goal")
+    arrays = ("first", "slots", "prob", "next_state", "reward", "terminated", "starts", "goal")
     return all(np.array_equal(getattr(one, name), getattr(other, name)) for name in arrays)
 
 

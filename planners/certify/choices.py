@@ -1,5 +1,17 @@
-"""A model in the form that the general methods work on, whose rows and states can be changed."""
+"""A model in the form that the proof by margins works on, whose rows and states can be changed.
 
+The solvers borrow it. Two of its derivations are valid only for the max over actions, and for the
+backup of a deterministic policy:
+
+- `Choices.of` turns a free self-loop into a stop that pays 0.
+- `Choices.merged` repeats a row until it leaves its state.
+
+Both assume that an action which is taken once is taken again after a self-loop. That is false for a
+stochastic policy, for a soft maximum, with a horizon and for the average reward. So those never use
+`Choices`.
+"""
+
+import itertools
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,8 +20,6 @@ from scipy import sparse
 
 from planners import progress
 from planners.array_types import ROUNDING, Floats, Ints, Mask, Matrix
-from planners.engine import loops
-from planners.engine.sweeps import Sweeper
 from planners.models.mdp import MDP
 from planners.numerics import jit
 from planners.numerics.graphs import (
@@ -17,72 +27,44 @@ from planners.numerics.graphs import (
     entries_of,
     entry_rows,
     leading_to,
-    sorting,
     without_dead_ends,
 )
+from planners.numerics.groups import Groups
 from planners.numerics.jit import U
 
 STOP = -1  # the origin of a row that ends the episode and stands for no action
 NO_STATES = np.zeros(0, bool)
 PRUNE_EVERY = 8  # passes of the search for end components; most models are done before that
-LARGE_ENTRIES = 100_000  # too many to interpret as many times as these methods read them
+UNDERFLOW = 1e-300  # a smaller probability may have lost its digits
 
 
 class Moves:
     """Where each row leads. What is worked out from it is kept, and serves for any rewards.
 
-    State `s` has the rows `state_rows[s]:state_rows[s + 1]`, and row `r` has the entries
-    `first[r]:first[r + 1]`. Its probabilities and its `termination` sum to 1.
+    `matrix` is a (rows, states) CSR array. A row's entries and its `termination` sum to 1.
     """
 
-    quick_steps = 0  # for the `Sweeper`
-
-    def __init__(
-        self, state_rows: Ints, first: Ints, targets: Ints, probs: Floats, termination: Floats
-    ) -> None:
-        self.arrays, self.termination = (state_rows, first, targets, probs), termination
-        self.size = len(state_rows) - 1
-        self.is_large = self.size >= jit.LARGE or len(targets) >= LARGE_ENTRIES
+    def __init__(self, by_state: Groups, matrix: Matrix, termination: Floats) -> None:
+        self.by_state, self.matrix, self.termination = by_state, matrix, termination
+        self.arrays = by_state.bounds, *entries_of(matrix)
 
     @classmethod
     def of(cls, owner: Ints, matrix: Matrix, termination: Floats) -> Self:
         """From a CSR array, and the state of each of its rows, in rising order."""
         counts = np.bincount(owner, minlength=matrix.shape[1])
-        moves = cls(
-            np.append(0, counts.cumsum()).astype(np.uint32), *entries_of(matrix), termination
-        )
-        moves.owner, moves.matrix = owner, matrix
-        return moves
-
-    @cached_property
-    def owner(self) -> Ints:
-        """The state of each row."""
-        state_rows = self.arrays[0].view(np.int32)
-        return np.arange(self.size).repeat(state_rows[1:] - state_rows[:-1])
-
-    @cached_property
-    def matrix(self) -> Matrix:
-        """The (rows, states) CSR array."""
-        _, first, targets, probs = self.arrays
-        entries = probs, targets.view(np.int32), first.view(np.int32)
-        return sparse.csr_array(entries, shape=(len(first) - 1, self.size))
+        return cls(Groups(np.append(0, counts.cumsum()).astype(np.uint32)), matrix, termination)
 
     @cached_property
     def edges(self) -> tuple[Ints, Ints]:
         """The state and the target of each entry."""
-        return self.owner.repeat(np.diff(self.matrix.indptr)), self.matrix.indices.astype(np.intp)
+        owners = self.by_state.owner.repeat(np.diff(self.matrix.indptr))
+        return owners, self.matrix.indices.astype(np.intp)
 
     @cached_property
     def may_circle(self) -> Mask:
-        """Rows that include all those of any end component. A small model's are not narrowed."""
+        """Rows that include all those of any end component."""
         ends = self.termination > 0
-        if ends.all() or self.size < jit.LARGE:
-            return ~ends
-        return without_dead_ends(self.matrix, self.owner, ends, ~ends)
-
-    @cached_property
-    def sweeper(self) -> Sweeper:
-        return Sweeper(self.arrays, self.is_large, self.quick_steps)
+        return without_dead_ends(self.matrix, self.by_state.owner, ends, ~ends)
 
 
 class Choices:
@@ -101,7 +83,7 @@ class Choices:
         origin: Ints | None = None,
         heights: Floats | None = None,
     ) -> None:
-        self.moves, self.reward, self.size = moves, reward, moves.size
+        self.moves, self.reward, self.size = moves, reward, len(moves.by_state)
         self._origin = origin
         self.heights = heights  # the values, if they are known, which speed up linear solves
 
@@ -115,26 +97,22 @@ class Choices:
         first, termination = np.empty(mdp.n_rows + 1, np.uint32), np.empty(mdp.n_rows)
         targets, probs = np.empty(len(mdp.reward), np.uint32), np.empty(len(mdp.reward))
         stays, copy = np.empty(mdp.n_rows, bool), (first, targets, probs, termination)
-        count = loops.run(_discounted, mdp, mdp.row_rewards, gamma, stopped, copy, stays)
-        moves = Moves(mdp.state_rows, first, targets[:count], probs[:count], termination)
-        model = cls(moves, mdp.row_rewards)
+        count = mdp.run(_discounted, mdp.row_rewards, gamma, stopped, copy, stays)
+        entries = probs[:count], targets[:count].view(np.int32), first.view(np.int32)
+        matrix = sparse.csr_array(entries, shape=(mdp.n_rows, mdp.n_states))
+        model = cls(Moves(mdp.by_state, matrix, termination), mdp.row_rewards.copy())
         model.stays = stays
         return model
 
     @property
     def owner(self) -> Ints:
-        return self.moves.owner
+        """The state of each row."""
+        return self.moves.by_state.owner
 
     @cached_property
     def origin(self) -> Ints:
         """The row of the MDP that each row came from, or `STOP`."""
         return np.arange(len(self.reward)) if self._origin is None else self._origin
-
-    @cached_property
-    def harmless_error(self) -> float:
-        """An error in a backup that is too small to make a step that has a cost look free."""
-        going_on = self.moves.termination == 0
-        return max(-float(self.reward.max(where=going_on, initial=-np.inf)) / 8, 0)
 
     # Changed models.
 
@@ -147,8 +125,8 @@ class Choices:
 
     def only(self, rows: Ints | Mask) -> Self:
         """The model with only these rows."""
-        rows, old = np.flatnonzero(rows) if rows.dtype == bool else rows, self.moves
-        moves = Moves.of(old.owner[rows], old.matrix[rows], old.termination[rows])
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        moves = Moves.of(self.owner[rows], self.moves.matrix[rows], self.moves.termination[rows])
         return type(self)(moves, self.reward[rows], self.origin[rows], self.heights)
 
     def with_stops(self, states: Ints) -> Self:
@@ -156,24 +134,26 @@ class Choices:
         at, old = np.searchsorted(self.owner, states), self.moves.matrix
         entries = old.data, old.indices, np.insert(old.indptr, at, old.indptr[at])
         matrix = sparse.csr_array(entries, shape=(len(self.owner) + len(states), self.size))
-        owner, termination = (
-            np.insert(self.owner, at, states),
-            np.insert(self.moves.termination, at, 1),
-        )
+        owner = np.insert(self.owner, at, states)
+        termination = np.insert(self.moves.termination, at, 1)
         reward, origin = np.insert(self.reward, at, 0), np.insert(self.origin, at, STOP)
         return type(self)(Moves.of(owner, matrix, termination), reward, origin, self.heights)
 
     def merged(self, labels: Ints, origin: Ints | None = None) -> Self:
-        """One state for each label. A row is repeated until it leaves, or dropped if it cannot."""
+        """One state for each label, in which the agent may take any row of the old states.
+
+        A row is repeated until it leaves. One that never leaves is dropped, unless it pays. Then it
+        stays as a self-loop, which fails every check.
+        """
         old, origin = self.moves.matrix, self.origin if origin is None else origin
         owner, targets = labels.take(self.owner), labels.astype(np.int32).take(old.indices)
         leaving = old.data * (targets != owner.repeat(np.diff(old.indptr)))
         shape = len(owner), int(labels.max()) + 1
         matrix = sparse.csr_array((leaving, targets, old.indptr), shape)
         leaves = matrix @ np.ones(shape[1]) + self.moves.termination
-        kept = np.flatnonzero(leaves > 0)
-        kept = kept[sorting(owner[kept])]
-        matrix, leaves = matrix[kept], leaves[kept]
+        kept = np.flatnonzero((leaves > 0) | (self.reward > 0))
+        kept = kept[owner[kept].argsort(kind="stable")]
+        matrix, leaves = matrix[kept], np.where(leaves[kept] > UNDERFLOW, leaves[kept], 1.0)
         matrix.eliminate_zeros()
         matrix.data /= leaves.repeat(np.diff(matrix.indptr))
         moves = Moves.of(owner[kept], matrix, self.moves.termination[kept] / leaves)
@@ -191,7 +171,7 @@ class Choices:
         """
         moves, (gain, rounding) = self.moves, np.empty((2, len(self.reward)))
         arguments = moves.arrays, moves.termination, self.reward, values, gain, rounding
-        jit.call(_advantages, moves.is_large, *arguments)
+        jit.call(_advantages, *arguments, ROUNDING)
         return gain, rounding
 
     def magnitude(self, values: Floats) -> Floats:
@@ -203,32 +183,16 @@ class Choices:
 
     def best_rows(self, scores: Floats) -> Ints:
         """Each state's first row of those that score most."""
-        best = np.empty(self.size, np.intp)
-        jit.call(
-            _first_best,
-            self.moves.is_large,
-            self.moves.arrays[0],
-            scores.astype(float, copy=False),
-            best,
-        )
-        return best
-
-    def best(self, scores: Floats) -> Floats:
-        """Each state's highest score."""
-        return scores.take(self.best_rows(scores))
+        return self.moves.by_state.argmax(scores.astype(float, copy=False))
 
     def has_any(self, rows: Mask) -> Mask:
         """The states that have one of these rows."""
-        states = np.zeros(self.size, bool)
-        states[self.owner[rows]] = True
-        return states
+        return self.moves.by_state.reduce(np.maximum, rows)
 
     # The graph.
 
     def endless(self, policy: Ints) -> Mask:
         """The states from which a policy, given as a row for each state, can never terminate."""
-        if self.moves.termination.all():
-            return np.zeros(self.size, bool)
         return ~leading_to(self.moves.matrix[policy], self.moves.termination[policy] > 0)
 
     def end_components(self, among: Mask) -> tuple[Ints, Mask]:
@@ -241,40 +205,37 @@ class Choices:
             A label for each state, shared only within a set, and the rows inside the sets.
         """
         moves, ends = self.moves, self.moves.termination > 0
-        inside, passes = among & ~ends, 0
+        inside = among & ~ends
         if not inside.any() or not (inside := inside & moves.may_circle).any():
             return np.arange(self.size), inside
-        if self.size >= jit.LARGE and not np.array_equal(inside, moves.may_circle):
-            inside = without_dead_ends(moves.matrix, self.owner, ends, inside)
         rows, (owners, targets) = entry_rows(moves.matrix), moves.edges
-        while inside.any():
+        for passes in itertools.count():
+            if passes % PRUNE_EVERY == 0 and not np.array_equal(inside, moves.may_circle):
+                inside = without_dead_ends(moves.matrix, self.owner, ends, inside)
             kept = inside[rows]
             rows, owners, targets = rows[kept], owners[kept], targets[kept]
             labels = components(self.size, owners, targets)
             leaving = labels[owners] != labels[targets]
             if not leaving.any():
-                return labels, inside
+                break
             inside[rows[leaving]] = False
-            if (passes := passes + 1) % PRUNE_EVERY == 0:
-                inside = without_dead_ends(moves.matrix, self.owner, ends, inside)
             progress.report("finding end components", len(self.owner) - int(inside.sum()))
-        return np.arange(self.size), inside
+        return labels, inside
 
 
 def _discounted(model: Any, rewards: Any, gamma: float, stopped: Any, copy: Any, stays: Any) -> int:
     """Copy the outcomes that go on, times gamma, and return how many there are."""
-    state_rows, first, probs, next_state, reward, terminated = model
+    state_rows, first, probs, next_state, _, terminated = model
     new_first, targets, new_probs, termination = copy
     count = new_first[0] = U(0)
     for state in range(U(len(state_rows) - 1)):
-        skipped = U(first[state_rows[state]] if len(probs) < len(reward) else 0)
         for row in range(U(state_rows[state]), U(state_rows[state + U(1)])):
             ends, leaves, begun = 0.0, False, count
             for at in range(U(first[row]), U(first[row + U(1)])):
                 if terminated[at]:
-                    ends += probs[at - skipped]
+                    ends += probs[at]
                 else:
-                    targets[count], new_probs[count] = next_state[at], gamma * probs[at - skipped]
+                    targets[count], new_probs[count] = next_state[at], gamma * probs[at]
                     count, leaves = count + U(1), leaves | (next_state[at] != state)
             stays[row] = not leaves and ends == 0 and rewards[row] == 0
             if stays[row] or (len(stopped) and stopped[state]):
@@ -284,7 +245,7 @@ def _discounted(model: Any, rewards: Any, gamma: float, stopped: Any, copy: Any,
 
 
 def _advantages(
-    moves: Any, termination: Any, reward: Any, values: Any, gain: Any, rounding: Any
+    moves: Any, termination: Any, reward: Any, values: Any, gain: Any, rounding: Any, unit: float
 ) -> None:
     state_rows, first, targets, probs = moves
     for state in range(len(values)):
@@ -295,13 +256,4 @@ def _advantages(
             for at in range(begin, end):
                 step = probs[at] * (values[targets[at]] - here)
                 total, size = total + step, size + abs(step)
-            gain[row], rounding[row] = total, (2 * (end - begin) + 8) * ROUNDING * size
-
-
-def _first_best(state_rows: Any, scores: Any, best: Any) -> None:
-    for state in range(len(best)):
-        top = U(state_rows[state])
-        most = scores[top]
-        for row in range(top, U(state_rows[state + 1])):
-            top, most = (row, scores[row]) if scores[row] > most else (top, most)
-        best[state] = top
+            gain[row], rounding[row] = total, (2 * (end - begin) + 8) * unit * size

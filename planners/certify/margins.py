@@ -5,18 +5,25 @@ one policy raises it, and that policy terminates, it lies below the optimum. So 
 guessed and then checked with one backup, as in optimistic value iteration (Hartmanns and Kaminski,
 2020). A row's *gain* here is its advantage, Q - V.
 
-A *margin* is what is added to the values, or taken from them, to make such a function. The caller
-has to find it. A wrong margin proves nothing, and gives an infinite bound.
+A *margin* is what is added to the values, or taken from them, to make such a function. It is a hint
+that the caller has to find. A wrong margin proves nothing, and gives an infinite bound.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from planners.array_types import ROUNDING, Floats, Mask
-from planners.certify.choices import Choices
-from planners.numerics import jit
-from planners.numerics.jit import U
+from planners.array_types import Floats, Ints, Mask
+from planners.certify.choices import STOP, Choices
+from planners.numerics.graphs import components
+from planners.ties import scales
+
+# Neighbours are merged if their values differ by at most this fraction. Each is tried in turn, and
+# the last merges none.
+PLATEAUS = (1e-13, 1e-11, 1e-9, 1e-8, 1e-7, -1)
+
+# From a model, values, a policy that terminates and the tolerances, to a margin for `upper_bound`.
+Search = Callable[[Choices, Floats, Ints, Floats], Floats]
 
 
 def upper_bound(model: Choices, values: Floats, margin: Floats) -> Floats:
@@ -26,11 +33,12 @@ def upper_bound(model: Choices, values: Floats, margin: Floats) -> Floats:
     return values + (margin if (left + more_rounding < 0).all() else np.inf)
 
 
-def lower_bound(chain: Choices, values: Floats, margin: Floats) -> Floats:
-    """`values - margin` if a model with one row for each state earns at least that, else -inf."""
-    if chain.endless(np.arange(chain.size)).any():
-        return np.full(chain.size, -np.inf)
-    return -upper_bound(chain.with_rewards(-chain.reward), -values, margin)
+def shortfalls(chain: Choices, values: Floats, tolerances: Floats, search: Search) -> Floats:
+    """The most by which a model with one row for each state can earn less than `values`."""
+    negated, policy = chain.with_rewards(-chain.reward), np.arange(chain.size)
+    if chain.endless(policy).any():
+        return np.full(chain.size, np.inf)
+    return values + upper_bound(negated, -values, search(negated, -values, policy, tolerances))
 
 
 def both_bounds(
@@ -46,35 +54,65 @@ def both_bounds(
         Each state's bound, and the rows that tie. A policy that takes only those rows terminates,
         and earns the values to within `tolerances`.
     """
-    if not margin.min() > 0:
-        return np.full(model.size, np.inf), np.zeros(len(model.reward), bool)
+    gain, rounding = model.advantage(values)
+    rise, more_rounding = model.with_rewards(np.zeros(len(gain))).advantage(margin)
+    fall = -(rise + rounding + more_rounding)
+    is_exact = -gain < fall
+    if not (margin.min() > 0 and (gain < fall).all() and model.has_any(is_exact).all()):
+        return np.full(model.size, np.inf), np.zeros(len(gain), bool)
     # A multiple of the margin that still fits the tolerances lets a few more rows tie.
-    room, tied, moves = (tolerances / margin).min(), np.zeros(len(model.reward), bool), model.moves
-    arguments = moves.arrays, moves.termination, model.reward, values, margin, float(room), tied
-    holds = jit.call(_check_both, moves.is_large, *arguments)
-    return margin if holds else np.full(model.size, np.inf), tied
+    room = (tolerances / margin).min()
+    return margin, is_exact | (-gain < np.minimum(fall * room, margin.take(model.owner)))
 
 
-def _check_both(
-    moves: Any, termination: Any, reward: Any, values: Any, margin: Any, room: float, tied: Any
-) -> bool:
-    """Both sums are of differences, as in `Choices.advantage`, and rounding counts against them."""
-    state_rows, first, targets, probs = moves
-    for state in range(len(values)):
-        value, own, has_exact_row = values[state], margin[state], False
-        for row in range(U(state_rows[state]), U(state_rows[state + 1])):
-            gain, fall = reward[row] - termination[row] * value, termination[row] * own
-            size = abs(reward[row]) + termination[row] * abs(value) + fall
-            begin, end = U(first[row]), U(first[row + U(1)])
-            for at in range(begin, end):
-                rise = probs[at] * (values[targets[at]] - value)
-                drop = probs[at] * (own - margin[targets[at]])
-                gain, fall, size = gain + rise, fall + drop, size + (abs(rise) + abs(drop))
-            fall -= (2 * (end - begin) + 8) * ROUNDING * size
-            if not gain < fall:
-                return False
-            has_exact_row |= -gain < fall
-            tied[row] = -gain < fall or -gain < min(fall * room, own)
-        if not has_exact_row:
-            return False
-    return True
+def bounds_by_plateaus(
+    model: Choices, policy: Ints, values: Floats, tolerances: Floats, search: Search
+) -> Floats:
+    """Each state's bound: from below by `policy`, and from above by a model with fewer states.
+
+    In FrozenLake at gamma 1, a good policy can wander among states of nearly one value for 1e15
+    steps, and no margin that falls at each step is small enough. Merging such a plateau into one
+    state can only help the agent, so the merged model's optimum is an upper bound.
+    """
+    below = shortfalls(model.only(policy), values, tolerances, search)
+    above = np.full(model.size, np.inf)
+    if not (below <= tolerances).all():
+        return above
+    sizes = scales(values) if values.any() else np.ones(len(values))
+    residual = (np.abs(model.advantage(values)[0][policy]) / sizes).max()
+    for fraction in PLATEAUS:
+        if fraction < 0 or fraction > residual:  # the values are no more exact than the residual
+            upper = _over_plateaus(model, policy, values, fraction * sizes, tolerances, search)
+            above = np.minimum(above, upper - values)
+            if (above <= tolerances).all():
+                break
+    return np.asarray(np.maximum(below, above).clip(0))
+
+
+def _over_plateaus(
+    model: Choices,
+    policy: Ints,
+    values: Floats,
+    flatness: Floats,
+    tolerances: Floats,
+    search: Search,
+) -> Floats:
+    """An upper bound on the optimum, with neighbours merged whose values are within `flatness`."""
+    owners, targets = model.moves.edges
+    near = np.abs(values[owners] - values[targets]) <= flatness[owners]
+    labels = components(model.size, owners[near], targets[near])
+    merged = model.merged(labels)
+    labels = merged.end_components(merged.reward == 0)[0][labels]
+    tops, allowed = np.full(labels.max() + 1, -np.inf), np.zeros(labels.max() + 1)
+    np.maximum.at(tops, labels, values)
+    allowed[labels] = tolerances
+    # The origin of a merged row says whether the policy takes it.
+    taken = np.bincount(policy, minlength=len(model.reward))
+    merged = model.merged(labels, taken).with_heights(tops)
+    # The search starts from the policy. In a merged state it has no one row to take, so it stops
+    # there. One more row can only help the agent too.
+    plateaus = np.flatnonzero(np.bincount(labels) > 1)
+    merged = merged.with_stops(plateaus)
+    merged.reward[merged.origin == STOP] = tops[plateaus]
+    margin = search(merged, tops, merged.best_rows(merged.origin != 0), allowed)
+    return upper_bound(merged, tops, margin)[labels]

@@ -1,6 +1,7 @@
 """Which way the terminal states lie, by a breadth-first search backward from them.
 
-A *level* here is one depth of that search.
+A *level* here is one depth of that search. The proofs use it to find the states that are worth
+-inf. The solvers borrow it to order their sweeps and to break ties.
 """
 
 import math
@@ -9,7 +10,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
-from planners.engine import loops
 from planners.models.mdp import MDP
 from planners.numerics import jit
 from planners.numerics.graphs import without_dead_ends
@@ -53,12 +53,11 @@ class Routes(NamedTuple):
         newest, links = np.zeros(size, np.uint32), np.empty(2 * len(mdp.reward) + 2, np.uint32)
         prize, seeds = np.empty(size), np.empty(size, np.intp)
         staying = NOTHING if staying is None else staying
-        seeds = seeds[: loops.run(_link, mdp, allowed, staying, newest, links, prize, seeds)]
+        seeds = seeds[: mdp.run(_link, allowed, staying, newest, links, prize, seeds)]
         seeds = seeds.take((-prize.take(seeds)).argsort(kind="stable"))
-        order, level = np.empty(size, np.uint32), np.empty(size, np.int32)
-        level.fill(size)
+        order, level = np.empty(size, np.uint32), np.full(size, size, np.int32)
         arguments = newest, links, seeds, fading, prize, order, level
-        reached, *about_prizes = jit.call(_search, loops.is_large(mdp), *arguments)
+        reached, *about_prizes = jit.call(_search, *arguments)
         return cls(order[:reached], level, prize, *about_prizes)
 
     @property
@@ -67,12 +66,10 @@ class Routes(NamedTuple):
         return np.equal(self.level, len(self.level))
 
     def followed(self, mdp: MDP, allowed: Mask, checked: Mask = NOTHING) -> tuple[Ints, bool]:
-        """The allowed row along these routes for each state, and whether that gets nearer in every
-        `checked` state."""
+        """Each state's allowed row along the routes, and whether all `checked` ones get nearer."""
         rows = np.empty(mdp.n_states, np.intp)
-        return rows, all(
-            loops.in_halves(_choose, mdp, allowed, checked, self.level, self.prize, rows)
-        )
+        gets_nearer = mdp.run_in_halves(_choose, allowed, checked, self.level, self.prize, rows)
+        return rows, all(gets_nearer)
 
 
 def sure_routes(mdp: MDP, staying: Mask | None = None) -> tuple[Routes, Mask]:
@@ -85,9 +82,9 @@ def sure_routes(mdp: MDP, staying: Mask | None = None) -> tuple[Routes, Mask]:
         routes = Routes.of(mdp, EVERYTHING if allowed.all() else allowed, staying)
         if len(routes.order) == mdp.n_states:
             return routes, allowed
-        is_lost = routes.cut_off.take(mdp.row_states)
+        is_lost = routes.cut_off.repeat(mdp.by_state.counts)
         safe = allowed & (mdp.row_expectations(routes.cut_off.astype(float)) == 0)
-        if np.array_equal(safe[~is_lost], allowed[~is_lost]):
+        if not ((safe != allowed) & ~is_lost).any():
             return routes, safe | is_lost
         graph = mdp.row_transitions, mdp.row_states, mdp.row_termination > 0
         allowed = without_dead_ends(*graph, safe & ~is_lost, staying)
@@ -172,7 +169,6 @@ def _choose(
                 taken, options = row, options + 1
         if options > 1:
             least, here, wanted = math.inf, Signed(level[state]), prize[state]
-            skipped = U(first[first_row] if len(probs) < len(reward) else 0)
             for row in range(first_row, last_row):
                 if allowed[row]:
                     distance, nearest = 0.0, far
@@ -180,7 +176,7 @@ def _choose(
                         change = level[next_state[at]] - here
                         if terminated[at]:
                             change = -1 if reward[at] >= wanted else far
-                        distance += probs[at - skipped] * change
+                        distance += probs[at] * change
                         nearest = change if change < nearest else nearest
                     distance += 0 if nearest < 0 else 4 * far
                     if distance < least:

@@ -4,6 +4,8 @@ Like the ordinary backup, the soft backup is monotone, and is a contraction by g
 is at most the largest change in one backup, over 1 - gamma. Also, any function that the backup
 lowers lies above the optimum, and any function that it raises lies below. The second fact gives
 each state a bound of its own.
+
+Both read the model's own outcomes, and no derived model.
 """
 
 from dataclasses import dataclass
@@ -12,21 +14,21 @@ from typing import Self
 import numpy as np
 
 from planners.array_types import ROUNDING, Floats
+from planners.bellman import action_values
 from planners.models.entropy import soft_maximum
 from planners.models.mdp import MDP
 
 
-def contraction_bound(
-    mdp: MDP, gamma: float, temperatures: Floats, values: Floats, backed_up: Floats
-) -> float:
-    """One bound on the error of every value, given the result of one soft backup."""
+def contraction_bound(mdp: MDP, gamma: float, temperatures: Floats, values: Floats) -> float:
+    """One bound on the error of every value, from one soft backup."""
+    backed_up = soft_maximum(action_values(mdp, values, gamma), temperatures)[0]
     rounding = backup_rounding(mdp) * (np.abs(values).max() + temperatures.max())
     return float(np.abs(backed_up - values).max() + rounding) / (1 - gamma)
 
 
 def backup_rounding(mdp: MDP) -> float:
     """The rounding of one soft backup, relative to the size of the values plus the temperature."""
-    return (2 * int(mdp.row_lengths.max()) + 4 * mdp.n_actions + 8) * ROUNDING
+    return (2 * mdp.longest_row + 4 * mdp.n_actions + 8) * ROUNDING
 
 
 def logarithm_rounding(mdp: MDP, temperatures: Floats, probs: Floats) -> Floats:

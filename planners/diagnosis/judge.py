@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from planners.array_types import Floats
-from planners.certify.tolerance import Tolerance
+from planners.certify.verdict import Tolerance
 from planners.diagnosis.agent import Agent
 from planners.diagnosis.diagnosis import SHOWN, Diagnosis, failure
 from planners.diagnosis.estimate import CLOSE, Estimate

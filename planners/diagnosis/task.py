@@ -12,7 +12,7 @@ from planners import checks, progress
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats
 from planners.bellman import action_values
-from planners.certify.tolerance import Tolerance
+from planners.certify.verdict import Tolerance
 from planners.diagnosis.diagnosis import Cause
 from planners.engine.evaluation import policy_values
 from planners.models.entropy import entropy_bonus, soft_maximum, state_temperatures

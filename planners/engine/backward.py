@@ -10,7 +10,6 @@ import numpy as np
 
 from planners.array_types import Floats
 from planners.certify.acyclic import acyclic_verdict
-from planners.engine import loops
 from planners.engine.problem import Attempt, Problem
 from planners.engine.ties import NEVER
 from planners.numerics.jit import U
@@ -22,17 +21,17 @@ def backward_pass(problem: Problem, values: Floats | None) -> Attempt | None:
     """Gives up at the first cycle that it meets, which in most other models is at once."""
     mdp, gamma, size = problem.mdp, problem.gamma, problem.mdp.n_states
     order, path = np.empty(size, np.uint32), np.empty(2 * size, np.uint32)
-    if not loops.run(_topological_order, mdp, order, path, np.zeros(size, np.uint8)):
+    if not mdp.run(_topological_order, order, path, np.zeros(size, np.uint8)):
         return None
     values = np.empty(size)
-    loops.run(_back_up_in_order, mdp, mdp.row_rewards, gamma, order, values)
+    mdp.run(_back_up_in_order, mdp.row_rewards, gamma, order, values)
     verdict = acyclic_verdict(mdp, gamma, problem.tolerance, values, order)
     if not verdict.holds:
         return None
     if gamma < 1:
         return Attempt(verdict, 1)
     policy = np.empty(size, np.intp)
-    loops.run(_soonest_in_order, mdp, verdict.tied, order, np.empty(size), policy)
+    mdp.run(_soonest_in_order, verdict.tied, order, NEVER, np.empty(size), policy)
     return Attempt(verdict, 1, policy)
 
 
@@ -64,17 +63,17 @@ def _topological_order(model: Any, order: Any, path: Any, marks: Any) -> bool:
 
 
 def _back_up_in_order(model: Any, rewards: Any, gamma: float, order: Any, values: Any) -> None:
-    state_rows, first, probs, next_state, reward, terminated = model
+    state_rows, first, probs, next_state, _, terminated = model
     for state in order:
-        skipped, best = U(first[state_rows[state]] if len(probs) < len(reward) else 0), -np.inf
+        best = -np.inf
         for row in range(U(state_rows[state]), U(state_rows[state + U(1)])):
             later = leaving = 0.0
             for at in range(U(first[row]), U(first[row + U(1)])):
                 if terminated[at]:
-                    leaving += probs[at - skipped]
+                    leaving += probs[at]
                 elif next_state[at] != state:
-                    leaving += probs[at - skipped]
-                    later += probs[at - skipped] * values[next_state[at]]
+                    leaving += probs[at]
+                    later += probs[at] * values[next_state[at]]
             # Repeating the action while it stays here is a geometric series.
             leaving = (1 - gamma) + gamma * leaving
             if leaving > 0:
@@ -85,22 +84,23 @@ def _back_up_in_order(model: Any, rewards: Any, gamma: float, order: Any, values
         values[state] = best
 
 
-def _soonest_in_order(model: Any, tied: Any, order: Any, steps: Any, policy: Any) -> None:
+def _soonest_in_order(
+    model: Any, tied: Any, order: Any, never: float, steps: Any, policy: Any
+) -> None:
     """Take the tied row that terminates in the fewest steps on average."""
-    state_rows, first, probs, next_state, reward, terminated = model
+    state_rows, first, probs, next_state, _, terminated = model
     for state in order:
-        skipped = U(first[state_rows[state]] if len(probs) < len(reward) else 0)
         fewest, taken = np.inf, U(state_rows[state])
         for row in range(taken, U(state_rows[state + U(1)])):
             if tied[row]:
                 total, leaving = 1.0, 0.0
                 for at in range(U(first[row]), U(first[row + U(1)])):
                     if terminated[at]:
-                        leaving += probs[at - skipped]
+                        leaving += probs[at]
                     elif next_state[at] != state:
-                        leaving += probs[at - skipped]
-                        total += probs[at - skipped] * steps[next_state[at]]
-                total = total / leaving if leaving > 0 else NEVER
+                        leaving += probs[at]
+                        total += probs[at] * steps[next_state[at]]
+                total = total / leaving if leaving > 0 else never
                 if total < fewest or not tied[taken]:
                     fewest, taken = total, row
         steps[state], policy[state] = fewest, taken

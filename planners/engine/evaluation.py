@@ -8,11 +8,10 @@ from scipy import sparse
 from planners import progress
 from planners.adapters.sources import start_probabilities
 from planners.array_types import ROUNDING, Floats, Mask
-from planners.certify.tolerance import Tolerance
+from planners.certify.verdict import Tolerance
 from planners.checks import ModelError, NotConverged
 from planners.engine.chains import Chain
 from planners.engine.linear import solve_linear
-from planners.engine.loops import is_large
 from planners.engine.visits import visits_within
 from planners.models.entropy import entropy_bonus
 from planners.models.mdp import MDP
@@ -107,10 +106,8 @@ def values_within(
         if rules.timed or step == steps - 1:
             rule = rules.rule(step)
             bonus = 0.0 if temperatures is None else entropy_bonus(rule, temperatures)
-            moves, (rewards, sizes) = (
-                gamma * moves_under(rule, mdp),
-                rewards_under(rule, mdp, bonus),
-            )
+            moves = gamma * moves_under(rule, mdp)
+            rewards, sizes = rewards_under(rule, mdp, bonus)
         values, later, earlier_errors = rewards + moves @ values, values, errors
         if not is_safe:
             errors = rounding * sizes + moves @ (errors + rounding * np.abs(later))
@@ -153,15 +150,14 @@ def state_distributions(mdp: MDP, rules: Policy, here: Floats, first: int = 0) -
 
 def _narrowed(mdp: MDP, rule: Rule) -> tuple[MDP, Rule]:
     """Drop the actions that are never taken, if that spares making a large model's matrices."""
-    if rule.ndim == 2 or mdp.matrices or not is_large(mdp):
+    if rule.ndim == 2 or not (mdp.is_large and mdp.can_terminate):
         return mdp, rule
     return mdp.following(rule), np.zeros_like(rule)
 
 
 def _chain(mdp: MDP, rule: Rule, gamma: float) -> Chain:
-    jit.begin_job()
-    moves = moves_under(rule, mdp)
-    moves *= gamma
+    jit.expect(mdp.is_large)
+    moves = gamma * moves_under(rule, mdp)
     leaving = (1 - gamma) + gamma * row_mean(rule, mdp, mdp.row_termination)
     return Chain(moves, leaving, step_rounding(mdp, rule))
 

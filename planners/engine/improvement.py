@@ -3,19 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from planners import progress
 from planners.array_types import ROUNDING, Floats, Ints
 from planners.certify.choices import Choices
 from planners.engine.linear import NOISE, LinearSystem
-from planners.numerics import jit
-from planners.numerics.graphs import steps_to
+from planners.engine.sweeps import sweeper_of
+from planners.numerics.graphs import merged_rows, steps_to
 
 MOST_ROUNDS = 2000  # of policy iteration; far more than any model has needed
 ROUGH = 0.02  # the fraction of the change in a backup that an evaluation may leave
 ROUGH_ROUNDS = 20  # then evaluations are exact, since near gamma 1 rough ones may never converge
-FAST_PACE = 0.1  # sweeps that leave less of the change than this are quicker than evaluations
+WIDE = 500  # states; sweeps soon cross a smaller region
 
 
 class Found(NamedTuple):
@@ -24,9 +23,8 @@ class Found(NamedTuple):
     policy: Ints
     values: Floats
     rounds: int
-    fault: Ints | None = (
-        None  # the next policy, if it never terminates or rounding hides its values
-    )
+    # The next policy, if it never terminates or rounding hides its values.
+    fault: Ints | None = None
 
 
 class Converged(NamedTuple):
@@ -59,61 +57,49 @@ def sweep_and_evaluate(
     """
     values, repeats = np.zeros(model.size) if guess is None else guess, 0
     tried: list[int] = []
-    last_change, has_converged = 0.0, False
+    has_converged, harmless = False, harmless_error(model)
     for done in range(1, MOST_ROUNDS):
         progress.report("improving policies", done)
         if not repeats:
-            values, has_converged = model.moves.sweeper.swept(model.reward, threshold, values)
+            values, has_converged = sweeper_of(model).swept(model.reward, threshold, values)
         if not np.abs(values).max() < ceiling:
             return None
         if has_converged and policy is None:
             break
-        last_change = last_change if done > 1 else np.abs(model.best(model.reward)).max()
         q, before = model.q_values(values), policy
         policy = model.best_rows(q)
         changes = np.abs(q[policy] - values)
         is_done = (changes <= np.maximum(threshold, 2 * NOISE * np.abs(values))).all()
-        change = float(changes.max())
         if before is not None:
             policy = np.where(q[policy] > q[before] + threshold, policy, before)
         elif is_done:
             break
-        elif change < FAST_PACE * last_change:
-            policy, last_change = None, change
-            continue
         else:
             policy = _toward_higher_values(model, q, values, policy, threshold)
-        if (policy := _terminating(model, policy, before, (values - q[policy]).max())) is None:
-            return None
+        if (endless := model.endless(policy)).any():
+            if before is None:
+                return None
+            policy = np.where(endless, before, policy)
         repeats = tried.count(key := hash(policy.tobytes()))
         tried.append(key)
         if is_done or repeats > 2:  # a policy that keeps coming back is limited by rounding
             break
         # A policy is worth evaluating only as finely as it is good.
         is_rough = not repeats and done < ROUGH_ROUNDS
-        residual = max(threshold / 2, min(change * ROUGH, model.harmless_error) if is_rough else 0)
+        residual = max(threshold / 2, min(changes.max() * ROUGH, harmless) if is_rough else 0)
         # This discount does not show below the ceiling, and keeps a very slow policy solvable.
-        system, rewards = (
-            _system(model, policy, values, 1 - threshold / 4 / ceiling),
-            model.reward[policy],
-        )
+        system = _system(model, policy, values, 1 - threshold / 4 / ceiling)
+        rewards = model.reward[policy]
         if ceiling < np.inf and system.solve(rewards, None, ceiling).max() > 2 * ceiling:
             return None  # a first estimate shows that there is no need to go on
         values = system.solve(rewards, values, residual)
     return Converged(values, done, policy)
 
 
-def _terminating(model: Choices, policy: Ints, before: Ints | None, fall: float) -> Ints | None:
-    """The policy, with the rows of `before` where it would never terminate.
-
-    `fall` is the most that the policy's backup lowers a value. Round a cycle those falls add up to
-    its costs, so if they are all much less than any cost, there is no cycle to look for.
-    """
-    if max(fall, 0) < model.harmless_error or not model.moves.may_circle.take(policy).any():
-        return policy
-    if not (endless := model.endless(policy)).any():
-        return policy
-    return None if before is None else np.where(endless, before, policy)
+def harmless_error(model: Choices) -> float:
+    """An error in a backup that is too small to make a step that has a cost look free."""
+    going_on = model.moves.termination == 0
+    return max(-float(model.reward.max(where=going_on, initial=-np.inf)) / 8, 0)
 
 
 def _toward_higher_values(
@@ -125,11 +111,10 @@ def _toward_higher_values(
     the nearest state with a higher value lets one evaluation reach all of the region.
     """
     is_flat = values <= values.min() + threshold
-    if not max(model.size // 16, jit.LARGE // 4) < np.count_nonzero(is_flat) < model.size:
+    if not max(model.size // 16, WIDE) < np.count_nonzero(is_flat) < model.size:
         return policy
     matrix, termination = model.moves.matrix, model.moves.termination
-    first = matrix.indptr[model.moves.arrays[0]]
-    graph = sparse.csr_array((matrix.data, matrix.indices, first), (model.size,) * 2)
+    graph = merged_rows(matrix, model.moves.by_state.bounds)
     distance = (matrix @ steps_to(graph, ~is_flat)) / np.maximum(1 - termination, ROUNDING)
     return model.best_rows(np.where(q >= q[policy][model.owner] - threshold, -distance, -np.inf))
 

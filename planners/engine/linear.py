@@ -2,11 +2,10 @@
 
 These are tried in turn, each only where it applies:
 
-1. Banded elimination, if every move is to a state with a nearby number.
-2. Iteration, if the chain mixes fast.
-3. Dense elimination, if there are few states or the matrix is dense.
-4. Iteration with an approximate elimination as its preconditioner, on a large sparse model.
-5. Sparse elimination, by SuperLU.
+1. Iteration, if the chain mixes fast.
+2. Dense elimination, if there are few states or the matrix is dense.
+3. Iteration with an approximate elimination as its preconditioner, on a large sparse model.
+4. Sparse elimination, by SuperLU.
 
 The iteration corrects x by its residual, and then turns to BiCGSTAB if that is slow. Nothing here
 bounds the error of x. `chains` does that for a policy, and `certify` for the optimum.
@@ -19,20 +18,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from planners.array_types import ROUNDING, Floats, Ints, Matrix
+from planners.array_types import ROUNDING, Floats, Matrix
 from planners.engine.reduction import Reduction
-from planners.numerics import jit
-from planners.numerics.graphs import FEW_SAMPLES, SAMPLES, Spread, entry_rows, sampled
+from planners.models.outcomes import LARGE
+from planners.numerics.graphs import Spread
+from planners.numerics.threads import interruptibly
 
 MOST_DENSE = 120  # states for which a dense solve beats setting up anything cleverer
-MOST_BANDS = 100  # diagonals for which a banded solve beats sparse elimination
 FEW = 480  # states that are quick to eliminate even if every entry fills in
-# The extra entries for each state in a `Reduction`. The second is tried if the first fails.
-FILLS = (4, 16)
+SAMPLES = 199  # moves, from which to judge a chain's drift
 LEAST_DRIFT = 0.25  # on a map with less drift, iteration takes longer than a full elimination
 NOISE = 16 * ROUNDING  # the residual that rounding leaves, relative to the largest value
 
 KRYLOV = 40  # steps of BiCGSTAB that take about as long as making a `Reduction`
+MOST_KRYLOV = 600  # steps with a `Reduction`, where a full elimination could fill in
 # BiCGSTAB is restarted this many times before the method gives up.
 RESTARTS = 5
 # One run of BiCGSTAB cannot be trusted to leave less than this fraction of the residual.
@@ -98,9 +97,6 @@ class LinearSystem:
 def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Floats | None]]:
     """The methods that apply, cheapest first. An iterative one returns None if it gives up."""
     size, dense = moves.shape[0], isinstance(moves, np.ndarray)
-    large = size >= jit.LARGE and not dense
-    if size > MOST_DENSE and not dense and is_banded(moves.indptr, moves.indices):
-        yield _banded(moves)
     # Elimination stays sparse on a flat map. Elsewhere it fills in, but the chain may mix fast.
     flat, mixing = (
         Spread.of(moves.indptr, moves.indices) if size > FEW and not dense else (True, False)
@@ -110,63 +106,27 @@ def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Fl
     if size <= MOST_DENSE or dense:
         system = np.eye(size) - (moves if dense else moves.toarray())
         yield lambda rewards, *_: np.asarray(np.linalg.solve(system, rewards), float)
-    transposed = moves.format == "csc"
-    for fill in () if not large or (flat and _diffuses(moves)) else FILLS[: 1 if flat else None]:
-        reduced = Reduction(moves.T if transposed else moves, fill, heights)
+    if size >= LARGE and not (flat and _diffuses(moves)):
+        transposed = moves.format == "csc"
+        reduced = Reduction(moves.T if transposed else moves, heights)
         if np.isfinite(reduced.repeats).all():  # otherwise it ran out of room
             # On a flat map, this many steps take as long as a full elimination.
-            most = int(size**0.5 / 4) if flat else KRYLOV * fill
+            most = int(size**0.5 / 4) if flat else MOST_KRYLOV
             nearly = partial(reduced.solve, transposed=transposed)
             yield partial(_iterate, moves, nearly, REDUCED_PACE, most)
     factors = _factors(moves)
     yield lambda rewards, *_: np.asarray(factors.solve(rewards, "T"), float)
 
 
-def is_banded(first: Ints, targets: Ints) -> bool:
-    """Whether the entries of a compressed matrix lie on few diagonals, to judge from a sample."""
-    rows, sample = sampled(first, SAMPLES)
-    below = rows - targets[sample]
-    return bool(np.ptp(np.append(below, 0)) <= MOST_BANDS)
-
-
 def _diffuses(moves: Matrix) -> bool:
     """Whether moves are about as likely as their reverses. A `Reduction` can then drop no path."""
-    rows, sample = sampled(moves.indptr, FEW_SAMPLES)
-    others = moves.indices[sample]
+    sample = np.arange(0, moves.nnz, moves.nnz // SAMPLES | 1, dtype=moves.indptr.dtype)
+    rows, others = moves.indptr.searchsorted(sample, side="right") - 1, moves.indices[sample]
     if not (apart := rows != others).any():
         return False
     there, back = moves[rows[apart], others[apart]], moves[others[apart], rows[apart]]
     drift = np.abs(there - back).sum() / (there + back).sum()
     return bool(drift < LEAST_DRIFT)
-
-
-def _banded(moves: Matrix) -> Callable[..., Floats | None]:
-    """Factor by LAPACK. It gives up if the sample that `is_banded` took missed a far move."""
-    from scipy.linalg import lapack
-
-    # Factor the transpose of the chain's own matrix. Its diagonal dominates each column, so no rows
-    # are swapped. That is quicker, and it keeps a huge value's rounding out of unrelated states.
-    size, columns = moves.shape[0], entry_rows(moves)
-    below = moves.indices - columns
-    lower, upper = int(below.max(initial=0)), int(-below.min(initial=0))
-    if lower + upper > MOST_BANDS:
-        return lambda *_: None
-    back = int(moves.format == "csr")
-    if max(lower, upper) <= 1:  # LAPACK has a much quicker routine for three diagonals
-        cells = (below + 1).astype(np.intp) * size + columns
-        before, middle, after = np.bincount(cells, -moves.data, 3 * size).reshape(3, size)
-        *parts, failed = lapack.dgttrf(after[:-1], middle + 1, before[1:], 1, 1, 1)
-        if failed:
-            raise np.linalg.LinAlgError("the system is singular")
-        return lambda rewards, *_: lapack.dgttrs(*parts, rewards, "T" if back else "N")[0]
-    height = 2 * lower + upper + 1
-    cells = columns.astype(np.intp) * height + (below + (lower + upper))
-    bands = np.bincount(cells, -moves.data, height * size).astype(float, copy=False)
-    bands[lower + upper :: height] += 1
-    factors, swaps, failed = lapack.dgbtrf(bands.reshape(size, -1).T, lower, upper, overwrite_ab=1)
-    if failed:
-        raise np.linalg.LinAlgError("the system is singular")
-    return lambda rewards, *_: lapack.dgbtrs(factors, lower, upper, rewards, swaps, trans=back)[0]
 
 
 def _factors(moves: Matrix) -> Any:
@@ -177,7 +137,7 @@ def _factors(moves: Matrix) -> Any:
     system.indices, system.indptr = system.indices.astype(np.int32), system.indptr.astype(np.int32)
     # The diagonal dominates, so no pivoting is needed, which keeps the factors sparse.
     options = "MMD_AT_PLUS_A", 0, 1, 1  # ordering, pivot threshold, supernode and panel sizes
-    return jit.interruptibly(system.nnz, splu, system.T, *options)
+    return interruptibly(system.nnz, splu, system.T, *options)
 
 
 def _evenly(moves: Matrix) -> Solver:

@@ -12,9 +12,11 @@ import numpy as np
 
 from planners.array_types import Floats, Matrix
 from planners.numerics import jit
-from planners.numerics.graphs import component_order, entries_of, flow_order, sorting
+from planners.numerics.graphs import component_order, entries_of, flow_order
 from planners.numerics.jit import U
+from planners.numerics.threads import interruptibly
 
+FILL = 4  # about how many entries each state may have in the factors, beyond its own moves
 # A path is dropped if it is less likely than a cutoff times the probability of moving on. The
 # cutoff starts at FIRST and adapts to the memory that is left, between LEAST and MOST.
 LEAST, FIRST, MOST = 1e-14, 1e-4, 0.1
@@ -35,20 +37,19 @@ class Reduction:
 
     Args:
         moves: A CSR matrix.
-        fill: About how many entries each state may have in the factors, beyond its own moves.
         heights: (states,) numbers, such as values, that tend to rise along the moves; or None.
     """
 
-    def __init__(self, moves: Matrix, fill: int, heights: Floats | None) -> None:
+    def __init__(self, moves: Matrix, heights: Floats | None) -> None:
         size, entries = moves.shape[0], entries_of(moves)
         depth, path, place = np.zeros((3, size + 2), np.uint32)
         heights = np.zeros(size) if heights is None else np.array(heights)
-        by_height = jit.call(_depths, True, *entries, heights, depth[:size], path)
-        order = np.argsort(-heights) if by_height else sorting(depth[:size])
+        by_height = jit.call(_depths, *entries, heights, depth[:size], path)
+        order = np.argsort(-heights) if by_height else depth[:size].argsort(kind="stable")
         labels = component_order(*entries[:2])[1]
         self.order = flow_order(*entries[:2], labels, order)[::-1].astype(np.uint32)
         place[self.order] = np.arange(size, dtype=np.uint32)
-        room = 2 * (moves.nnz + fill * size)  # entries, for each of the two factors
+        room = 2 * (moves.nnz + FILL * size)  # entries, for each of the two factors
         first = np.zeros((2, size + 1), np.uint64)
         first[1, 0] = room
         self.factors = first, np.empty(2 * room, np.uint32), np.empty(2 * room)
@@ -56,14 +57,14 @@ class Reduction:
         entries = entries_of(moves[self.order])
         entries = entries[0], place.take(entries[1]), entries[2]
         self.repeats, work = np.empty(size), (*np.zeros((2, size)), depth, path)
-        arguments = entries, self.factors, self.repeats, work, fill
-        jit.interruptibly(size, jit.call, _eliminate, True, *arguments)
+        arguments = entries, self.factors, self.repeats, work
+        interruptibly(size, jit.call, _eliminate, *arguments)
 
     def solve(self, rewards: Floats, transposed: bool) -> Floats:
         """With `transposed`, solve `x = b + moves.T @ x` instead."""
         ordered, x = rewards.take(self.order), np.empty(len(rewards))
         loop = _substitute_transposed if transposed else _substitute
-        jit.call(loop, True, self.factors, self.repeats, ordered)
+        jit.call(loop, self.factors, self.repeats, ordered)
         x[self.order] = ordered
         return x
 
@@ -92,7 +93,7 @@ def _depths(first: Any, targets: Any, probs: Any, heights: Any, depth: Any, path
     return peaks <= 2 * rounds
 
 
-def _eliminate(entries: Any, factors: Any, repeats: Any, work: Any, fill: int) -> None:
+def _eliminate(entries: Any, factors: Any, repeats: Any, work: Any) -> None:
     """Fill `factors`, one state at a time.
 
     From a state, follow the chain through the earlier states, which are already eliminated, until
@@ -112,7 +113,7 @@ def _eliminate(entries: Any, factors: Any, repeats: Any, work: Any, fill: int) -
             termination -= old_probs[at]
         termination = away = termination if termination > NO_TERMINATION else 0.0
         allowed = min(
-            low + high + U(fill) + end - begin, room + room // size * (state + U(HEAD_ROOM))
+            low + high + U(FILL) + end - begin, room + room // size * (state + U(HEAD_ROOM))
         )
         while True:
             # Spread `weight` over one row: first the state's own, then that of each state passed.

@@ -1,46 +1,58 @@
-"""In-place sweeps that take a graph's components in order, and iterate only inside them."""
+"""In-place sweeps: the book's, and those that take a graph's components in order."""
 
-from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from planners.array_types import ROUNDING, Floats
-from planners.engine.krylov import GreedyEvaluator
+from planners.certify.choices import Choices, Moves
+from planners.models.mdp import MDP
 from planners.numerics import jit
-from planners.numerics.graphs import sweep_order
+from planners.numerics.graphs import component_order, flow_order
 from planners.numerics.jit import Signed, U
+from planners.numerics.threads import interruptibly
 
 SMALL_WINDOW = 32  # a window that fits so many times into the model is cheap to sweep for longer
 BACKWARD_EVERY = 6  # passes, so that a change of action can spread against the order
 ROUND_COST = 300  # entries that can be swept in the time that an elimination takes for one state
-ROWS_A_ROUND = 20  # of each state, that a small model sweeps between two quick evaluations
-ROUND_STEPS = 5  # the steps of a quick evaluation that take as long as those sweeps
+
+
+def sweep_in_place(mdp: MDP, values: Floats, gamma: float) -> None:
+    """Back up the states one by one, so that each sees the new values of those before it."""
+    mdp.run(_sweep_in_place, mdp.row_rewards, gamma, values)
+
+
+def _sweep_in_place(model: Any, rewards: Any, gamma: float, values: Any) -> None:
+    state_rows, first, prob, next_state, _, terminated = model
+    for state in range(len(values)):
+        best = -np.inf
+        for row in range(state_rows[state], state_rows[state + 1]):
+            later = 0.0
+            for at in range(first[row], first[row + 1]):
+                later += 0.0 if terminated[at] else prob[at] * values[next_state[at]]
+            best = max(best, rewards[row] + gamma * later)
+        values[state] = best
 
 
 class Sweeper:
-    """Solves  x[s] = max over the rows of s of (reward + moves @ x).
+    """Solves  x[s] = max over the rows of s of (reward + moves @ x),  iterating only inside cycles.
 
-    It keeps a copy of the rows, with the states in the order in which they are swept.
-
-    On a small model, a quick evaluation of the greedy policy follows every few sweeps, until all
-    calls together have taken `quick_steps` steps of that. A linear solver is then the better tool,
-    above all while the kernels are interpreted.
+    It keeps a copy of the rows, with each state after most of those that it leads to.
     """
 
-    def __init__(self, moves: tuple[Any, ...], is_large: bool, quick_steps: int = 0) -> None:
-        state_rows, first, targets, _ = moves
+    def __init__(self, moves: Moves) -> None:
+        state_rows, first, targets, _ = moves.arrays
         size, rows, entries = len(state_rows) - 1, len(first) - 1, len(targets)
-        self.is_large, self.quick_steps = is_large, quick_steps
-        self.order = sweep_order(first.take(state_rows), targets, is_large)
-        self.place = np.empty(size, np.uint32)
-        self.rows, self.repeats = np.empty(rows, np.uint32), np.empty(rows)
-        self.paid = np.empty(rows)  # the rewards, in this order
+        graph = first.take(state_rows), targets
+        order, labels = component_order(*graph)
+        self.order, self.place = flow_order(*graph, labels, order), np.empty(size, np.uint32)
+        self.rows, self.repeats = np.empty(rows, np.intp), np.empty(rows)
         indices = (np.empty(count, np.uint32) for count in (size + 1, rows + 1, entries))
         self.copy = *indices, np.empty(entries)
         self.window = np.empty(size + 1, np.uint32), np.empty(size, np.uint32)
         arguments = self.order, self.place, self.copy, self.window, self.rows, self.repeats
-        jit.call(_arrange, is_large, moves, *arguments)
+        jit.call(_arrange, moves.arrays, *arguments)
         self.passes = ROUND_COST * size / (entries + rows + 4 * size)
 
     def swept(
@@ -48,28 +60,25 @@ class Sweeper:
     ) -> tuple[Floats, bool]:
         """Better values, and whether no backup moves them by more than `threshold`.
 
-        A large model is swept for `effort` times as long as an elimination would take.
+        It sweeps for at most `effort` times as long as an elimination would take.
         """
-        values, paid = guess.take(self.order), self.paid
-        jit.call(_arrange_rewards, self.is_large, rewards, self.rows, self.repeats, paid)
-        if self.is_large:
-            passes, self.quick_steps = max(int(effort * self.passes), BACKWARD_EVERY), 0
-        else:
-            passes = max(ROWS_A_ROUND * len(values) // len(paid), 2)
-        while (
-            not (has_converged := self._sweep(values, threshold, passes)) and self.quick_steps > 0
-        ):
-            self.quick_steps -= ROUND_STEPS + self._evaluator.improve(paid, values, threshold)
+        values, paid = guess.take(self.order), rewards.take(self.rows)
+        paid[self.repeats == np.inf] = -np.inf  # a row that never leaves is ruled out
+        paid *= self.repeats
+        fronts = np.zeros(max(int(effort * self.passes), BACKWARD_EVERY), np.intp)
+        arguments = self.copy, self.window, paid, values, float(threshold), 8 * ROUNDING, fronts
+        has_converged = interruptibly(len(paid), jit.call, _sweep, *arguments)
         return values.take(self.place), has_converged
 
-    @cached_property
-    def _evaluator(self) -> GreedyEvaluator:
-        return GreedyEvaluator(self.copy, self.is_large)
 
-    def _sweep(self, values: Floats, threshold: float, passes: int) -> bool:
-        fronts = np.zeros(passes, np.intp)
-        arguments = self.copy, self.window, self.paid, values, float(threshold), fronts
-        return bool(jit.interruptibly(len(self.paid), jit.call, _sweep, self.is_large, *arguments))
+_sweepers = WeakKeyDictionary[Moves, Sweeper]()
+
+
+def sweeper_of(model: Choices) -> Sweeper:
+    """The same sweeper serves all models that have these moves, whatever their rewards."""
+    if model.moves not in _sweepers:
+        _sweepers[model.moves] = Sweeper(model.moves)
+    return _sweepers[model.moves]
 
 
 def _arrange(
@@ -98,23 +107,17 @@ def _arrange(
                 furthest = max(furthest, U(target))
                 targets[entry], probs[entry] = target, old_probs[at]
                 entry += U(1)
-            rows[row], repeats[row] = old, 1 / leaves if leaves > 0 else 0.0
+            rows[row], repeats[row] = old, 1 / leaves if leaves > 0 else np.inf
             if leaves < 1:
                 for at in range(U(first[row]), entry):
-                    probs[at] *= repeats[row]
+                    probs[at] *= repeats[row] if leaves > 0 else 0.0
             row += U(1)
             first[row] = entry
         state_rows[index + U(1)], reach[index + U(1)] = row, furthest + U(1)
 
 
-def _arrange_rewards(rewards: Any, rows: Any, repeats: Any, paid: Any) -> None:
-    """A row that never leaves is ruled out."""
-    for row in range(len(paid)):
-        paid[row] = rewards[rows[row]] * repeats[row] if repeats[row] else -np.inf
-
-
 def _sweep(
-    copy: Any, window: Any, rewards: Any, values: Any, threshold: float, fronts: Any
+    copy: Any, window: Any, rewards: Any, values: Any, threshold: float, noise: float, fronts: Any
 ) -> bool:
     """Sweep a window, from the first state whose inputs have moved to the last that is read.
 
@@ -126,7 +129,7 @@ def _sweep(
     spare, has_converged = size * len(fronts) // 4, True
     while low < size:
         front = max(front, Signed(reach[front]), low + 1)
-        backward = (passes + 1) % min(BACKWARD_EVERY, len(fronts)) == 0 and front > low + 1
+        backward = (passes + 1) % BACKWARD_EVERY == 0 and front > low + 1
         moved = low if backward else front
         for step in range(front - low):
             index, best = U(front - 1 - step if backward else low + step), -np.inf
@@ -136,7 +139,7 @@ def _sweep(
                     total += probs[at] * values[targets[at]]
                 best = total if total > best else best
             change = abs(best - values[index])
-            if change > threshold and not change < 8 * ROUNDING * abs(best):
+            if change > threshold and not change < noise * abs(best):
                 values[index], moved = best, min(moved, Signed(back[index]))
         fronts[turn] = front
         passes, turn = passes + 1, turn + 1 if turn + 1 < len(fronts) else 0

@@ -12,25 +12,25 @@ import numpy as np
 
 from planners import progress
 from planners.array_types import Floats, Ints
-from planners.bellman import q_values_by_loops
-from planners.certify.residual import BackupResult, ResidualProof
-from planners.certify.routes import Routes, sure_routes
+from planners.bellman import q_values
+from planners.certify.residual import Backup
+from planners.certify.routes import Routes
 from planners.certify.verdict import Verdict
-from planners.engine import loops
-from planners.engine.pack import CHUNK, LANES, WIDTHS, Blocks, blocks_of, laid_out
+from planners.engine.blocks import CHUNK, WIDTHS, Blocks, blocks_of, kinds, laid_out, sweep
 from planners.engine.problem import Attempt, Problem
-from planners.engine.sweep import sweep
-from planners.engine.ties import LEAST_SAVING, first_tied, has_choice, improved, toward_termination
+from planners.engine.ties import LEAST_SAVING, has_choice, toward_termination
 from planners.models.mdp import MDP
+from planners.models.outcomes import LARGE
 from planners.numerics import jit
 from planners.numerics.graphs import Spread
 from planners.numerics.jit import Signed
+from planners.numerics.threads import together
 
 MOST_ACTIONS, MOST_OUTCOMES = 32, 128  # a model with more in each state is not like a grid
 SAMPLE = 200  # the number of outcomes from which a model is judged to be like a grid
-MOST_BACKUPS = 3000  # after so many backups for each state, linear solves are the better tool
-MOST_TERMS = 2_400_000  # the multiplications allowed for a small model, which may be interpreted
-BACKUPS_A_CALL = 20_000_000  # Ctrl-C is heard between calls
+PATIENCE = 10  # after this many sweeps for each cell of a map's side, linear solves are quicker
+FEW_BACKUPS = 150_000  # these take about as long as setting up a linear solve
+SWEEPS_A_CALL = 20  # Ctrl-C is heard between calls
 TOLL = 1e-5  # the fraction of a step's cost that is added to it, to break ties
 LOST = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
 
@@ -41,15 +41,14 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
     if (step_cost := _step_cost_of_map(mdp, gamma)) is None:
         return None
     search = partial(Routes.of, mdp, fading=(gamma, step_cost))
-    routes, blocks = loops.together(mdp, search, partial(blocks_of, mdp, gamma))
-    if blocks is None or not len(routes.order):
-        return None
-    proof = ResidualProof(mdp, gamma, problem.tolerance, blocks.examples)
-    if not proof.applies:
+    routes, (kind, examples) = together(len(mdp.prob), search, partial(kinds, mdp))
+    blocks, proof = blocks_of(mdp, gamma, kind, examples, 0.0), problem.residual_proof
+    if blocks is None or not len(routes.order) or not proof.applies:
         return None
     front = _Front(mdp, gamma, blocks, routes)
     if front.leads_out:  # to a state that is worth -inf, so some of those in the order are too
-        if not len((routes := sure_routes(mdp)[0]).order):
+        routes = problem.sure_routes[0]
+        if not len(routes.order):
             return None
         front = _Front(mdp, gamma, blocks, routes)
 
@@ -60,9 +59,9 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
         values, has_converged = front.swept(blocks, threshold)
         if not front.is_through:
             return None
-        backup = BackupResult.of(mdp, values, gamma)
+        backup = Backup.of(mdp, values, gamma)
         if (verdict := proof.verdict(backup)).holds:
-            policy = _break_ties(front, routes, blocks, proof, verdict)
+            policy = _break_ties(problem, front, routes, blocks, verdict)
             return Attempt(verdict, front.sweeps, policy)
         if not has_converged:  # the next method goes on from these values
             break
@@ -74,24 +73,21 @@ class _Front:
     """The model and its values in the order of the routes, and how far the sweeps have got."""
 
     def __init__(self, mdp: MDP, gamma: float, blocks: Blocks, routes: Routes) -> None:
-        order, self.is_large = routes.order, loops.is_large(mdp)
+        order = routes.order
         # The states that cannot terminate come last. At gamma 1 they are worth -inf, and left out.
         if gamma < 1 and len(order) < mdp.n_states:
             order = np.concatenate([order, np.flatnonzero(routes.cut_off).astype(np.uint32)])
         self.size, self.terminating = len(order), len(routes.order)
-        self.place, self.packed, *self.readers, self.leads_out = laid_out(
-            blocks, order, self.is_large
-        )
+        self.place, self.packed, *self.readers, self.leads_out = laid_out(blocks, order)
         self.depth = routes.level.take(order[::CHUNK])
         self.deepest = self.depth.item(-1)
         # Guesses err low, since a value that is too high falls by only one step's cost a sweep.
         self.drop, self.floor = -2 * blocks.lowest_reward, -np.inf
         if gamma < 1 and blocks.lowest_wait < np.inf:
             self.floor = blocks.lowest_wait / (1 - gamma)
-        self.values, self.first_new, self.spent = np.empty(self.size + 1), 0, 0
-        self.values.fill(LOST)
-        terms = LANES * len(blocks.shape[0]) * len(blocks.shape[1])
-        self.budget = MOST_BACKUPS * self.size if self.is_large else MOST_TERMS // terms
+        self.values, self.first_new, self.spent = np.full(self.size + 1, LOST), 0, 0
+        self.shape = (0,) * blocks.width, (0,) * mdp.n_actions
+        self.budget = PATIENCE * self.size**1.5 + FEW_BACKUPS
 
     @property
     def sweeps(self) -> int:
@@ -103,15 +99,21 @@ class _Front:
 
     def swept(self, blocks: Blocks, threshold: float) -> tuple[Floats, bool]:
         """Sweep on until no value moves by more than `threshold`, and say whether it got there."""
-        model = blocks.weights, self.packed, blocks.shape, *self.readers, self.depth
+        model = blocks.weights, self.packed, self.shape, *self.readers, self.depth
         size, guesses = self.size, (self.drop, self.floor, self.terminating)
-        pending, cursor = np.empty(size // CHUNK + 1), (0, self.first_new)
-        pending.fill(np.inf)
+        pending, cursor = np.full(size // CHUNK + 1, np.inf), (0, self.first_new)
         while cursor[0] * CHUNK < size and self.spent < self.budget:
             progress.report("sweeping", cursor[0] * CHUNK, size)
-            most = min(BACKUPS_A_CALL, self.budget - self.spent)
-            arguments = model, self.values, pending, cursor, guesses, threshold, most
-            cursor, backups = jit.call(sweep, self.is_large, *arguments)
+            arguments = (
+                model,
+                self.values,
+                pending,
+                cursor,
+                guesses,
+                threshold,
+                SWEEPS_A_CALL * size,
+            )
+            cursor, backups = jit.call(sweep, *arguments)
             self.first_new, self.spent = cursor[1], self.spent + backups
         self.values[size] = -np.inf
         values, self.values[size] = self.values.take(self.place), LOST
@@ -123,7 +125,7 @@ def _step_cost_of_map(mdp: MDP, gamma: float) -> float | None:
     if mdp.n_actions > MOST_ACTIONS or len(mdp.reward) > MOST_OUTCOMES * mdp.n_states:
         return None
     rewards, offsets = np.empty(2 * SAMPLE), np.empty(WIDTHS[-1] + 1, np.intp)
-    count, undone, distinct = loops.run(_survey, mdp, rewards, offsets)
+    count, undone, distinct = mdp.run(_survey, rewards, offsets)
     if 2 * undone <= count or not mdp.can_terminate:
         return None
     (rewards := rewards[:count]).sort()
@@ -158,30 +160,25 @@ def _survey(model: Any, rewards: Any, offsets: Any) -> tuple[int, int, int]:
 
 
 def _break_ties(
-    front: _Front, routes: Routes, blocks: Blocks, proof: ResidualProof, verdict: Verdict
+    problem: Problem, front: _Front, routes: Routes, blocks: Blocks, verdict: Verdict
 ) -> Ints | None:
     """The policy that ends soon, if what is at hand can give it."""
-    mdp, gamma, tied = proof.mdp, proof.gamma, verdict.tied
-    assert tied is not None
-    if not has_choice(mdp, tied):
-        return first_tied(mdp, tied)
+    mdp, gamma, tied = problem.mdp, problem.gamma, verdict.tied
     checked = ~routes.cut_off
-    if routes.has_one_prize:
-        # From a state that is worth more than never terminating, every tied action gets there.
-        endless = -proof.cost / (1 - gamma) if gamma < 1 else -np.inf
-        checked &= verdict.values <= endless + 2 * proof.tolerance.at(
-            abs(endless) if gamma < 1 else 0
-        )
-        if blocks.steps_pay_alike and not checked.any():  # then tied actions take equally long
-            return first_tied(mdp, tied)
-    if gamma == 1 and mdp.n_states < jit.LARGE:
+    if routes.has_one_prize and blocks.steps_pay_alike and blocks.lowest_wait < 0:
+        # From a state that is worth more than never terminating, every tied action gets there, and
+        # takes equally long.
+        endless = blocks.lowest_wait / (1 - gamma) if gamma < 1 else LOST
+        checked &= verdict.values <= endless + 2 * problem.tolerance.at(-endless)
+    if not checked.any() or not has_choice(mdp, tied):
+        return mdp.by_state.argmax(tied)
+    if gamma == 1 and mdp.n_states < LARGE:
         # With a tiny toll on each step, the best of the tied actions is the one of fewest steps.
-        tolled = blocks_of(mdp, gamma, TOLL * proof.cost, like=blocks) or blocks
-        values, has_converged = front.swept(
-            tolled, TOLL * proof.cost * LEAST_SAVING / front.size**0.5
-        )
-        q = np.where(tied, q_values_by_loops(mdp, values, gamma), -np.inf)
-        return improved(mdp, first_tied(mdp, tied), q) if has_converged else None
+        toll = TOLL * problem.residual_proof.cost
+        tolled = blocks_of(mdp, gamma, blocks.kind, blocks.examples, toll) or blocks
+        values, has_converged = front.swept(tolled, toll * LEAST_SAVING / front.size**0.5)
+        q = np.where(tied, q_values(mdp, values, gamma), -np.inf)
+        return mdp.by_state.argmax(q) if has_converged else None
     if routes.is_by_prize:
         policy, gets_nearer = routes.followed(mdp, tied, checked)
         if gets_nearer:

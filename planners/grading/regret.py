@@ -18,7 +18,7 @@ import numpy as np
 from planners import progress
 from planners.array_types import Floats, Ints, Mask
 from planners.bellman import max_over_actions
-from planners.certify.tolerance import Tolerance
+from planners.certify.verdict import Tolerance
 from planners.checks import ModelError, NotConverged
 from planners.engine.evaluation import (
     policy_values,
@@ -27,13 +27,12 @@ from planners.engine.evaluation import (
     step_rounding,
     values_within,
 )
-from planners.engine.ties import improved
 from planners.horizon import backward_steps
 from planners.models.mdp import MDP
 from planners.models.policies import Policy, Rule, moves_under, row_mean
 from planners.solution import Solution, largest
 from planners.solve import solve
-from planners.ties import rounding_error
+from planners.ties import improved, rounding_error
 
 # The most numbers of state distributions to keep. Beyond this, they are computed twice.
 KEPT_NUMBERS = 20_000_000
@@ -142,7 +141,7 @@ def within_limit(rules: Policy, mdp: MDP, gamma: float, starts: Floats, horizon:
         solve(mdp, gamma, horizon=horizon)  # slower, but it checks each state's own rounding
     earned = values_within(mdp, rules, gamma, horizon, needed=starts > 0)
     losses = partial(_losses_within, rules, mdp, gamma, starts, horizon)
-    best = mdp.policy_of(improved(mdp, mdp.state_rows[:-1].astype(np.intp), q, optimal))
+    best = mdp.action_of(improved(mdp.by_state, mdp.state_rows[:-1], q))
     return Shortfall(starts, earned, optimal, 0.0, best, losses)
 
 

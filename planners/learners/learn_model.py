@@ -105,9 +105,9 @@ def _estimated_model(counts: Floats, available: Mask) -> tuple[Ints, MDP]:
         len(known),
         n_actions,
         first=np.r_[0, lengths.cumsum()].astype(np.uint32),
-        stored_prob=np.insert(count / tries[rows], at, 1),
+        prob=np.insert(count / tries[rows], at, 1),
         next_state=np.insert(next_state, at, 0).astype(np.uint32),
         reward=np.insert(total / count, at, max(0, (total / count).max())),
         terminated=np.insert(terminated > 0, at, True),
-        slots=None if available[known].all() else slots,
+        slots=slots,
     ).checked()

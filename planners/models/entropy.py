@@ -15,7 +15,7 @@ def state_temperatures(mdp: MDP, temperature: float) -> Floats:
     """
     if checks.positive(temperature, "temperature") > MAX_REWARD:
         raise ValueError(f"temperature is {temperature:g}; give one of at most {MAX_REWARD:g}")
-    chooses = (np.diff(mdp.state_rows) > 1) & ~mdp.kinds.terminal
+    chooses = (mdp.by_state.counts > 1) & ~mdp.kinds.terminal
     return np.where(chooses, float(temperature), 0.0)
 
 

@@ -1,23 +1,24 @@
 """A finite Markov decision process: its outcomes, and the names and starts that go with them."""
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from planners import checks
-from planners.array_types import Floats, Ints, Mask, Matrix
+from planners.array_types import Floats, Ints, Mask
 from planners.checks import ModelError, shown
 from planners.models.arrays import in_layout, read_arrays
 from planners.models.functions import MOST_STATES, Actions, walk
 from planners.models.functions import Outcomes as OutcomesOf
 from planners.models.named import SUM_TOLERANCE, numbered, start_probabilities_by_name
-from planners.models.outcomes import Matrices, Outcomes, suits_dense
+from planners.models.outcomes import Outcomes
 from planners.models.states import StateKinds
+from planners.numerics.frozen import frozen_property
 
 MAX_REWARD = 1e150  # its square is still finite
 
@@ -33,7 +34,8 @@ class MDP(Outcomes):
     """A finite Markov decision process, which every planner accepts.
 
     Make one with `as_mdp`, `load_model`, `MDP.from_arrays` or `MDP.from_function`, which check it.
-    States and actions are numbered from 0. If they came with names, the names are kept too.
+    States and actions are numbered from 0. If they came with names, the names are kept too. All its
+    arrays are read-only.
 
     Attributes:
         n_states: The number of states.
@@ -54,6 +56,7 @@ class MDP(Outcomes):
     picture: Callable[..., bytes] | None = None  # draws that grid as a PNG
     acts_as: Ints | None = None  # (states,) what `as_env` does for an action that a state lacks
     costs: bool = False
+    came_dense: bool = False  # whether it was made from a dense array
 
     @classmethod
     def from_arrays(
@@ -88,18 +91,18 @@ class MDP(Outcomes):
         mdp = cls(
             n_states=rows.shape[1],
             n_actions=rows.shape[0] // rows.shape[1],
+            slots=np.arange(rows.shape[0]),
             first=rows.indptr.astype(np.uint32),
-            stored_prob=rows.data,
+            prob=rows.data,
             next_state=rows.indices.astype(np.uint32),
             reward=reward,
             terminated=np.zeros(rows.nnz, bool),
             gamma=None if gamma is None else checks.fraction(gamma, "gamma"),
+            came_dense=came_dense,
         ).checked()
-        entries = mdp.stored_prob, mdp.next_state.view(np.int32), mdp.first.view(np.int32)
-        moves: Matrix = sparse.csr_array(entries, shape=(mdp.n_rows, mdp.n_states), copy=True)
-        moves = moves.toarray() if suits_dense(moves.shape, moves.nnz) else moves
-        expected = mdp.row_rewards if expected is None else mdp.per_row(expected)
-        return replace(mdp, given=Matrices(moves, expected, came_dense))._classified()
+        if expected is not None:  # a sum over the outcomes would round them
+            mdp.__setstate__({"row_rewards": mdp.per_row(expected)})
+        return mdp._prepared()
 
     @classmethod
     def from_function(
@@ -140,7 +143,7 @@ class MDP(Outcomes):
         gamma = None if gamma is None else checks.fraction(gamma, "gamma")
         model = walk(start, actions, outcomes, checks.count(max_states, "max_states"))
         mdp = cls(**numbered(model)[0], gamma=gamma).checked()
-        return replace(mdp, starts=mdp.distribution(start))._classified()
+        return replace(mdp, starts=mdp.distribution(start))._prepared()
 
     def to_arrays(self, *, layout: str, dense: bool | None = None) -> tuple[Any, Floats]:
         """Give the model as `from_arrays` takes it.
@@ -160,41 +163,42 @@ class MDP(Outcomes):
         """
         states, actions = self.shape
         prob, target = self.prob, self.next_state.astype(int)
-        first, rewards = np.append(0, self.lengths.cumsum(dtype=int)), self.rewards.copy()
+        first = np.append(0, self.table(self.row_lengths, 0).cumsum(dtype=int))
+        rewards = self.rewards.copy()
         if (loose := self.terminated & ~self.kinds.terminal[target]).any():
             target = np.r_[np.where(loose, states, target), [states] * actions]
             prob, first = np.r_[prob, [1.0] * actions], np.r_[first, first[-1] + 1 + range(actions)]
             rewards, states = np.vstack([rewards, np.zeros(actions)]), states + 1
         rows = sparse.csr_array((prob, target, first), shape=(rewards.size, states), copy=True)
-        came_dense = self.matrices is not None and self.matrices.came_dense
-        return in_layout(rows, layout, came_dense if dense is None else dense), rewards
+        return in_layout(rows, layout, self.came_dense if dense is None else dense), rewards
 
-    @cached_property
+    @frozen_property
     def kinds(self) -> StateKinds:
         """Which states are terminal, which are exits, and in which the agent decides."""
         # A copy, since a cycle of references would keep a large model in memory for longer.
-        return StateKinds(replace(self, given=self.matrices), self.starts, self.actions)
+        return StateKinds(copy(self), self.starts, self.actions)
 
     def with_terminations(self) -> Self:
         """The same model, in which every outcome that enters a terminal state is terminated.
 
-        Arrays can mark the end of an episode only by a terminal state.
+        Arrays can mark the end of an episode only by a terminal state. Such a state is worth 0
+        under every discounted or total-reward backup, so this changes no value.
         """
         return self if self.goal is not None else self._terminating or self  # a grid marks them
 
-    @cached_property
+    @frozen_property
     def _terminating(self) -> Self | None:
-        if not self.kinds.terminal.any():
-            return None
         terminated = self.terminated | self.kinds.terminal.take(self.next_state)
         if np.array_equal(terminated, self.terminated):
             return None
-        given = self.matrices and self.matrices._replace(transitions=None)
-        return replace(self, terminated=terminated, given=given)
+        marked = replace(self, terminated=terminated)
+        marked.__setstate__({"row_rewards": self.row_rewards})
+        return marked
 
-    def _classified(self) -> Self:
-        """Find the terminal states and each state's rows now, since every solver needs them."""
-        _ = self.with_terminations().arrays
+    def _prepared(self) -> Self:
+        """Find the terminal states now, and make a dense matrix, since every solver needs them."""
+        if (mdp := self.with_terminations()).is_dense:
+            _ = mdp.row_transitions
         return self
 
     def following(self, rule: NDArray[Any]) -> Self:
@@ -203,12 +207,12 @@ class MDP(Outcomes):
         Args:
             rule: (states,) actions, or (states, actions) probabilities.
         """
-        one_action = {"n_actions": 1, "slots": None, "actions": None, "acts_as": None}
+        slots = np.arange(self.n_states)
+        changes: Any = {"n_actions": 1, "slots": slots, "actions": None, "acts_as": None}
         if rule.ndim == 1:
-            return self.taking_rows(self.row_of(np.arange(self.n_states), rule), **one_action)
+            return self.taking_rows(self.rows_under(rule), **changes)
         probs = self.prob * self.per_row(rule).repeat(self.row_lengths)
-        mixed = replace(self, first=self.graph[0], stored_prob=probs, **one_action)  # type: ignore[arg-type]
-        return mixed.keeping(probs > 0)
+        return replace(self, first=self.graph[0], prob=probs, **changes).keeping(probs > 0)
 
     @property
     def wins(self) -> Mask:
@@ -220,6 +224,21 @@ class MDP(Outcomes):
         if gamma is None and self.gamma is None:
             raise ValueError("this model has no discount of its own; pass gamma=, from 0 to 1")
         return checks.fraction(self.gamma if gamma is None else gamma, "gamma")
+
+    def checked_values(self, given: ArrayLike | None, gamma: float) -> Floats:
+        """A user's values, to back up from, as a new (states,) array; zeros if there are none."""
+        try:
+            values = np.zeros(self.n_states) if given is None else np.array(given, float).ravel()
+        except (TypeError, ValueError):
+            raise ValueError(f"values are {shown(given)}; give a number for each state") from None
+        if len(values) != self.n_states:
+            raise ValueError(
+                f"there are {len(values)} values for {self.n_states} states; give one each"
+            )
+        if not (proper := values < np.inf).all():
+            state = int(proper.argmin())
+            raise ValueError(f"the value of {self.place(state)} is {values[state]}; give a number")
+        return values if gamma > 0 else np.zeros(self.n_states)  # since 0 * -inf would be NaN
 
     def state_name(self, state: int) -> Hashable:
         """The name of a state, which is its number if the model has no names.
@@ -257,6 +276,24 @@ class MDP(Outcomes):
             raise ValueError(f"there is no state {shown(name)}; give one such as {shown(names[0])}")
         return names.index(name)
 
+    def named_values(self, values: Floats) -> dict[Hashable, float]:
+        """From a (states,) array to `{state: value}`."""
+        return {self.state_name(state): value for state, value in enumerate(values.tolist())}
+
+    def named_policy(self, policy: Ints) -> dict[Hashable, Hashable]:
+        """From a (states,) array to `{state: action}`, with None where a state has no action."""
+        return {self.state_name(s): self.action_name(s, a) for s, a in enumerate(policy.tolist())}
+
+    def named_q(self, row_q: Floats) -> dict[Hashable, dict[Hashable, float]]:
+        """From an entry for each row to `{state: {action: value}}`."""
+        named: dict[Hashable, dict[Hashable, float]] = {}
+        for slot, value in zip(self.slots.tolist(), row_q.tolist(), strict=True):
+            state, action = divmod(slot, self.n_actions)
+            menu = named.setdefault(self.state_name(state), {})
+            if (name := self.action_name(state, action)) is not None:
+                menu[name] = value
+        return named
+
     def distribution(self, start: Any) -> Floats:
         """(states,) probabilities, from a state's name or a dict of names and probabilities."""
         names = range(self.n_states) if self.states is None else self.states
@@ -284,41 +321,38 @@ class MDP(Outcomes):
     def fault(self, outcome: int, what: str) -> OutcomeError:
         """An error that names the state and action of an outcome."""
         row = int(np.searchsorted(self.first, outcome, side="right")) - 1
-        error = OutcomeError(f"{self.place(*divmod(self.row_slots[row], self.n_actions))}: {what}")
+        error = OutcomeError(f"{self.place(*divmod(self.slots[row], self.n_actions))}: {what}")
         error.outcome = outcome
         return error
 
-    def checked(self, rewards_too: bool = True) -> Self:
+    def checked(self) -> Self:
         """The same model with rows that sum to exactly 1, and no outcome of probability 0.
 
         Raises:
             ModelError: If it is not an MDP.
         """
-        probs, reward = self.stored_prob, self.reward
+        probs, reward = self.prob, self.reward
         if not probs.min(initial=0) >= 0:
             at = int((probs >= 0).argmin())
             raise self.fault(at, f"a probability is {probs[at]:g}; give one from 0 to 1")
-        if rewards_too and not np.abs(reward).max(initial=0) <= MAX_REWARD:
+        if not np.abs(reward).max(initial=0) <= MAX_REWARD:
             at = int((np.abs(reward) <= MAX_REWARD).argmin())
             raise self.fault(at, f"a reward is {reward[at]:g}; give a finite number")
         if self.next_state.max(initial=0) >= self.n_states:
             at = int((self.next_state >= self.n_states).argmax())
             wrong, last = self.next_state.view(np.int32)[at], self.n_states - 1
             raise self.fault(at, f"a next state is {wrong}; give a state from 0 to {last}")
-        mdp = self.without_empty_rows()
-        if mdp.slots is not None and not (counts := np.diff(mdp.state_rows)).all():
+        mdp = self if self.row_lengths.all() else self.keeping(np.ones(len(probs), bool))
+        if not (counts := mdp.by_state.counts).all():
             raise ModelError(
                 f"{self.place(int(counts.argmin()))} has no action; list its actions or, if it is "
                 "terminal, mark every outcome that leads to it as terminated"
             )
-        first = mdp.first[: mdp.n_actions + 1] if len(mdp.stored_prob) < len(reward) else mdp.first
-        sums = np.add.reduceat(mdp.stored_prob, first[:-1].astype(np.intp))
-        if (errors := np.abs(sums - 1)).max() > SUM_TOLERANCE:
-            row = int((errors > SUM_TOLERANCE).argmax())
-            raise mdp.fault(first[row], wrong_sum(sums[row]))
-        if errors.any():
-            mdp = replace(mdp, stored_prob=mdp.stored_prob / sums.repeat(np.diff(first)))
-        return mdp if probs.all() else mdp.keeping(mdp.prob > 0)
+        sums = mdp.row_totals(probs)
+        if (wrong := np.abs(sums - 1) > SUM_TOLERANCE).any():
+            raise mdp.fault(mdp.first[wrong.argmax()], wrong_sum(sums[wrong.argmax()]))
+        mdp = replace(mdp, prob=probs / sums.repeat(mdp.row_lengths))
+        return mdp if probs.all() else mdp.keeping(probs > 0)
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states} states, {self.n_actions} actions, gamma={self.gamma})"

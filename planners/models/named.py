@@ -63,7 +63,8 @@ def numbered(model: Named, space: range | None = None) -> tuple[dict[str, Any], 
     """
     states, size = _in_order(model.states), len(model.states)
     columns, names, width = _columns(model.menus, space or ())
-    slots, lengths, outcomes = None, model.lengths, model.outcomes
+    slots: Ints = np.arange(len(model.lengths))
+    lengths, outcomes = model.lengths, model.outcomes
     origin: Ints = np.arange(len(outcomes))
     is_full = set(map(len, model.menus)) == {width} and columns == [*range(width)] * size
     if not is_full or list(states) != model.states:
@@ -78,9 +79,9 @@ def numbered(model: Named, space: range | None = None) -> tuple[dict[str, Any], 
     return {
         "n_states": size,
         "n_actions": width,
-        "slots": None if len(lengths) == size * width else slots,
+        "slots": slots,
         "first": first,
-        "stored_prob": outcomes[:, 0].copy(),
+        "prob": outcomes[:, 0].copy(),
         "next_state": outcomes[:, 1].astype(np.uint32),
         "reward": outcomes[:, 2].copy(),
         "terminated": outcomes[:, 3].astype(bool),

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from planners.array_types import ROUNDING, Floats, Ints, Mask, Matrix
+from planners.array_types import Floats, Ints, Mask, Matrix
 from planners.checks import shown
 from planners.models.mdp import MDP
 from planners.models.named import SUM_TOLERANCE
+from planners.models.outcomes import CANCELLED
 
 Rule = NDArray[Any]  # (states,) actions, or (states, actions) probabilities
 
@@ -55,7 +56,7 @@ def proper_actions(table: NDArray[Any], mdp: MDP) -> tuple[Ints, Mask]:
     if table.dtype.kind == "f":
         wrong |= table != np.floor(table)
     actions = np.where(wrong, 0, table).astype(table.dtype if table.dtype.kind == "i" else int)
-    if mdp.slots is not None:  # some state lacks an action
+    if not mdp.has_every_action:
         states = np.arange(mdp.n_states)
         actions = actions_taken(mdp, states, actions)
         wrong |= mdp.row_of(states, actions) < 0
@@ -74,7 +75,7 @@ def proper_probabilities(table: NDArray[Any], mdp: MDP) -> tuple[Floats, Mask]:
         lacking = probs.sum(axis=2, where=~mdp.available)
         probs[:, ~mdp.available] = 0
         probs[:, np.arange(mdp.n_states), mdp.acts_as] += lacking
-    elif mdp.slots is not None:
+    elif not mdp.has_every_action:
         wrong |= ((probs > 0) & ~mdp.available).any(axis=2)
     steps, states = np.nonzero(wrong)
     probs[wrong], sums[wrong] = 0, 1
@@ -127,7 +128,7 @@ def mean_under(rule: Rule, table: Floats) -> Floats:
 def row_mean(rule: Rule, mdp: MDP, per_row: Floats) -> Floats:
     """The same for finite numbers that are given for each of the model's rows."""
     if rule.ndim == 1:
-        return per_row.take(mdp.row_of(np.arange(mdp.n_states), rule))
+        return per_row.take(mdp.rows_under(rule))
     mean: Floats = np.einsum("sa,sa->s", rule, mdp.table(per_row, 0.0))
     return mean
 
@@ -141,16 +142,14 @@ def rewards_under(rule: Rule, mdp: MDP, bonus: Floats | float = 0.0) -> tuple[Fl
     if rule.ndim == 1:
         return rewards, np.abs(rewards)
     sizes = row_mean(rule, mdp, np.abs(mdp.row_rewards)) + bonus
-    rewards[np.abs(rewards) < 8 * ROUNDING * sizes] = 0.0
+    rewards[np.abs(rewards) < CANCELLED * sizes] = 0.0
     return rewards, sizes
 
 
 def moves_under(rule: Rule, mdp: MDP) -> Matrix:
     """(states, states): the probability of going on from each state to each, under a rule."""
-    if mdp.n_actions == 1:
-        return mdp.row_transitions.copy()
     if rule.ndim == 1:
-        return mdp.row_transitions[mdp.row_of(np.arange(mdp.n_states), rule)]
+        return mdp.row_transitions[mdp.rows_under(rule)]
     entries = (
         mdp.per_row(rule),
         np.arange(mdp.n_rows, dtype=np.int32),

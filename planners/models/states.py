@@ -2,49 +2,43 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from planners.array_types import Floats, Mask
 from planners.models.outcomes import Outcomes
+from planners.numerics.frozen import Frozen, frozen_property
+from planners.numerics.groups import Groups
 
 
 @dataclass(frozen=True, eq=False)
-class StateKinds:
+class StateKinds(Frozen):
     """Masks over the states. Read them from a model, as in `mdp.kinds.terminal`."""
 
     model: Outcomes
     starts: Floats | None
     action_names: Sequence[Sequence[Hashable]] | None
 
-    @cached_property
+    @frozen_property
     def terminal(self) -> Mask:
         """The absorbing states: every outcome stays there and pays nothing, so the value is 0.
 
         These are the walls, the goals and pits that pay on entry, and the terminal states of arrays
         and model files.
         """
-        model, bounds = self.model, self.model.graph[0]
-        terminal = np.zeros(model.n_states, bool)
-        # Most states are ruled out by their first outcome.
-        found = np.flatnonzero(model.next_state.take(bounds[:-1]) == np.arange(model.n_states))
-        if (found := found[model.reward.take(bounds[found]) == 0]).size:
-            spans = np.stack([bounds[found], bounds[found + 1]], axis=1).ravel().astype(np.intp)
-            spans = spans[spans < len(model.reward)]
-            leads = np.where(model.reward == 0, model.next_state, model.n_states)
-            least, most = (end.reduceat(leads, spans)[::2] for end in (np.minimum, np.maximum))
-            terminal[found] = least == most
-        return terminal
+        model, by_state = self.model, Groups(self.model.graph[0])
+        leads = np.where(model.reward == 0, model.next_state, model.n_states)
+        least, most = (by_state.reduce(end, leads) for end in (np.minimum, np.maximum))
+        return np.asarray((least == most) & (most == np.arange(model.n_states)))
 
-    @cached_property
+    @frozen_property
     def without_actions(self) -> Mask:
         """The terminal states for which the user listed no action. Their actions have no name."""
         if self.action_names is None:
             return np.zeros(self.model.n_states, bool)
         return np.where(self.terminal, [names[0] is None for names in self.action_names], False)
 
-    @cached_property
+    @frozen_property
     def unreachable(self) -> Mask:
         """The terminal states, such as walls, in which no episode starts and none arrives.
 
@@ -57,19 +51,20 @@ class StateKinds:
         unreachable[self.model.next_state[from_others]] = False
         return unreachable
 
-    @cached_property
+    @frozen_property
     def exit(self) -> Mask:
         """The other states in which every action ends the episode, with the same reward.
 
         These are the goals and pits that pay on exit. The agent takes one real step there.
         """
         model = self.model
-        begins = model.state_rows[:-1].astype(np.intp)
-        ends = np.logical_and.reduceat(model.terminated, model.graph[0][:-1].astype(np.intp))
-        least, most = (end.reduceat(model.row_rewards, begins) for end in (np.minimum, np.maximum))
+        ends = Groups(model.graph[0]).reduce(np.minimum, model.terminated)
+        least, most = (
+            model.by_state.reduce(end, model.row_rewards) for end in (np.minimum, np.maximum)
+        )
         return np.asarray(ends & (least == most) & ~self.terminal)
 
-    @cached_property
+    @frozen_property
     def deciding(self) -> Mask:
         """The states that are neither terminal nor exits, in which the action can matter."""
         return ~(self.terminal | self.exit)

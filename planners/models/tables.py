@@ -12,9 +12,9 @@ from planners.models.named import OUTCOME, Named, check_outcomes, joined, number
 
 
 class Arrays(Protocol):
-    """The `model` of a `P` that is only a view of arrays. They are read without a copy.
+    """The `model` of our own envs, whose `P` is only a view of these arrays.
 
-    Each is (states, actions, outcomes), except `goal`, which is (states,). Rewards are finite.
+    Each is (states, actions, outcomes), except `goal`, which is (states,). The env checked them.
     """
 
     prob: Any
@@ -74,17 +74,21 @@ def from_table(table: Any, space: range | None = None) -> MDP:
 
 def _from_model(model: Arrays) -> MDP:
     states, actions, outcomes = model.prob.shape
-    prob = model.prob if model.prob.strides[0] else model.prob[0]
-    return MDP(
+    # Usually all states have the same probabilities, and the array only repeats those of one.
+    distinct = model.prob if model.prob.strides[0] else model.prob[:1]
+    scaled = distinct / distinct.sum(axis=2, keepdims=True)
+    mdp = MDP(
         states,
         actions,
+        slots=np.arange(states * actions, dtype=np.int32),
         first=np.arange(0, states * actions * outcomes + 1, outcomes, dtype=np.uint32),
-        stored_prob=np.ascontiguousarray(prob, float).ravel(),
-        next_state=np.ascontiguousarray(model.next_state, np.int32).ravel().view(np.uint32),
-        reward=np.ascontiguousarray(model.reward, float).ravel(),
-        terminated=np.ascontiguousarray(model.terminated, bool).ravel(),
+        prob=np.broadcast_to(scaled, model.prob.shape).ravel(),
+        next_state=model.next_state.ravel().view(np.uint32),
+        reward=model.reward.ravel(),
+        terminated=model.terminated.ravel(),
         goal=model.goal,
-    ).checked(rewards_too=False)
+    )
+    return mdp if distinct.all() else mdp.keeping(mdp.prob > 0)
 
 
 def _keyed(given: Any, place: str, wanted: str) -> Mapping[Any, Any]:

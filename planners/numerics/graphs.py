@@ -16,7 +16,7 @@ from planners.numerics.jit import Signed, U
 
 NEAR = 16  # steps
 MOST_ON_A_MAP = 1200  # more states than a king's moves reach in that many steps
-SAMPLES, FEW_SAMPLES = 999, 199  # enough to meet a rare kind of edge, and the usual kind
+SAMPLES = 999  # states; enough to meet a rare kind of edge
 BY_ACCIDENT = 10  # edges against an order, which a sample may show for no reason
 
 
@@ -30,26 +30,14 @@ def entries_of(moves: Matrix) -> tuple[Ints, Ints, Floats]:
     first, targets = (
         a.astype(np.int32, copy=False).view(np.uint32) for a in (moves.indptr, moves.indices)
     )
-    return first, targets, np.require(moves.data, float, ("C", "W"))
+    return first, targets, np.require(moves.data, float, "C")
 
 
-def sampled(first: Ints, count: int) -> tuple[Ints, Ints]:
-    """About `count` evenly spaced edges: their states, and their indices."""
-    entries = int(first[-1])
-    sample = np.arange(0, entries, entries // count | 1, dtype=first.dtype)
-    return first.searchsorted(sample, side="right") - 1, sample
-
-
-def sorting(keys: Ints) -> Ints:
-    """A stable argsort of keys under 2**31. NumPy sorts many plain numbers much faster."""
-    if len(keys) < jit.LARGE:
-        return keys.argsort(kind="stable")
-    packed = keys.astype(np.int64) << 32
-    packed |= np.arange(len(keys))
-    if (keys[1:] < keys[:-1]).any():
-        packed.sort()
-    packed &= 2**32 - 1
-    return packed
+def merged_rows(moves: Matrix, state_rows: Ints) -> Matrix:
+    """From (rows, states) to (states, states): where any row of each state may lead."""
+    rows = sparse.csr_array(moves)
+    entries = rows.data, rows.indices, rows.indptr[state_rows]
+    return sparse.csr_array(entries, shape=(rows.shape[1],) * 2)
 
 
 def _for_csgraph(first: Ints, targets: Ints) -> Matrix:
@@ -97,33 +85,25 @@ def components(size: int, owners: Ints, targets: Ints) -> Ints:
     return np.argsort(np.argsort(leaders))[labels]
 
 
-def component_order(first: Ints, targets: Ints, is_large: bool = True) -> tuple[Ints, Ints]:
+def component_order(first: Ints, targets: Ints) -> tuple[Ints, Ints]:
     """The states, with each component after those that it leads to; and their components."""
     size = len(first) - 1
     order, labels = np.empty(size, np.intp), np.zeros(size, np.int32)
-    jit.call(_tarjan, is_large, first, targets, order, labels, np.empty(4 * size, np.int32))
+    jit.call(_tarjan, first, targets, order, labels, np.empty(4 * size, np.int32))
     return order, labels
 
 
-def flow_order(
-    first: Ints, targets: Ints, labels: Ints, order: Ints, is_large: bool = True
-) -> Ints:
+def flow_order(first: Ints, targets: Ints, labels: Ints, order: Ints) -> Ints:
     """The states by component, and within one as in `order`.
 
     Their own numbers serve instead where those do much better, as when they count the time.
     """
     stride = len(targets) // SAMPLES | 1
     arguments = first, targets, labels, order.astype(np.intp, copy=False), stride
-    up, down, against = jit.call(_directions, is_large, *arguments, np.empty(len(order), np.int32))
+    up, down, against = jit.call(_directions, *arguments, np.empty(len(order), np.int32))
     if 3 * min(up, down) + BY_ACCIDENT < against:
         order = np.arange(len(labels))[:: -1 if down < up else 1]
-    return order.take(sorting(labels.take(order)))
-
-
-def sweep_order(first: Ints, targets: Ints, is_large: bool) -> Ints:
-    """The states in an order in which most come after those that they lead to."""
-    order, labels = component_order(first, targets, is_large)
-    return flow_order(first, targets, labels, order, is_large)
+    return order.take(labels.take(order).argsort(kind="stable"))
 
 
 def _directions(
@@ -193,9 +173,7 @@ class Spread(NamedTuple):
         graph = first.astype(np.uint32), targets.view(f"u{targets.itemsize}")
         for root in (size // 9, size * 4 // 9, size * 7 // 9):  # off a map's edges and middle
             level = np.zeros(size, np.int8)
-            counts.append(
-                jit.call(_count_near, size >= jit.LARGE, *graph, root, steps, many, level, queue)
-            )
+            counts.append(jit.call(_count_near, *graph, root, steps, many, level, queue))
         return cls(sorted(counts)[1] < beyond_a_map, sorted(counts)[1] >= many)
 
 
@@ -235,7 +213,7 @@ def without_dead_ends(
     queue = np.concatenate([dead, np.empty(size - len(dead), np.intp)])
     into = back.indptr.astype(np.intp), back.indices.astype(np.intp)
     arguments = *into, owner.astype(np.intp), alive, ways, queue, len(dead)
-    jit.call(_cascade, size >= jit.LARGE, *arguments)
+    jit.call(_cascade, *arguments)
     return alive | (rows & ~moving)
 
 

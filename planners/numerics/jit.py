@@ -1,22 +1,21 @@
 """Run the loops that NumPy cannot express, which are called kernels.
 
-A kernel is written once, in plain Python. A large job compiles it with numba. A small job
-interprets it, and so does not wait for numba, until the process has spent as long on interpreting
-as numba takes to load. Both ways do the same arithmetic, so they give the same result.
+A kernel is written once, in plain Python. numba takes longer to load than a small job takes, so
+kernels are interpreted at first. They are compiled from the first large job on, or once the process
+has spent as long on interpreting as numba takes to load. Both ways do the same arithmetic.
 
-numba's cache does not notice a change in another file, so a kernel keeps its constants in its own.
+numba's cache does not notice a change in another file. So a kernel reads only the constants of its
+own file, and takes any other as an argument.
 """
 
 import operator
 import pickle
-from _thread import start_new_thread
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
 from time import perf_counter
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,88 +25,44 @@ from planners import progress
 # `U` marks an index. Compiled, it is unsigned, which saves a check of its sign. `Signed` undoes it.
 U: Callable[[Any], int] = operator.pos
 Signed: Callable[[Any], int] = operator.pos
-LARGE = 2000  # states, from which one job is worth loading numba for
-LONG = 1_000_000  # rows, from which one call can take seconds
-LOAD_TIME = 0.25  # seconds to import numba and load the kernels from its cache
 
-Loop = TypeVar("Loop", bound=Callable[..., Any])
-
-_interpreted_for = 0.0  # seconds
-_compiles_small_jobs = False
+_time_to_interpret = 0.25  # seconds; about the time to import numba and load kernels from its cache
 
 
-def begin_job() -> None:
-    """Decide whether small jobs are compiled from now on. The first job of a process never is."""
-    global _compiles_small_jobs
-    if not _compiles_small_jobs:
-        _compiles_small_jobs = _interpreted_for > LOAD_TIME or compiled.cache_info().currsize > 0
+def expect(is_large: bool) -> None:
+    """Announce a job. From the first large one on, all kernels are compiled."""
+    global _time_to_interpret
+    if is_large:
+        _time_to_interpret = 0.0
 
 
-def call(loop: Callable[..., Any], large: bool, *arguments: Any) -> Any:
+def call(kernel: Callable[..., Any], *arguments: Any) -> Any:
     """Call a kernel, compiled or interpreted."""
-    if not (large or _compiles_small_jobs):
-        return _interpret(loop, *arguments)
-    kernel = compiled(loop)
+    if _time_to_interpret > 0:
+        return _interpret(kernel, *arguments)
+    machine_code = compiled(kernel)
     try:
-        return kernel(*arguments)
+        return machine_code(*arguments)
     except (EOFError, pickle.UnpicklingError):  # its cache on disk was cut short
         with suppress(OSError):
-            kernel.recompile()
+            machine_code.recompile()
     except OSError:  # it was compiled, but the disk is too full to cache it
         pass
-    return kernel(*arguments)
-
-
-def interruptibly(size: int, job: Callable[..., Any], *arguments: Any) -> Any:
-    """Ctrl-C waits for compiled code, so a long job runs on a thread that can be abandoned."""
-    if size < LONG:
-        return job(*arguments)
-    future = Future[Any]()
-    start_new_thread(fulfil, (future, partial(job, *arguments)))
-    return result_of(future)
-
-
-def fulfil(future: Future[Any], job: Callable[[], Any]) -> None:
-    """Run a job, and put its result or its error into `future`."""
-    try:
-        future.set_result(job())
-    except BaseException as error:
-        future.set_exception(error)
-
-
-def result_of(future: Future[Any]) -> Any:
-    """Wait in short steps, since on Windows Ctrl-C cannot interrupt a wait with no timeout."""
-    while not future.done():
-        with suppress(TimeoutError):
-            future.exception(timeout=0.1)
-    return future.result()
-
-
-def compiled_as(build: Callable[[], Any]) -> Callable[[Loop], Loop]:
-    """Mark a function that kernels call. Compiled kernels call what `build` returns instead."""
-
-    def mark(plain: Loop) -> Loop:
-        vars(plain)["build_compiled"] = build
-        return plain
-
-    return mark
+    return machine_code(*arguments)
 
 
 @cache
-def compiled(loop: Callable[..., Any]) -> Any:
+def compiled(kernel: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and keep the result on disk if there is a place."""
     from numba import config
 
     if config.DISABLE_JIT:  # as debuggers and coverage tools set it
-        return partial(_interpret, loop)
-    names = loop.__globals__ | {"U": np.uint64, "Signed": np.intp}
-    for name in loop.__code__.co_names:
-        if build := getattr(names.get(name), "build_compiled", None):
-            names[name] = build()
-    kernel = _njit()(FunctionType(loop.__code__, names))
+        return partial(_interpret, kernel)
+    names = kernel.__globals__ | {"U": np.uint64, "Signed": np.intp}
+    machine_code = _njit()(FunctionType(kernel.__code__, names))
     with suppress(RuntimeError):  # no folder is writable
-        kernel.enable_caching()
-    return kernel
+        machine_code.enable_caching()
+    return machine_code
 
 
 @cache
@@ -127,11 +82,11 @@ def _njit() -> Any:
     return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
 
 
-def _interpret(loop: Callable[..., Any], *arguments: Any) -> Any:
-    global _interpreted_for
+def _interpret(kernel: Callable[..., Any], *arguments: Any) -> Any:
+    global _time_to_interpret
     began = perf_counter()
-    result = loop(*map(_plain, arguments))
-    _interpreted_for += perf_counter() - began
+    result = kernel(*map(_plain, arguments))
+    _time_to_interpret -= perf_counter() - began
     return result
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import planners
 from planners import MDP, ModelError, NotConverged, as_mdp, evaluate
 from planners.certify.soft import Advantages
-from planners.certify.tolerance import Tolerance
+from planners.certify.verdict import Tolerance
 from planners.models.entropy import state_temperatures
 from planners.soft import soft_optimum
 

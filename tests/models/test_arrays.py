@@ -123,7 +123,7 @@ def test_arrays_there_and_back(env, layout, dense):
 def test_a_changed_model_forgets_the_arrays_that_it_came_as():
     mdp = MDP.from_arrays([[[1.0]]], [[3]], layout="sas")
     assert replace(mdp, reward=-mdp.reward).rewards == -3
-    assert replace(mdp, terminated=~mdp.terminated).transitions == 0
+    assert replace(mdp, terminated=~mdp.terminated).row_transitions == 0
 
 
 def test_an_unavailable_action_may_have_any_row():

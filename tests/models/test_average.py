@@ -12,7 +12,6 @@ from scipy import optimize, sparse
 import planners
 from planners import MDP, ModelError, solve_average
 from planners.certify.gain import GainBracket
-from planners.models.endless import endless
 
 SPEEDS = np.array([0.1, 0.3, 0.45, 0.6])
 
@@ -93,7 +92,9 @@ def test_the_proof_holds_whatever_it_is_given(model, seed, scale):
     policy = (rng.random(rewards.shape) + rewards / 9).argmax(axis=1)
     taken = np.arange(len(moves)), policy
     earned = gains_by_linear_programming(moves[taken][:, None], rewards[taken][:, None])
-    bracket = GainBracket(endless(MDP.from_arrays(*model, layout="sas")), rewards, rewards)
+    mdp = MDP.from_arrays(*model, layout="sas")
+    rewards, policy = mdp.row_rewards, mdp.rows_under(policy)
+    bracket = GainBracket(mdp, rewards, rewards)
     low, high = scale * rng.normal(size=(2, len(moves)))
     bracket = bracket.shaped(low, high).shaped(-low, -high)  # which leaves only the rounding
     assert (bracket.low <= rewards).all()
@@ -136,6 +137,19 @@ def test_a_long_queue_is_worth_what_a_short_one_is(cost):
     right = gains_by_linear_programming(moves.toarray(), rewards)[0]
     assert found.gain == pytest.approx(right, abs=2e-6)
     assert found.iterations < 30
+
+
+@pytest.mark.parametrize("size", [60, 30_000])
+def test_a_chain_with_many_good_regions_takes_few_policies(size):
+    ahead = (np.arange(size)[:, None] + [1, -1, 1, -1]).clip(0, size - 1).ravel()
+    probs = np.tile([0.4, 0.6, 0.6, 0.4], size)
+    moves = sparse.csr_array((probs, ahead, np.arange(0, 4 * size + 1, 2)))
+    rewards = np.random.default_rng(0).random((size, 2))
+    found = solve_average(MDP.from_arrays(moves, rewards, layout="sas"))
+    assert found.iterations < 30
+    if size < 100:
+        right = gains_by_linear_programming(moves.toarray(), rewards)[0]
+        assert found.gain == pytest.approx(right, abs=2e-6)
 
 
 def test_a_model_that_mixes_very_slowly():

@@ -1,7 +1,9 @@
 """Reading models: P tables and wrapped envs."""
 
+import copy
 import subprocess
 import sys
+from contextlib import suppress
 from itertools import islice
 
 import gymnasium as gym
@@ -10,6 +12,7 @@ import pytest
 from gymnasium import wrappers
 from helpers import TAXI, make
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import planners
 from planners.models.tables import from_table
@@ -178,3 +181,38 @@ def test_a_table_that_is_only_repeated_on_the_wrapper_is_no_edit():
     lake = gym.make("FrozenLake-v1")
     lake.P = lake.unwrapped.P
     assert planners.solve(lake, 1).start_value == pytest.approx(14 / 17)
+
+
+def arrays_of(thing):
+    for name in (name for name in dir(thing) if not name.startswith("_")):
+        value = getattr(thing, name)
+        if name in ("kinds", "by_state", "by_row"):
+            yield from arrays_of(value)
+        for part in value if isinstance(value, tuple) else [value]:
+            if sparse.issparse(part):
+                yield from (part.data, part.indices, part.indptr)
+            elif isinstance(part, np.ndarray):
+                yield part
+
+
+@pytest.mark.parametrize("copied", [lambda mdp: mdp, copy.deepcopy])
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda: make("intro"),
+        lambda: make("rooms:15"),
+        lambda: planners.as_env(planners.load_model("student"), start="phone"),
+        lambda: planners.MDP.from_arrays([[[1.0], [1.0]]], [[1, -np.inf]], layout="sas"),
+    ],
+)
+def test_an_edit_of_a_models_arrays_is_refused_or_changes_nothing(source, copied):
+    mdp = planners.as_mdp(source())
+    before = [array.copy() for array in arrays_of(mdp)]
+    solution = planners.solve(mdp := copied(mdp), 0.9)
+    right = solution.values.copy()
+    for array in (*arrays_of(mdp), *arrays_of(solution)):
+        with suppress(ValueError):
+            array[...] = 1
+    assert len(before) > 20
+    assert all(map(np.array_equal, arrays_of(mdp), before))
+    assert np.array_equal(planners.solve(mdp, 0.9).values, right)

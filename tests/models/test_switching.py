@@ -25,7 +25,8 @@ def rows_of(heading):
 
 
 def run(code, **names):
-    return eval(code, vars(mdptoolbox.mdp) | vars(planners) | vars(gym) | names)
+    ours = {name: getattr(planners, name) for name in planners.__all__}
+    return eval(code, vars(mdptoolbox.mdp) | ours | vars(gym) | names)
 
 
 def lakes(theirs, ours):

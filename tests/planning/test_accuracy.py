@@ -1,5 +1,6 @@
 """Each value has its own tolerance, whatever the other states are worth."""
 
+from contextlib import suppress
 from fractions import Fraction
 from itertools import product
 
@@ -157,3 +158,13 @@ def test_rewards_that_cancel_but_for_rounding_are_no_cost(solver):
         0,
         0,
     ]
+
+
+@every_solver
+@pytest.mark.parametrize("tiny", [1e-320, 1e-305, 1e-200])
+@pytest.mark.parametrize("partner", [0, 1])
+def test_a_probability_that_underflows_gives_the_answer_or_our_own_error(solver, tiny, partner):
+    P = [[[(1.0, partner, 0, False), (tiny, 0, -0.3, True)]], [[(1.0, 0, 0, False)]]]
+    options = {"max_iterations": 99} if solver is planners.value_iteration else {}
+    with suppress(planners.NotConverged):
+        assert solver(P, 1, **options).values == pytest.approx([-0.3, -0.3], abs=1e-6)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import planners
 from planners.certify.acyclic import acyclic_verdict
-from planners.certify.tolerance import Tolerance
+from planners.certify.verdict import Tolerance
 
 
 @st.composite

@@ -1,11 +1,14 @@
 """A small model gets the same answer whether its kernels are interpreted or compiled."""
 
+import ast
 import errno
 import os
+import re
 import subprocess
 import sys
 import threading
 from _thread import interrupt_main
+from pathlib import Path
 from unittest.mock import patch
 
 import gymnasium as gym
@@ -15,7 +18,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from helpers import TAXI, make, ring
 
 import planners
-from planners.numerics import jit
+from planners.numerics import jit, threads
 
 
 def python(program, **variables):
@@ -54,7 +57,7 @@ def queue(size):
 )
 def test_the_answer_does_not_depend_on_when_the_kernels_are_compiled(source, gamma):
     def solved(compiles):
-        with patch.object(jit, "begin_job"), patch.object(jit, "_compiles_small_jobs", compiles):
+        with patch.object(jit, "_time_to_interpret", 0 if compiles else np.inf):
             return planners.solve(source(), gamma)
 
     plain, compiled = solved(False), solved(True)
@@ -66,10 +69,10 @@ def test_the_answer_does_not_depend_on_when_the_kernels_are_compiled(source, gam
 def test_one_small_solve_never_loads_numba_and_many_do():
     program = """
 import sys, gridworld_env, planners
-from planners.numerics import jit
-env, jit.LOAD_TIME = gridworld_env.BellmanGridEnv("maze:40"), 0.001
-for _ in range(2):
-    planners.solve(env)
+env = gridworld_env.BellmanGridEnv("maze:20")
+for solves in (1, 300):
+    for _ in range(solves):
+        planners.solve(env)
     print(sorted({"numba", "pygame"} & set(sys.modules)))
 """
     assert python(program).split() == ["[]", "['numba']"]
@@ -79,14 +82,14 @@ def test_kernels_compile_past_a_cache_that_is_cut_short_or_cannot_be_written(tmp
     program = f"""
 import os, pathlib, numpy as np
 import numba.core.caching as caching
-from planners.certify import choices
-from planners.numerics import graphs
+from planners.numerics import graphs, groups
 from planners.numerics import jit
 
 def best_of_three():
     jit.compiled.cache_clear()
     best = np.zeros(1, int)
-    jit.call(choices._first_best, True, np.array([0, 3]), np.array([1.0, 3, 2]), best)
+    jit.expect(True)
+    jit.call(groups._first_best, np.array([0, 3]), np.array([1.0, 3, 2]), best)
     print(*best)
 
 def disk_full(*_):
@@ -108,7 +111,7 @@ print(jit.compiled(graphs._cascade).stats.cache_path)
 
 def test_the_large_paths_run_without_the_compiler():
     program = (
-        "import gridworld_env, planners; from planners.numerics import jit; jit.LARGE = 1;"
+        "import gridworld_env, planners; planners.models.outcomes.LARGE = 1;"
         "env = gridworld_env.BellmanGridEnv;"
         "print(planners.solve(env('rooms:12')).start_value,"
         " planners.value_iteration(env('rooms:12')).start_value,"
@@ -129,6 +132,23 @@ def test_a_long_job_can_be_interrupted_without_a_signal_that_wakes_the_wait():
         release.set()
 
     with pytest.raises(KeyboardInterrupt):
-        jit.interruptibly(jit.LONG, job)
+        threads.interruptibly(threads.MANY_ENTRIES, job)
     assert not release.is_set()
     release.set()
+
+
+def test_a_kernel_reads_no_constant_of_another_file():
+    """numba's cache would not notice a change in it."""
+    kernels = 0
+    for path in Path(planners.__file__).parent.rglob("*.py"):
+        text = path.read_text("utf-8")
+        called = re.findall(r"(?:jit\.call|\.run|\.run_in_halves)[(,]\s*(\w+)", text)
+        for node in ast.parse(text).body:
+            if isinstance(node, ast.FunctionDef) and node.name in called:
+                names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+                constants = {name for name in names if name.isupper()} - {"U"}
+                assert all(
+                    re.search(rf"^[A-Z_, ]*\b{c}\b[A-Z_, ]* = ", text, re.M) for c in constants
+                )
+                kernels += 1
+    assert kernels > 15

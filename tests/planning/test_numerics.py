@@ -8,7 +8,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 import planners
-from planners.certify.choices import Choices
+from planners.certify.choices import Choices, Moves
 from planners.engine.improvement import sweep_and_evaluate
 from planners.engine.linear import relaxed, solve_linear
 from planners.engine.reduction import Reduction
@@ -17,9 +17,9 @@ from planners.numerics.graphs import (
     component_order,
     entries_of,
     leading_to,
-    sorting,
     without_dead_ends,
 )
+from planners.numerics.groups import Groups
 
 seeded = pytest.mark.parametrize("rng", range(6), indirect=True)
 
@@ -52,7 +52,7 @@ def chain(kind, size, rng, going_on=0.95):
 
 def sweeper(moves, actions=1):
     state_rows = np.arange(0, moves.shape[0] + 1, actions, dtype=np.uint32)
-    return Sweeper((state_rows, *entries_of(moves)), is_large=True)
+    return Sweeper(Moves(Groups(state_rows), moves, 1 - moves.sum(axis=1)))
 
 
 def exactly(moves, rewards):
@@ -96,12 +96,12 @@ def test_dead_ends_fall_as_they_would_one_by_one(rng):
 def test_a_reduction_nearly_solves_its_chain(kind, error, transposed, rng):
     moves, rewards = chain(kind, 30, rng), rng.random(30)
     right = exactly(moves.T if transposed else moves, rewards)
-    assert_allclose(Reduction(moves, 16, None).solve(rewards, transposed), right, rtol=error)
+    assert_allclose(Reduction(moves, None).solve(rewards, transposed), right, rtol=error)
 
 
 def test_a_reduction_that_forgets_paths_loses_no_chance_of_ending(rng):
     moves = chain("mixing", 1500, rng)
-    assert_allclose(Reduction(moves, 1, None).solve(np.full(1500, 0.05), False), 1, rtol=1e-9)
+    assert_allclose(Reduction(moves, None).solve(np.full(1500, 0.05), False), 1, rtol=1e-9)
 
 
 @pytest.mark.parametrize("size", [100, 600, 2200])
@@ -169,9 +169,13 @@ def test_settling_keeps_a_policy_that_ends_where_a_high_guess_favours_waiting():
 
 
 @seeded
-def test_the_quick_sort_is_numpys(rng):
-    keys = rng.integers(20, size=3000)
-    assert np.array_equal(sorting(keys), np.argsort(keys, kind="stable"))
+@pytest.mark.parametrize("counts", [[1], [4], [1, 2, 30]])
+def test_groups_are_reduced_as_they_would_be_one_by_one(counts, rng):
+    bounds = np.append(0, rng.choice(counts, 300).cumsum()).astype(np.uint32)
+    groups, scores = Groups(bounds), 1.0 * rng.integers(5, size=bounds[-1])
+    parts = np.split(scores, bounds[1:-1])
+    assert groups.reduce(np.maximum, scores).tolist() == [part.max() for part in parts]
+    assert (groups.argmax(scores) - bounds[:-1]).tolist() == [part.argmax() for part in parts]
 
 
 @seeded

@@ -20,7 +20,7 @@ from scipy import sparse
 import gridworld_env
 import planners
 from planners.engine.linear import LinearSystem
-from planners.numerics import jit
+from planners.models.outcomes import LARGE
 
 SOLVERS = [planners.solve, planners.value_iteration, planners.policy_iteration]
 every_solver = pytest.mark.parametrize("solver", SOLVERS)
@@ -58,7 +58,7 @@ def test_against_every_policy(P, gamma):
         try:
             solution = solver(P, gamma)
         except planners.ModelError as error:
-            if "may lose reward for ever" in str(error):
+            if "may never reach" in str(error):
                 assert (best[~planners.as_mdp(P).kinds.terminal] == -np.inf).all()
                 continue
             assert "cancel" in str(error)
@@ -187,7 +187,9 @@ def test_a_sure_detour_is_preferred_to_a_long_wait_of_the_same_worth(cost):
 @every_solver
 @pytest.mark.parametrize("source", [make("S.#", gamma=1), [[[(1, 0, -1, False)]]]])
 def test_a_model_of_nothing_but_endless_costs_is_refused(solver, source):
-    with pytest.raises(planners.ModelError, match=r"state 0.*lose reward for ever.*gamma under 1"):
+    with pytest.raises(
+        planners.ModelError, match=r"state 0.*never reach a terminal state.*gamma under 1"
+    ):
         solver(source, 1)
 
 
@@ -229,8 +231,9 @@ def test_an_action_whose_next_state_is_less_exact_still_counts_as_optimal():
 
 def test_a_slow_map_with_sealed_pockets_is_handed_on_with_its_infinite_values():
     env = make("scatter:44:1", gamma=1, slip=0.6)
-    solution = planners.solve(env)
-    assert solution.method == "undiscounted sweeps"
+    with patch("planners.engine.wavefront.PATIENCE", 0):
+        solution = planners.solve(env)
+    assert solution.method != "wavefront"
     assert solution.values.min() == -np.inf
     assert_earned(env, solution)
 
@@ -424,7 +427,7 @@ def test_the_compiled_path_takes_any_model(P, gamma):
     except ValueError:
         return
     transitions, rewards = planners.as_mdp(P).to_arrays(layout="sas")
-    copies = jit.LARGE // len(rewards) + 1
+    copies = LARGE // len(rewards) + 1
     whole = sparse.kron(sparse.eye(copies), transitions, "csr"), np.tile(rewards, (copies, 1))
     solution = planners.solve(planners.MDP.from_arrays(*whole, layout="sas"), gamma)
     assert_allclose(solution.values[-len(rewards) :][: len(P)], expected, rtol=0, atol=2e-6)

@@ -7,8 +7,8 @@ import pytest
 from helpers import make, optimum_of_ring, problem_of, ring
 
 import planners
-from planners.certify.margins import both_bounds, lower_bound, upper_bound
-from planners.engine.margins import bounds_by_plateaus, bounds_by_steps
+from planners.certify.margins import both_bounds, bounds_by_plateaus, shortfalls, upper_bound
+from planners.engine.margins import bounds_by_steps, exact_margin
 
 either_side = pytest.mark.parametrize("side", [-1, 1])
 
@@ -19,7 +19,11 @@ def one_margin(model, values, margin):
 
 
 def over_plateaus(model, policy, values):
-    return bounds_by_plateaus(model, policy, values, np.full(len(values), 1e-6)).max()
+    return bounds_by_plateaus(model, policy, values, np.full(len(values), 1e-6), exact_margin).max()
+
+
+def lower_bound(chain, values, margin):
+    return values - shortfalls(chain, values, 0 * values, lambda *_: margin)
 
 
 def lottery(*rewards, chance=0.001):
@@ -176,8 +180,8 @@ def test_a_free_loop_cannot_hold_up_a_value():
 def lake():
     """FrozenLake without its free loops, and its best policy and values."""
     env = make("frozenlake8x8")
-    collapsed = problem_of(env, 1).collapsed
-    values = collapsed.components.gathered(planners.solve(env, 1).values)
+    collapsed = problem_of(env, 1).margins.collapsed
+    values = collapsed.gathered(planners.solve(env, 1).values)
     return collapsed.model, collapsed.model.best_rows(collapsed.model.advantage(values)[0]), values
 
 
@@ -208,7 +212,11 @@ def test_values_that_differ_within_a_free_loop_are_refused():
 
 
 def test_a_quicker_policy_that_loses_too_much_is_not_put_in_place_of_the_proven_one():
-    collapsed = problem_of(corridor(10, 0, 1e-5, prize=1), 1).collapsed
+    collapsed = problem_of(corridor(10, 0, 1e-5, prize=1), 1).margins.collapsed
+
+    def most_short(policy):
+        chain = collapsed.chain_under(policy)
+        return shortfalls(chain, np.ones(10), np.full(10, 1e-6), exact_margin).max()
+
     best = np.arange(0, 20, 2)
-    assert collapsed.earns(best, np.ones(10), 1e-6)
-    assert not collapsed.earns(best + np.eye(10, dtype=int)[4], np.ones(10), 1e-6)
+    assert most_short(best) < 1e-6 < most_short(best + np.eye(10, dtype=int)[4])

@@ -1,0 +1,68 @@
+"""Entries that are cut into consecutive groups, such as the rows of each state."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planners.array_types import Floats, Ints, Mask
+from planners.numerics import jit
+from planners.numerics.frozen import Frozen, frozen_property
+from planners.numerics.jit import U
+
+CALL_COST = 40  # one more NumPy call takes as long as `reduceat` takes for this many groups
+SHORT = 16  # entries in a group; `reduceat` is quick on longer ones
+
+
+@dataclass(frozen=True, eq=False)
+class Groups(Frozen):
+    """Group `g` has the entries `bounds[g]:bounds[g + 1]`, and none is empty."""
+
+    bounds: NDArray[np.uint32]
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @frozen_property
+    def counts(self) -> NDArray[np.int32]:
+        """The number of entries of each group."""
+        return (self.bounds[1:] - self.bounds[:-1]).view(np.int32)
+
+    @frozen_property
+    def owner(self) -> Ints:
+        """The group of each entry."""
+        return np.arange(len(self)).repeat(self.counts)
+
+    @frozen_property
+    def _columns(self) -> int:
+        """The size of each group, if they are many, short and of one size; otherwise 0."""
+        width = int(self.counts.max())
+        is_table = width * len(self) == self.bounds[-1]
+        return width if is_table and 1 < width <= min(SHORT, len(self) / CALL_COST) else 0
+
+    def reduce(self, operation: np.ufunc, entries: NDArray[Any]) -> NDArray[Any]:
+        """Each group's sum, largest or least entry, by `np.add`, `np.maximum` or `np.minimum`."""
+        if self._columns:  # NumPy is slow along short rows, so go column by column
+            return reduce(operation, entries.reshape(-1, self._columns).T)
+        return operation.reduceat(entries, self.bounds[:-1].view(np.int32))
+
+    def at_least(self, entries: Floats, least: Floats) -> Mask:
+        """Mark the entries that are at least their group's `least`."""
+        return entries >= least.repeat(self._columns or self.counts)
+
+    def argmax(self, scores: Floats | Mask) -> Ints:
+        """The index of the first of each group's highest scores."""
+        best = np.empty(len(self), np.intp)
+        jit.call(_first_best, self.bounds, scores, best)
+        return best
+
+
+def _first_best(bounds: Any, scores: Any, best: Any) -> None:
+    for group in range(len(best)):
+        top = U(bounds[group])
+        most = scores[top]
+        for at in range(top + U(1), U(bounds[group + 1])):
+            top, most = (at, scores[at]) if scores[at] > most else (top, most)
+        best[group] = top
