@@ -107,18 +107,28 @@ class Explanation:
         suspect = self.suspect
         if suspect is None or self._looks_like_early_training(suspect):
             return None
-        # A mistake only resembles the real one if it leaves an error that stands out, or if it
-        # would make some kind of step wrong that is right.
-        if standing_out(suspect.target) or any(
-            suspect.target.errors[states].max(initial=0)
-            > BETTER * (self.correct.errors[states].max(initial=0) + FAINT)
-            for states in self.estimate.kinds.values()
-        ):
-            return None
         correct_misfit = min(self.correct.misfit, nearest_action_misfit(self.estimate))
-        if suspect.misfit * FAR_BETTER > correct_misfit:
+        if suspect.misfit * FAR_BETTER > correct_misfit or self._only_resembles(suspect.target):
             return None
         return suspect if self._beats(suspect, self.undertrained_misfit) else None
+
+    def _only_resembles(self, mistaken: TDTarget) -> bool:
+        """Whether the errors that a mistake leaves are more than noise.
+
+        They are if they stand out, if other factors on the reward and the next value remove most
+        of them, or if some kind of step is wrong with the mistake and right without it.
+        """
+        terms = self.estimate.weighted(np.column_stack([mistaken.reward, mistaken.bootstrapped]))
+        left = mistaken.gaps - terms @ np.linalg.lstsq(terms, mistaken.gaps, rcond=None)[0]
+        if standing_out(mistaken) or mistaken.misfit > CLEARLY_BETTER * max(
+            np.linalg.norm(left), FAINT
+        ):
+            return True
+        return any(
+            mistaken.errors[states].max() > BETTER * (self.correct.errors[states].max() + FAINT)
+            for states in self.estimate.kinds.values()
+            if states.any()
+        )
 
     def _beats(self, suspect: Suspect, misfit: float) -> bool:
         """Whether the suspect's misfit is clearly smaller than this one, and not by luck."""

@@ -116,14 +116,11 @@ class Case:
             gaps.append(np.where(fits, np.nan_to_num(gap), np.inf))
         return np.asarray(self.gamma ** (np.argmin(gaps, axis=0) + 1.0))
 
-    def with_columns(self, **columns: Any) -> Self:
-        """The case of other transitions from the same states."""
-        return replace(self, steps=self.steps._replace(**columns)).with_support(self.support)
-
-    def with_support(self, support: Support) -> Self:
-        changed = replace(self)
-        vars(changed)["support"] = support
-        return changed
+    def changed(self, support: Support | None = None, **columns: Any) -> Self:
+        """The case with another support, or with other transitions from the same states."""
+        case = replace(self, steps=self.steps._replace(**columns))
+        vars(case)["support"] = support or self.support
+        return case
 
 
 class Finding(NamedTuple):
@@ -240,11 +237,11 @@ def _in_a_whole_column(case: Case) -> Finding | None:
 def _column_mistakes(case: Case) -> Iterator[tuple[Cause, Case]]:
     """Each mistake, with the case in which it is undone. In a tie, the first is named."""
     steps, n_actions = case.steps, case.support.mdp.n_actions
-    yield Cause("done-mask-inverted"), case.with_columns(terminated=~steps.terminated)
+    yield Cause("done-mask-inverted"), case.changed(terminated=~steps.terminated)
     for suspect, rewards in _altered_rewards(case):
-        yield suspect, case.with_support(case.support.with_rewards(rewards))
+        yield suspect, case.changed(case.support.with_rewards(rewards))
     for offset, side in ((1, "high"), (-1, "low")):
-        undone = case.with_columns(actions=(steps.actions - offset) % n_actions)
+        undone = case.changed(actions=(steps.actions - offset) % n_actions)
         yield Cause("actions-shifted", f"but are each one too {side}"), undone
 
 
@@ -273,7 +270,7 @@ def _shifts_in_time(case: Case) -> Iterator[Finding]:
 
     def remaining(columns: tuple[str, ...], offset: int) -> int:
         moved = {name: np.roll(getattr(steps, name), offset, axis=0) for name in columns}
-        return int(case.with_columns(**moved).impossible[1:-1].sum())
+        return int(case.changed(**moved).impossible[1:-1].sum())
 
     names = ("actions", "rewards", "terminated")
     groups = [group for size in (1, 2, 3) for group in combinations(names, size)]
@@ -285,7 +282,7 @@ def _shifts_in_time(case: Case) -> Iterator[Finding]:
 
     # An observation that is not advanced repeats the last one, where the last next one belongs.
     repeated = wrong & (steps.states == np.roll(steps.states, 1, axis=0))
-    advanced = case.with_columns(states=np.roll(steps.next_states, 1, axis=0))
+    advanced = case.changed(states=np.roll(steps.next_states, 1, axis=0))
     if before and np.isin(steps.states, case.starts).all():
         share = (repeated & ~advanced.impossible)[1:-1].sum() / before
         yield Finding((Cause("observation-not-advanced"),), share)

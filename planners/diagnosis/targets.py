@@ -177,7 +177,7 @@ class Rollout:
         true = case.support.listed.at(finals[restored])
         steps.rewards[restored], steps.next_states[restored] = true.rewards, true.next_states
         steps.terminated[restored], steps.truncated[restored] = False, True
-        self.case = case.with_columns(**steps._asdict())
+        self.case = case.changed(**steps._asdict())
         if critic.table is not None:
             self.critic = Critic.of(critic.table, steps)
 

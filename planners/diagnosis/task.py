@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, pairwise
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,14 +20,6 @@ from planners.models.mdp import MDP
 from planners.soft import soft_optimum
 from planners.solve import solve
 from planners.value_iteration import value_sweeps
-
-
-class Grid(Protocol):
-    """An unwrapped env that can build the `P` of a changed world."""
-
-    world: Any  # a `gridworld_env.World`, which this package may not import
-
-    def table_of(self, world: Any) -> Any: ...
 
 
 class Answer(NamedTuple):
@@ -66,7 +58,7 @@ class Task:
         sweeps: The number of sweeps, or None for the converged values.
         initial: The values before the first sweep, if they are not zero.
         in_place: Whether a sweep sees the new values of the states before.
-        grid: The env, if it is a grid world.
+        grid: The unwrapped env, if it is a grid world. This package may not import its class.
         temperature: The weight of the policy's entropy in each step's reward.
         entropy: The (states,) entropy of a policy with continuous actions. That of any other
             policy follows from its probabilities.
@@ -79,7 +71,7 @@ class Task:
     sweeps: int | None = None
     initial: Floats | None = None
     in_place: bool = False
-    grid: Grid | None = None
+    grid: Any = None
     temperature: float | None = None
     entropy: Floats | None = None
     reward_scale: float = 1.0
@@ -205,7 +197,7 @@ class Task:
         return f"{where}, {'' if self.grid else 'action '}{self.action_name(state, action)}"
 
 
-def grid_in(source: Source) -> Grid | None:
+def grid_in(source: Source) -> Any:
     """The unwrapped env, if it is one grid world and not a pool of them."""
     bare: Any = getattr(source, "unwrapped", None)
     return bare if hasattr(bare, "table_of") and not hasattr(bare, "worlds") else None

@@ -89,12 +89,12 @@ class TDTarget:
     @cached_property
     def epsilon(self) -> float:
         """The exploration in the targets that brings them closest to the learner's values."""
-        return _fitted_epsilon(self._gaps, self._exploring)
+        return _fitted_epsilon(self.gaps, self._exploring)
 
     @cached_property
     def misfit(self) -> float:
         """The relative root mean square gap between the learner's values and these targets."""
-        return float(np.hypot(np.linalg.norm(self._gaps - self.epsilon * self._exploring), EXACT))
+        return float(np.hypot(np.linalg.norm(self.gaps - self.epsilon * self._exploring), EXACT))
 
     @cached_property
     def errors(self) -> Floats:
@@ -109,11 +109,12 @@ class TDTarget:
         """The multiple of `term` that, added to the targets, brings them closest to the values."""
         term = self.estimate.weighted(term)
         # Epsilon is fitted first, to the parts that no multiple of the term can account for.
-        rest = (part - multiple(part, term) * term for part in (self._gaps, self._exploring))
-        return float(multiple(self._gaps - _fitted_epsilon(*rest) * self._exploring, term))
+        rest = (part - multiple(part, term) * term for part in (self.gaps, self._exploring))
+        return float(multiple(self.gaps - _fitted_epsilon(*rest) * self._exploring, term))
 
     @cached_property
-    def _gaps(self) -> Floats:
+    def gaps(self) -> Floats:
+        """The weighted gap between value and target, in each state that is often visited."""
         return self.estimate.weighted(self.estimate.values - self.targets)
 
     @cached_property

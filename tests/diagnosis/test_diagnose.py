@@ -46,6 +46,7 @@ def learn(bug=None, steps=6000, gamma=0.9, start=0.0, seed=0, alpha=0.3):
             "half inside an episode": best * (not terminated) * (1 if truncated else 0.5),
             "last reward doubled": best * (not terminated) + reward / 0.9 * terminated,
             "mean of both states": (best + max(q[state])) / 2 * (not terminated),
+            "mean outside the mask": (best * (not terminated) + max(q[state])) / 2,
             "first action": q[after][0] * (not terminated),
         }.get(bug, best * (not terminated))
         changed = {"scaled": reward / 100, "clipped": max(-1, min(1, reward)), "whole": int(reward)}
@@ -179,6 +180,7 @@ def test_rewards_may_be_scaled_on_purpose():
         ("last reward doubled", "terminated", "equals nothing known"),
         ("half inside an episode", "ordinary", "equals nothing known"),
         ("mean of both states", "ordinary and truncated", "equals nothing known"),
+        ("mean outside the mask", "ordinary and terminated and truncated", "nothing known"),
     ],
 )
 def test_a_bug_with_no_name_is_placed(bug, kind, words):
