@@ -6,20 +6,12 @@ from gridworld_env.dynamics import Model
 from gridworld_env.env import BellmanGridEnv
 from gridworld_env.levels import BellmanGridLevelsEnv, shared_levels
 from gridworld_env.maps.generators import maze, rooms, scatter
-from gridworld_env.maps.loading import builtin_names, load_world
-from gridworld_env.maps.rewards import reward_map
+from gridworld_env.maps.loading import builtin_names, load_world, reward_map
 from gridworld_env.maps.worldfile import save_world
 from gridworld_env.moves import Action
 from gridworld_env.registration import register_envs
 from gridworld_env.render.page import Panel
-from gridworld_env.render.show import (
-    describe,
-    draw,
-    notebook_png,
-    plot,
-    save_animation,
-    save_figure,
-)
+from gridworld_env.render.show import describe, draw, plot, save_animation, save_figure
 from gridworld_env.world import World
 
 __all__ = [
@@ -46,8 +38,5 @@ __all__ = [
     "scatter",
     "shared_levels",
 ]
-
-# Set here, since pictures are made of worlds and world.py must not import them.
-World._repr_png_ = notebook_png  # type: ignore[attr-defined]
 
 register_envs()

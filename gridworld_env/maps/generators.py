@@ -104,14 +104,8 @@ def scatter(size: Size, seed: int = 0, walls: float = 0.15, pits: float = 0.03) 
 KINDS = {"maze": maze, "rooms": rooms, "scatter": scatter}
 
 
-def from_spec(spec: str) -> World:
-    """The world that text such as "maze:64" or "rooms:40x60:7" names: kind, size and seed."""
-    kind, shape, seed = parse_spec(spec)
-    return KINDS[kind](shape, seed or 0)
-
-
 def parse_spec(spec: str) -> tuple[str, tuple[int, int], int | None]:
-    """The kind, the shape and the seed, if there is one."""
+    """The kind, the shape and any seed of text such as "maze:64" or "rooms:40x60:7"."""
     kind, _, rest = spec.partition(":")
     checks.one_of(kind, "the generator", KINDS)
     match = re.fullmatch(r"(\d{1,18})(?:[xX](\d{1,18}))?(?::(\d{1,40}))?", rest)

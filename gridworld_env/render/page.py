@@ -12,17 +12,7 @@ from gridworld_env.maps.loading import WorldSpec, load_world
 from gridworld_env.render import board, palette
 from gridworld_env.render.layers import Layers
 from gridworld_env.render.look import Look
-from gridworld_env.render.marks import (
-    Area,
-    Mark,
-    Scene,
-    Texts,
-    Tiles,
-    View,
-    in_grey,
-    text,
-    text_width,
-)
+from gridworld_env.render.marks import Area, Mark, Scene, Texts, Tiles, View, in_grey, text
 from gridworld_env.render.numerals import Numerals
 from gridworld_env.render.palette import FAINT
 from gridworld_env.world import World
@@ -99,7 +89,7 @@ class Page(NamedTuple):
         side = max(width * across, height)  # a large page is often shrunk, so its type is larger
         font = max(13, min(views[0].cell // 9, side // 40), side // 64)
         rows = max(panel.world.shape[0] for panel in panels)
-        left = round(text_width(str(rows - 1), font) + 1.5 * font)
+        left = round(text(str(rows - 1), 0, 0, font).width + 1.5 * font)
         top = font * (4 if any(panel.heading for panel in panels) else 2)
         pitch, drop = left + width + font + 4, top + height + font
         full_width, y = max(across * pitch, LEAST_WIDTH), math.ceil(len(panels) / across) * drop
@@ -197,19 +187,19 @@ def colour_bar(look: Look, area: Area) -> list[Mark]:
     pieces += [(f"{high}  ", np.array([]))] * (scale.low < scale.high)
     pieces += [(f"below {low}", np.nextafter(ends[:1], -np.inf))] * scale.outliers[0]
     pieces += [(f"above {high}", np.nextafter(ends[1:], np.inf))] * scale.outliers[1]
-    taken = sum(text_width(words, font) + font + font * (len(each) == 1) for words, each in pieces)
+    labels = [text(words, 0, middle, font, FAINT) for words, _ in pieces]
+    taken = sum(label.width + font for label in labels) + font * sum(scale.outliers)
     length = int(max(min(width - taken, 18 * font), font))
     zero = np.interp(0, ends, (0, length))
     x, marks = left + (width - taken - length) / 2, list[Mark]()
-    for words, numbers in pieces:
-        start, x = x, x + text_width(words, font) + font / 2
-        if len(numbers):  # the words keep close to their colours, whatever the font
+    for label, (words, numbers) in zip(labels, pieces, strict=True):
+        start, x = x, x + label.width + font / 2
+        stretch = length if len(numbers) > 1 else font * len(numbers)
+        if stretch:  # the words keep close to their colours, whatever the font
             marks.append(text(words, x - font / 2, middle, font, FAINT, "end"))
+            marks.append(Tiles(scale(numbers)[None], (round(x), top, stretch, font)))
         else:
             marks.append(text(words, start, middle, font, FAINT, "start"))
-        stretch = length if len(numbers) > 1 else font * len(numbers)
-        if stretch:
-            marks.append(Tiles(scale(numbers)[None], (round(x), top, stretch, font)))
         if len(numbers) > 1 and font / 2 < zero < length - font / 2:
             marks.append(text("0", x + zero, middle, font))
         x += stretch + font / 2

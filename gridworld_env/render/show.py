@@ -122,7 +122,7 @@ def plot(
 
     panel = Panel.of(world, values, policy, q, visits, agent, losses=losses)
     page = Page.of([panel], size, shared_looks([panel], style, decimals, limits), title)
-    return vector.paint(page, ax or vector.pyplot_axes(page))
+    return vector.paint(page, ax)
 
 
 def describe(
@@ -160,6 +160,9 @@ def notebook_png(world: World, size: int | None = None, **layers: Any) -> bytes:
     size = size or min(NOTEBOOK_CELL * max(world.shape), NOTEBOOK_SIDE)
     return svg.png(draw(world, size=size, **layers))
 
+
+# Set here, since pictures are made of worlds and world.py must not import them.
+World._repr_png_ = notebook_png  # type: ignore[attr-defined]
 
 FIGURE_TYPES, ANIMATION_TYPES = (".svg", ".pdf", ".png"), (".gif", ".pdf")
 MOST_PANELS = 24  # with more, the panels are too small to read

@@ -33,8 +33,15 @@ PLAIN_TEXT: Any = {"parse_math": False, "usetex": False, "in_layout": False, "zo
 SAVING: Any = {"pdf.fonttype": 42, "svg.hashsalt": "bellman-grid"}
 
 
-def paint(page: Page, ax: Axes) -> Axes:
-    """Paint a page on axes, whose x is then the first panel's column, and whose y is its row."""
+def paint(page: Page, ax: Axes | None) -> Axes:
+    """Paint a page on axes, whose x is then the first panel's column, and whose y is its row.
+
+    With no axes, it fills a new pyplot figure of the page's size.
+    """
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=_inches(page)).add_axes((0, 0, 1, 1))
     (width, height, marks), view = page.scene, page.views[0]
     x, y = view.point(0.5, 0.5)
     to_cells = Affine2D().translate(-x, -y).scale(1 / view.cell_width, 1 / view.cell_height)
@@ -45,13 +52,6 @@ def paint(page: Page, ax: Axes) -> Axes:
     ax.set(xlim=across, ylim=down, aspect=view.cell_height / view.cell_width)
     ax.set_axis_off()
     return ax
-
-
-def pyplot_axes(page: Page) -> Axes:
-    """Axes that fill a new pyplot figure of the page's size."""
-    from matplotlib import pyplot
-
-    return pyplot.figure(figsize=_inches(page)).add_axes((0, 0, 1, 1))
 
 
 def save(file: BinaryIO, kind: str, pages: Iterable[Page], sharpness: int = 1) -> None:

@@ -8,7 +8,7 @@ from pygame import Rect, Surface
 
 from gridworld_env.render import board, page, raster
 from gridworld_env.render.look import Look
-from gridworld_env.render.marks import LEAST_TEXT, Area, Lines, Mark, Tiles, View, text, text_width
+from gridworld_env.render.marks import LEAST_TEXT, Lines, Mark, Tiles, View, text, text_width
 from gridworld_env.render.numerals import with_minus
 from gridworld_env.render.palette import ALERT, FAINT, INK, PAPER, RULE
 from planners.app.explorer.chart import charts
@@ -105,7 +105,7 @@ class Canvas:
 
     def _paint(self, still: Surface, shown: Shown, font: int) -> None:
         session, view, look = self.session, self.view, Look(shown.scale)
-        grid, small = _area(self.grid), max(font * 6 // 7, LEAST_TEXT)
+        grid, small = (*self.grid.topleft, *self.grid.size), max(font * 6 // 7, LEAST_TEXT)
         still.fill(PAPER, self.area)
         still.set_clip(grid)
         raster.paint(still, board.grid(session.world, shown.layers, view, look, grid))
@@ -174,7 +174,3 @@ def _table(table: Table, area: Rect, font: int) -> Iterator[Mark]:
         yield Lines(
             np.array([[(x, area.top + WORDS * font), (x, top)] for x in edges[:-1].round()]), RULE
         )
-
-
-def _area(rect: Rect) -> Area:
-    return rect.left, rect.top, rect.width, rect.height
