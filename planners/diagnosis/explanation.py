@@ -120,9 +120,8 @@ class Explanation:
         """
         terms = self.estimate.weighted(np.column_stack([mistaken.reward, mistaken.bootstrapped]))
         left = mistaken.gaps - terms @ np.linalg.lstsq(terms, mistaken.gaps, rcond=None)[0]
-        if standing_out(mistaken) or mistaken.misfit > CLEARLY_BETTER * max(
-            np.linalg.norm(left), FAINT
-        ):
+        least = max(float(np.linalg.norm(left)), FAINT)
+        if standing_out(mistaken) or mistaken.misfit > CLEARLY_BETTER * least:
             return True
         return any(
             mistaken.errors[states].max() > BETTER * (self.correct.errors[states].max() + FAINT)

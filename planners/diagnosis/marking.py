@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise, permutations
+from itertools import chain, islice, permutations
 from typing import Any
 
 import numpy as np
@@ -194,9 +194,8 @@ def _in_the_rules(task: Task) -> Forms:
 
 def _in_sweeps(task: Task) -> Forms:
     """The task stopped after each other number of sweeps, until the values converge."""
-    zeros = np.zeros(task.mdp.n_states)
     for in_place, manner in ((False, ""), (True, " in place")):
-        sweeps = pairwise(chain([zeros], replace(task, in_place=in_place).sweeps_from(zeros)))
+        sweeps = replace(task, in_place=in_place).replay()
         for count, (before, values) in enumerate(islice(sweeps, MOST_SWEEPS), 1):
             progress.report("trying sweeps", count, MOST_SWEEPS)
             if count != task.sweeps:

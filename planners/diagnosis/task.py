@@ -39,14 +39,6 @@ class Answer(NamedTuple):
         return np.minimum(self.error_bound, promised)
 
 
-def replay(
-    mdp: MDP, gamma: float | None = None, in_place: bool = False, policy: Floats | None = None
-) -> Iterator[tuple[Floats, Floats]]:
-    """The values before and after each sweep from zero, without end."""
-    zeros = np.zeros(mdp.n_states)
-    return pairwise(chain([zeros], value_sweeps(mdp, gamma, zeros, in_place, policy)))
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     """The optimal values or those of a policy, converged or after some sweeps.
@@ -133,6 +125,11 @@ class Task:
                 break
             values = after
         return values
+
+    def replay(self) -> Iterator[tuple[Floats, Floats]]:
+        """The values before and after each sweep from zero, without end."""
+        zeros = np.zeros(self.mdp.n_states)
+        return pairwise(chain([zeros], self.sweeps_from(zeros)))
 
     def sweeps_from(self, values: Floats) -> Iterator[Floats]:
         """The values after each sweep from these, without end."""

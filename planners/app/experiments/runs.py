@@ -9,12 +9,13 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 import planners
-from planners.app.study.answers import as_shown, one_hot
+from planners.app.study.answers import as_shown
 from planners.app.study.yardstick import LEAST_TIME_LIMIT, Yardstick
 from planners.app.subjects.subject import Subject
 from planners.array_types import Floats
 from planners.learners.loop import train
 from planners.learners.registry import LEARNERS
+from planners.models.policies import one_hot
 
 SOLVE = "solve"  # stands in the list of learners for solving the model
 SETTINGS = ("gamma", "slip", "living_reward", "bump_reward", "reward_on", "moves")

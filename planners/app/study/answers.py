@@ -16,6 +16,7 @@ from planners.array_types import Floats, Ints, Mask
 from planners.bellman import action_values, max_over_actions, q_values
 from planners.diagnosis.task import Answer, Task
 from planners.engine.evaluation import start_value
+from planners.models.policies import one_hot
 
 NUMBERS, ARROWS = ("values", "q", "visits"), ("policy", "greedy")  # the names of the tables
 SIGNED = "values", "q"  # the tables that are shown as costs if the model has costs
@@ -30,11 +31,6 @@ def as_shown(costs: bool, rewards: Any) -> Any:
 def best_actions(mdp: planners.MDP, q: Floats) -> Mask:
     """(states, actions): each state's best actions, which may differ only by rounding."""
     return ties.best_actions(q, available=mdp.available)
-
-
-def one_hot(mdp: planners.MDP, policy: Ints) -> Floats:
-    """(states, actions): the probabilities of a policy that has one action for each state."""
-    return np.equal.outer(policy, range(mdp.n_actions)).astype(float)
 
 
 def shown_arrows(solution: planners.Solution) -> Ints | Mask:

@@ -11,7 +11,7 @@ from gridworld_env.render.page import Panel
 from gridworld_env.render.show import MOST_FRAMES
 from planners import backup, progress
 from planners.app.study.answers import ARROWS, NUMBERS, Tables
-from planners.diagnosis.task import Answer, replay
+from planners.diagnosis.task import Answer
 
 CONVERGED = 1e-4  # of the largest value; a picture shows no smaller change
 MOST_SWEEPS = 10_000  # ends an animation of values that fall for ever
@@ -42,16 +42,14 @@ def sweeps_toward(tables: Tables) -> Iterator[Tables]:
     yield Tables(replace(task, sweeps=0))
     if task.sweeps == 0:
         return
-    for last, (before, values) in enumerate(replay(task.mdp, policy=task.policy), 1):
+    for last, (before, values) in enumerate(task.replay(), 1):
         progress.report("sweeping", last, task.sweeps)
         converged = np.abs(values - before).max() <= CONVERGED * np.abs(values).max()
         if last in (task.sweeps, MOST_SWEEPS) or (converged and not is_short):
             break
     frames = min(last + 1, MOST_FRAMES, max(MOST_CELLS // task.mdp.n_states, 2))
     kept = set(np.linspace(0, last, frames).round().tolist())
-    for number, (before, values) in enumerate(
-        islice(replay(task.mdp, policy=task.policy), last), 1
-    ):
+    for number, (before, values) in enumerate(islice(task.replay(), last), 1):
         progress.report("making frames", number, last)
         if number in kept:
             answer = Answer(values, backup(task.mdp, before))
