@@ -15,9 +15,11 @@ from scipy import sparse
 from planners.array_types import Floats
 from planners.bellman import action_values
 from planners.diagnosis.diagnosis import LEFT, NEXT, RESTART, Cause, next_value_used
-from planners.diagnosis.estimate import CLOSE, EXPLORED, Estimate
-from planners.diagnosis.td_target import (
+from planners.diagnosis.estimate import (
+    CLOSE,
     EXACT,
+    EXPLORED,
+    Estimate,
     Forms,
     TDTarget,
     at_the_time_limit,

@@ -2,27 +2,264 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice, permutations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from planners import progress
+from planners import checks, progress
 from planners.adapters.sources import as_mdp
-from planners.array_types import Mask
+from planners.array_types import Floats, Ints, Mask
 from planners.bellman import action_values
 from planners.diagnosis.diagnosis import Cause, Diagnosis
-from planners.diagnosis.entries import MOST_SWEEPS, SLACK, Actions, Numbers
 from planners.diagnosis.task import Answer, Task
 from planners.models.mdp import MDP
+from planners.models.policies import mean_under, moves_under
+from planners.numerics.graphs import leading_to
+from planners.ties import best_actions
 
+MOST_PLACES = 6  # a table with more decimals was never rounded
+UNROUNDED_PLACES = 4  # such a table is marked to these, which any usual stopping rule reaches
+USUAL_PLACES = 2  # fewer say almost nothing about small values
+FEWEST_TO_FIT = 3  # different numbers; some gamma would come close to any fewer
+SAME_VALUE = 1e-5  # ten times the error that the solver allows itself
+SLACK = 1e-9  # lets a number that lies half way be rounded up or down
+MOST_SWEEPS = 1000  # more than anyone works by hand, or stops at on purpose
+LAST_DIGIT = 1.5  # units of the last place: an error up to this shows in the last digit alone
 FAR_CLOSER = 20  # times: enough to name a mistake if loose stopping has changed its last digits
 MOST_REORDERED = 4  # actions; more have too many orders to try, and one might fit by chance
 LEAST_GAMMA_GAP = 0.05  # of 1 - gamma: a gamma that is closer only fits the table's rounding
 
-Entries = Numbers | Actions
 Forms = Iterator[tuple[Cause, Task]]  # each mistake, with the task that such work solves
+
+
+class Numbers:
+    """Values or Q, with NaN for a blank.
+
+    Args:
+        task: The question that they answer.
+        numbers: (states,) values or (states, actions) Q.
+        written: The decimals with which each number was written, if that is known.
+        decimals: The decimals to mark to. By default, those that the table shows.
+        tol: How far a number may be from the right one, apart from its rounding.
+    """
+
+    noun = "value"
+
+    def __init__(
+        self,
+        task: Task,
+        numbers: Floats,
+        written: NDArray[Any] | None,
+        decimals: int | None,
+        tol: float | None,
+    ) -> None:
+        numbers = _without_float32_noise(numbers)
+        self.task, self.numbers, self.right = task, numbers, task.answer.like(numbers)
+        self.needed, allowed, self.terminal_rewards = _cells(task)
+        if numbers.ndim == 2:
+            self.needed = self.needed[:, None] & task.mdp.available
+            allowed = allowed[:, None] & task.mdp.available
+            self.terminal_rewards = self.terminal_rewards[:, None]
+        self.given = allowed & ~np.isnan(numbers)
+        # A terminal cell that pays as it is left has a value to work out, though it may be blank.
+        self.counted = self.needed | (allowed & (self.right != 0))
+        self.is_rounded = bool(_has(numbers, MOST_PLACES)[self.given].all())
+        if decimals is None:
+            self.places = self._places_meant(written)
+        else:
+            self.places = np.full(numbers.shape, checks.count(decimals, "decimals", 0))
+        self.most = int(self.places[self.given].max(initial=0))
+        self.unit, self.tol = 10.0**-self.places, tol or 0.0
+        precision = f"{self.most} decimal {'place' if self.most == 1 else 'places'}"
+        fewest = self.places[self.given & self.needed].min(initial=self.most)
+        if fewest < self.most:
+            precision = f"the decimal places written, which range from {fewest} to {self.most}"
+        self.agrees, self.differ = f"agrees to {precision}", f"are off at {precision}"
+        if tol:
+            self.agrees, self.differ = f"is within {tol:g}", f"are off by more than {tol:g}"
+
+    def _places_meant(self, written: NDArray[Any] | None) -> Ints:
+        """Final zeros get dropped, so 0.5 among 0.67 and 0.91 stands for 0.50.
+
+        But -12.2 among -9.56 and -1.99 has as many significant figures as they have.
+        """
+        right, counted = self.right, self.given & np.isfinite(self.numbers)
+        if not self.is_rounded:
+            return np.full(right.shape, UNROUNDED_PLACES)
+        if written is None:
+            written = np.sum([~_has(self.numbers, places) for places in range(MOST_PLACES)], axis=0)
+        written = written.clip(None, MOST_PLACES)
+        most = written[counted].max(initial=0)
+        sizes = np.abs(right[self.needed & np.isfinite(right)])
+        if most <= 0 and 2 * np.count_nonzero(sizes < 10) >= len(sizes):
+            return np.full(written.shape, USUAL_PLACES)  # whole numbers would say almost nothing
+        figures = (written + _magnitude(self.numbers))[counted].max(initial=0)
+        fewest = np.minimum(figures - _magnitude(right), min(most, USUAL_PLACES))
+        meant = np.where(counted & (self.numbers != 0), np.maximum(written, fewest), most)
+        return np.asarray(meant, int)
+
+    def gaps(self, answer: Answer) -> Floats:
+        """The size of each error. It is 0 for a blank, and for a terminal cell's reward."""
+        right = answer.like(self.numbers)
+        differ = self.given & (self.numbers != right) & (self.numbers != self.terminal_rewards)
+        return np.abs(np.subtract(self.numbers, right, out=np.zeros(right.shape), where=differ))
+
+    def wrong(self, answer: Answer, units: float = 0.5) -> Mask:
+        """The entries that are off by more than so many units of their last place."""
+        allowed = units * self.unit + self.tol + SLACK + 2 * answer.errors_like(self.numbers)
+        wrong: Mask = self.gaps(answer) > allowed
+        return wrong
+
+    @cached_property
+    def reference(self) -> Answer:
+        """The exact answer, or that of rounded sweeps if more of the table agrees with it."""
+        answers = [self.task.answer]
+        if self.is_rounded and self.wrong(self.task.answer).any():
+            # People work with the decimals that they hand in, or with one more.
+            for places in (self.most, self.most + 1):
+                answers.append(_nearest_by_hand(self.task, self.numbers, places))
+        return min(answers, key=lambda answer: np.count_nonzero(self.wrong(answer)))
+
+    def explained(self, answer: Answer) -> Mask:
+        """The entries that this answer reproduces."""
+        return ~self.wrong(answer)
+
+    def misfit(self, task: Task) -> float:
+        """The distance from a task's answer."""
+        return float(np.hypot.reduce(self.gaps(task.answer), None)) if task.has_answer else np.inf
+
+    def can_be_fitted(self) -> bool:
+        """Whether there are enough different numbers for a close fit to mean something."""
+        return len(np.unique(self.numbers[self.given & self.needed])) >= FEWEST_TO_FIT
+
+    def only_last_digits_differ(self) -> bool:
+        """Whether every error is so small that any slip in rounding could have caused it."""
+        return not self.wrong(self.reference, LAST_DIGIT).any()
+
+    def is_cut_off(self) -> bool:
+        """Whether the digits are the right answer's, but cut off where they should be rounded."""
+        cut = np.trunc(self.right / self.unit * (1 + SLACK)) * self.unit
+        several = np.count_nonzero(self.wrong(self.task.answer)) > 1  # one could be any slip
+        return self.is_rounded and bool(several) and not self.wrong(Answer(cut, cut)).any()
+
+    def shown(self, *at: int) -> tuple[str, str]:
+        """The given entry and the right one, as text. A model with costs shows costs."""
+        sign = -1 if self.task.mdp.costs else 1
+        given = f"{sign * self.numbers[at]:z.{max(self.places[at], 0)}f}"
+        right = f"{sign * self.right[at]:z.{max(self.most, USUAL_PLACES)}f}"
+        return given if self.given[at] else "none", right
+
+
+class Actions:
+    """A mask of the actions chosen in each state. Any of the best is right, and so are several.
+
+    An action is among the best if its Q is within `tol` of the best Q.
+    """
+
+    noun, agrees, differ = "action", "is among the best", "are not among the best"
+    is_rounded = False
+
+    def __init__(self, task: Task, chosen: Mask, tol: float | None) -> None:
+        self.task, self.chosen, self.tol, self.reference = task, chosen, tol or 0.0, task.answer
+        self.needed = self.counted = _cells(task)[0]
+        self.given = self.needed & chosen.any(axis=1)
+
+    def best(self, answer: Answer) -> Mask:
+        """The best actions of an answer."""
+        errors = answer.errors_like(answer.values) + self.tol / 2
+        return best_actions(answer.q, errors, self.task.mdp.available)
+
+    def wrong(self, answer: Answer) -> Mask:
+        """The states in which some chosen action is not among the best."""
+        wrong: Mask = self.given & (self.chosen & ~self.best(answer)).any(axis=1)
+        return wrong
+
+    def explained(self, answer: Answer) -> Mask:
+        """The states that this answer reproduces. A tie of all actions explains no error."""
+        undecided = (self.best(answer) == self.task.mdp.available).all(axis=1)
+        explained: Mask = ~self.wrong(answer) & ~(undecided & self.wrong(self.task.answer))
+        return explained
+
+    def never_ending(self) -> Mask:
+        """With no discount, actions that each tie for the best can form a cycle that earns less."""
+        task = self.task
+        if task.gamma < 1 or task.sweeps is not None or task.policy is not None:
+            return np.zeros_like(self.given)
+        chosen = np.where(self.given[:, None], self.chosen, self.best(task.answer))
+        policy = chosen / chosen.sum(axis=1, keepdims=True)
+        earned, mdp = replace(task, policy=policy).answer.values, task.mdp.with_terminations()
+        short: Mask = ~np.isclose(earned, task.answer.values, SAME_VALUE, SAME_VALUE)
+        can_end = leading_to(moves_under(policy, mdp), mean_under(policy, mdp.termination) > 0)
+        return self.given & short & ~can_end
+
+    def shown(self, *at: int) -> tuple[str, str]:
+        """The chosen actions and the best ones, as text."""
+
+        def named(actions: Mask) -> str:
+            names = (self.task.action_name(at[0], a) for a in np.flatnonzero(actions).tolist())
+            return " or ".join(names) or "none"
+
+        return named(self.chosen[at]), named(self.best(self.task.answer)[at])
+
+
+def _without_float32_noise(numbers: Floats) -> Floats:
+    """0.74 is stored in float32 as 0.74000001. If all the numbers are like that, restore them."""
+    scale = 10.0 ** (np.finfo(np.float32).precision - _magnitude(numbers))
+    short: Floats = np.round(numbers * scale) / scale
+    with np.errstate(over="ignore"):
+        is_same = np.array_equal(short.astype(np.float32), numbers, equal_nan=True)
+    return short if is_same else numbers
+
+
+def _has(numbers: Floats, places: int) -> Mask:
+    """Whether each number has at most these decimals, but for the noise in a float's last bits."""
+    return np.isclose(numbers, numbers.round(places), 1e-12, 0, equal_nan=True)
+
+
+def _magnitude(numbers: Floats) -> Floats:
+    """2 for 12.3, 0 for 0.5 and -1 for 0.05."""
+    digits: Floats = np.floor(np.log10(np.abs(numbers).clip(SLACK, 1 / SLACK))) + 1
+    return digits
+
+
+def _cells(task: Task) -> tuple[Mask, Mask, Floats]:
+    """The states that need an entry, those that may have one, and each terminal cell's reward."""
+    if task.grid is None:
+        size = task.mdp.n_states
+        return ~task.mdp.kinds.terminal, np.ones(size, bool), np.full(size, np.nan)
+    world = task.grid.world
+    needed = world.per_state(world.holds)
+    rewards = world.per_state(lambda cell: world.reward_of(cell) if cell.ending else np.nan, float)
+    return needed, needed | ~np.isnan(rewards), rewards * task.reward_scale
+
+
+def _nearest_by_hand(task: Task, numbers: Floats, places: int) -> Answer:
+    """Of the tables that sweeps rounded to `places` can give, the one nearest to `numbers`.
+
+    A number that lies half way may be rounded up or down. A sweep is monotone, so every choice
+    gives a table between that of always rounding down and that of always rounding up.
+    """
+    low, high = (_rounded_sweeps(task, places, nudge).like(numbers) for nudge in (-SLACK, SLACK))
+    nearest = np.clip(numbers, low, high)
+    return Answer(nearest, nearest)
+
+
+def _rounded_sweeps(task: Task, places: int, nudge: float) -> Answer:
+    """The last sweep, unrounded. Without `task.sweeps`, it is the first to change nothing."""
+    values = np.zeros(task.mdp.n_states)
+    for sweep in range(1, MOST_SWEEPS + 1 if task.sweeps != 0 else 0):
+        swept = next(task.sweeps_from(values))
+        rounded = np.round(swept + nudge, places)
+        if sweep == task.sweeps or np.array_equal(rounded, values):
+            return Answer(swept, action_values(task.mdp, values, task.gamma))
+        values = rounded
+    return task.answer
+
+
+Entries = Numbers | Actions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
