@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,11 @@ import numpy as np
 from gridworld_env.checks import one_of, whole
 from gridworld_env.files import write_csv
 from planners import Diagnosis
-from planners.app.study.answers import ARROWS, NUMBERS, Tables
+from planners.app.study.answers import ARROWS, NUMBERS, Tables, answer
 from planners.app.study.columns import as_text
-from planners.app.subjects.opening import open_subject
-from planners.app.subjects.subject import Subject
+from planners.app.subjects.subject import Subject, open_subject, read_policy, read_sheet
 from planners.diagnosis.marking import Marks, mark
-from planners.diagnosis.task import Answer
+from planners.diagnosis.task import Answer, Task
 
 FilePath = str | os.PathLike[str]
 
@@ -49,8 +47,7 @@ def save_sheet(
     subject, tables = _question(world, show, sweeps, policy)
     table = tables[show]
     if blank:
-        shape = tables.task.mdp.shape
-        table = np.zeros(shape, bool) if show in ARROWS else np.full(table.shape, np.nan)
+        table = np.zeros_like(table) if show in ARROWS else np.full(table.shape, np.nan)
     decimals = None if decimals is None else whole(decimals, "decimals", 0)
     write_csv(path, subject.as_csv(show, table, decimals))
 
@@ -117,11 +114,20 @@ def marker(
     subject: Subject, tables: Tables, name: str, decimals: int | None, tol: float | None
 ) -> Callable[[Path], Marks]:
     """The function that marks a sheet against the table of that name."""
-    if name == "policy" and tables.task.policy is not None:
+    if name == "policy" and tables.given is not None:
         raise ValueError("the policy is given; to mark the one that improves it, use --show greedy")
-    answer = Answer(tables.visits, tables.visits) if name == "visits" else tables.answer
-    task = tables.task.answered(answer)
-    return lambda path: mark(task, name, *subject.read_sheet(path, name), decimals, tol)
+    task = tables.question
+    if name == "visits":
+        task = task.answered(Answer(tables.visits, tables.visits))
+
+    def marks(path: Path) -> Marks:
+        table, places = read_sheet(subject, path, name)
+        if name == "q" or name in ARROWS:  # they are marked as (states, actions) tables
+            table = task.mdp.table(table.ravel(), np.nan if name == "q" else False)
+            places = None if places is None else task.mdp.table(places.ravel(), 0)
+        return mark(task, name, table, places, decimals, tol)
+
+    return marks
 
 
 def outcome(result: Diagnosis | ValueError) -> str:
@@ -134,5 +140,5 @@ def _question(
 ) -> tuple[Subject, Tables]:
     one_of(show, "show", (*NUMBERS, *ARROWS))
     subject = open_subject(world)
-    sweeps = None if sweeps is None else whole(sweeps, "sweeps", 0)
-    return subject, Tables(replace(subject.task(policy), sweeps=sweeps))
+    task = Task.of(subject.source(), sweeps=None if sweeps is None else whole(sweeps, "sweeps", 0))
+    return subject, answer(task, read_policy(subject, task.mdp, policy))

@@ -207,12 +207,18 @@ class MDP(Outcomes):
         Args:
             rule: (states,) actions, or (states, actions) probabilities.
         """
-        slots = np.arange(self.n_states)
-        changes: Any = {"n_actions": 1, "slots": slots, "actions": None, "acts_as": None}
         if rule.ndim == 1:
-            return self.taking_rows(self.rows_under(rule), **changes)
-        probs = self.prob * self.per_row(rule).repeat(self.row_lengths)
-        return replace(self, first=self.graph[0], prob=probs, **changes).keeping(probs > 0)
+            return self.taking_rows(self.rows_under(rule), **self._one_action)
+        return self.following_rows(self.per_row(rule))
+
+    def following_rows(self, probs: Floats) -> Self:
+        """`following`, for a policy that is given as the probability of each row."""
+        probs = self.prob * probs.repeat(self.row_lengths)
+        return replace(self, first=self.graph[0], prob=probs, **self._one_action).keeping(probs > 0)
+
+    @property
+    def _one_action(self) -> dict[str, Any]:
+        return {"n_actions": 1, "slots": np.arange(self.n_states), "actions": None, "acts_as": None}
 
     @property
     def wins(self) -> Mask:

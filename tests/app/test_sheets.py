@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from gridworld_env import load_world
-from planners.app.subjects.opening import open_subject
+from planners import load_model
+from planners.app.subjects import subject
 from planners.app.subjects.sheets import read_grid_sheet as read_sheet
+from planners.app.subjects.sheets import read_model_sheet
 
 INTRO, PAIR = load_world("intro"), load_world("S.G")
 OPEN = INTRO.per_state(INTRO.holds)
@@ -153,7 +155,7 @@ def test_what_is_doubtful_is_refused_with_its_cause(form, text, cause):
 
 def test_a_fraction_is_a_number_in_any_sheet():
     assert read_sheet(PAIR, "1/4 −3/2 0", "values").table.tolist() == [0.25, -1.5, 0]
-    sheet = open_subject("racing").parse_sheet("State;V_2\nCOOL;1/4\nwarm;2,50", "values")
+    sheet = read_model_sheet(load_model("racing"), "State;V_2\nCOOL;1/4\nwarm;2,50", "values")
     assert (sheet.table[:2].tolist(), sheet.places[1]) == ([0.25, 2.5], 2)
 
 
@@ -175,4 +177,4 @@ LINES = "state,value\ncool,1\nwarm,2\n"
 def test_another_kind_of_file_gets_its_cause_and_the_layouts(tmp_path, spec, data, cause):
     (path := tmp_path / "sheet.csv").write_bytes(data)
     with pytest.raises(ValueError, match=f"{cause}.*a line for each .* under the header"):
-        open_subject(spec).read_sheet(path, "values")
+        subject.read_sheet(subject.open_subject(spec), path, "values")

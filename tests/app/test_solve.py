@@ -8,10 +8,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from planners.app.cli.solve.request import Request
-from planners.app.study.panels import sweeps_toward
-from planners.app.subjects.opening import open_subject
-
 
 def printed(out, title):
     """The cells of each table with this title, without their labels."""
@@ -188,10 +184,13 @@ def test_an_animation_has_a_frame_for_each_sweep(run, words, frames):
     assert Image.open("a.gif").n_frames == frames
 
 
-def test_the_frames_of_a_policy_are_its_own_sweeps():
-    request = Request(policy="uniform", sweeps=(3,))
-    (tables,) = request.stages(open_subject("corners"))
-    assert [frame.values[1] for frame in sweeps_toward(tables)] == [0, -1, -1.75, -2.4375]
+def test_the_frames_of_a_policy_are_its_own_sweeps(run, monkeypatch):
+    frames = []
+    monkeypatch.setattr(
+        "planners.app.cli.solve.save_animation", lambda _, panels, *a, **k: frames.extend(panels)
+    )
+    run("solve", "corners", "--policy", "uniform", "--sweeps", 3, "--animation", "a.gif")
+    assert [frame.layers.values[1] for frame in frames] == [0, -1, -1.75, -2.4375]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from PIL import Image
 from planners.app.experiments.charts import chart_of, quartiles
 from planners.app.experiments.runs import Setup, batches, combinations, perform
 from planners.app.experiments.workers import local, sweep
-from planners.app.subjects.opening import open_subject
+from planners.app.subjects.subject import open_subject
 
 LEARNING = ("sweep", "mine.txt", "--learner", "sarsa", "--seed", "0:11", "--steps", "20000")
 ENDLESS = ("sweep", "--learner=sarsa", "--seed=0:9999", "--steps=5000", "--csv=rows.csv")

@@ -19,8 +19,7 @@ from gridworld_env.render.show import FIGURE_TYPES
 from planners.app.cli.console import say, working
 from planners.app.study.parameters import number as number
 from planners.app.study.parameters import position as position
-from planners.app.subjects.opening import open_subject
-from planners.app.subjects.subject import Subject
+from planners.app.subjects.subject import Subject, open_subject
 
 F = TypeVar("F", bound=Callable[..., Any])
 MOST_VALUES = 1_000_000  # in a range

@@ -20,7 +20,7 @@ from gridworld_env.render.show import save_gif
 from planners import progress
 from planners.app.cli import options
 from planners.app.cli.console import guard, working
-from planners.app.study.answers import Tables, as_shown, shown_arrows
+from planners.app.study.answers import answer, as_shown, shown_arrows
 from planners.app.subjects.subject import Subject
 from planners.diagnosis.task import Task
 from planners.engine.evaluation import start_value
@@ -114,9 +114,9 @@ def demonstrate(subject: Subject) -> None:
     world = subject.grid_for("--world")
     with working("solving"):
         env = subject.env()
-        tables = Tables(Task.of(env))
-        solution = tables.optimum
-    text = subject.tables_as_text(tables, ("values", "policy"), None)
+        tables = answer(Task.of(env))
+        solution = tables.solution
+    text = subject.as_text(tables, ("values", "policy"), None)
     print(subject.heading(), text, tables.summary, sep="\n\n")
     recordings = _recordings(env, play(env, solution.policy, sys.maxsize, None))
     if _has_display():

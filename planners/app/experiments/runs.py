@@ -11,11 +11,11 @@ from gymnasium.wrappers import TimeLimit
 import planners
 from planners.app.study.answers import as_shown
 from planners.app.study.yardstick import LEAST_TIME_LIMIT, Yardstick
-from planners.app.subjects.subject import Subject
+from planners.app.subjects.subject import Subject, read_policy
 from planners.array_types import Floats
 from planners.learners.loop import train
 from planners.learners.registry import LEARNERS
-from planners.models.policies import one_hot
+from planners.models.policies import evenly, one_hot
 
 SOLVE = "solve"  # stands in the list of learners for solving the model
 SETTINGS = ("gamma", "slip", "living_reward", "bump_reward", "reward_on", "moves")
@@ -47,7 +47,8 @@ class Setup(NamedTuple):
         """`policy` is as the user gave it: "uniform", "optimal", or the name of a file."""
         if policy in (None, "uniform", "optimal"):
             return cls(subject, policy or "uniform", limit)
-        return cls(subject, np.asarray(subject.task(policy).policy), limit)
+        mdp = planners.as_mdp(subject.source())
+        return cls(subject, mdp.table(np.asarray(read_policy(subject, mdp, policy)), 0.0), limit)
 
     @property
     def time_limit(self) -> int:
@@ -63,7 +64,7 @@ class Setup(NamedTuple):
         elif self.policy == "optimal":
             probs = one_hot(mdp, planners.solve(mdp).policy)
         else:
-            probs = mdp.available / mdp.available.sum(axis=1, keepdims=True)
+            probs = evenly(mdp.available)
         return Yardstick(env, self.time_limit, probs)
 
 

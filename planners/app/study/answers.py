@@ -1,26 +1,241 @@
-"""The tables that answer a task, and the words that go with them."""
+"""The one record of an answer, and a function that makes it for each question of `solve`.
+
+Q and policies have an entry for each of the model's rows, as in `planners.bellman`. So memory is in
+proportion to the outcomes, even if one state has very many actions.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import planners
-from planners import progress, ties
+from planners import MDP, progress
 from planners.array_types import Floats, Ints, Mask
-from planners.bellman import action_values, max_over_actions, q_values
-from planners.diagnosis.task import Answer, Task
-from planners.engine.evaluation import start_value
-from planners.models.policies import one_hot
+from planners.bellman import greedy_policy, max_over_actions, q_values
+from planners.diagnosis.task import Task
+from planners.engine.evaluation import policy_values, start_value
+from planners.ties import rounding_error
 
 NUMBERS, ARROWS = ("values", "q", "visits"), ("policy", "greedy")  # the names of the tables
 SIGNED = "values", "q"  # the tables that are shown as costs if the model has costs
 TIES_UP_TO = 64  # cells a side; a larger picture has room only for the action taken
+MOST_ROUNDS = 200  # that are all shown; they are in memory together
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """An answer. Index it by the name of a table, to get that table as it is shown.
+
+    Attributes:
+        task: The model and the sweeps. It has no policy.
+        values: (states,) values.
+        q: (rows,) values of the actions.
+        stage: Which sweep or round this is. It is empty for a final answer.
+        summary: The sentences that stand under the tables.
+        facts: What JSON gives beside the tables.
+        given: (rows,) probabilities of the policy that earns the values, if there is just one.
+        solution: What the solver returned, if the values are optimal.
+    """
+
+    task: Task
+    values: Floats
+    q: Floats
+    stage: str
+    summary: str
+    facts: dict[str, Any]
+    given: Floats | None = None
+    solution: Any = None
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        table: NDArray[Any] = as_shown(self.task.mdp.costs and name in SIGNED, getattr(self, name))
+        return table
+
+    @cached_property
+    def policy(self) -> Mask:
+        """(rows,): the actions that give the values, with their ties."""
+        if self.given is not None:
+            return self.given > 0
+        if self.solution is None:
+            return _best_rows(self.task.mdp, self.q)
+        mdp, bounds = self.task.mdp, self.solution.error_bounds
+        errors = np.maximum(self.task.gamma * mdp.row_expectations(bounds), bounds[mdp.row_states])
+        return _best_rows(mdp, self.q, errors)
+
+    @property
+    def greedy(self) -> Mask:
+        """(rows,): the actions that are best by one more backup of the values."""
+        if self.solution and not self.task.sweeps:
+            return self.policy
+        return _best_rows(self.task.mdp, q_values(self.task.mdp, self.values, self.task.gamma))
+
+    @property
+    def probs(self) -> Floats:
+        """(rows,): the probability of each action. Tied actions are equally probable."""
+        if "temperature" in self.facts:
+            return self.task.mdp.per_row(self.solution.probs)
+        return spread_over(self.task.mdp, self.policy) if self.given is None else self.given
+
+    @cached_property
+    def visits(self) -> Floats:
+        """(states,): the expected number of steps from each state in an episode."""
+        mdp, horizon = self.task.mdp, self.facts.get("horizon")
+        if self.solution and "temperature" not in self.facts:
+            return planners.occupancy(mdp, self.solution.policy, horizon=horizon)
+        chain = _following(self.task, self.probs).mdp
+        return planners.occupancy(chain, np.zeros(mdp.n_states, int), horizon=horizon)
+
+    @property
+    def question(self) -> Task:
+        """The task with its policy, as marking takes it."""
+        if self.given is None:
+            return self.task
+        return replace(self.task, policy=self.task.mdp.table(self.given, 0.0))
+
+    def untied(self, name: str) -> Ints:
+        """(states,): the policy of that name, with only one of each state's tied actions."""
+        if self.solution and not (self.task.sweeps and name == "greedy"):
+            return np.atleast_2d(self.solution.policy)[0]  # type: ignore[no-any-return]
+        return greedy_policy(self.task.mdp, self[name].astype(float))
+
+    def layers(self, shown: Iterable[str], in_picture: bool = True) -> dict[str, Any]:
+        """The keywords with which `draw` or `describe` shows these tables of a grid."""
+        mdp, layers = self.task.mdp, {}
+        for name in shown:
+            if name in ARROWS and in_picture and self.solution and _is_crowded(mdp):
+                layers["policy"] = self.untied(name)
+            elif name in ARROWS:
+                layers["policy"] = self[name].reshape(mdp.shape)
+            else:
+                layers[name] = self[name].reshape(mdp.shape if name == "q" else -1)
+        return layers
+
+
+def answer(
+    task: Task, given: Floats | None = None, horizon: int | None = None, tol: float | None = None
+) -> Tables:
+    """The optimum or a `given` policy's values: converged, or after the task's sweeps.
+
+    Args:
+        task: The model, with any sweeps or temperature.
+        given: (rows,) probabilities of a policy.
+        horizon: The number of steps that are left, in place of the task's sweeps.
+        tol: The error that the optimum may have.
+    """
+    task = replace(task, sweeps=horizon or task.sweeps)
+    if given is None and task.sweeps == horizon:
+        return _optimum(task, tol)
+    mdp, followed = task.mdp, _following(task, given)
+    if task.sweeps is None:
+        before = values = policy_values(followed.mdp, np.zeros(mdp.n_states, int), task.gamma)
+    else:
+        before = followed.before_last_backup
+        values = next(followed.sweeps_from(before)) if task.sweeps else before
+    tables = after_sweep(task, given, before, values)
+    if task.sweeps != horizon:
+        return tables
+    stage, left = _steps_left(horizon)
+    summary = f"These are this policy's own values{left}."
+    if mdp.starts is not None:
+        at_best = ""
+        with suppress(ValueError):  # a policy can have a value where the optimum has none
+            at_best = f"; at best it {_worth(mdp, _optimum(task, tol).values)}"
+        summary = f"Under this policy the start {_worth(mdp, values)}{left}{at_best}."
+    facts = tables.facts | {"horizon": horizon, "sweeps": None}
+    return replace(tables, stage=stage, summary=summary, facts=facts)
+
+
+def after_sweep(task: Task, given: Floats | None, before: Floats, values: Floats) -> Tables:
+    """The tables of the task's last sweep, which led from `before` to `values`."""
+    q = np.zeros(task.mdp.n_rows) if task.sweeps == 0 else q_values(task.mdp, before, task.gamma)
+    stage, start = f"sweep {task.sweeps}", _start(task.mdp, values)
+    has = "" if start is None else f" the start has {start:z.6f}, and"
+    change = np.abs(values - before).max() if task.sweeps else 0.0
+    summary = f"After {stage} from zero{has} the largest change is {change:.2g}."
+    facts = {"error_bound": None, "start_value": start, "horizon": None, "sweeps": task.sweeps}
+    return Tables(task, values, q, stage, summary, facts, given)
+
+
+def sweeps_of(tables: Tables) -> Iterator[tuple[Floats, Floats]]:
+    """The values before and after each sweep from zero toward these tables, without end."""
+    before = np.zeros(len(tables.values))
+    for values in _following(tables.task, tables.given).sweeps_from(before):
+        yield before, values
+        before = values
+
+
+def _optimum(task: Task, tol: float | None) -> Tables:
+    mdp, horizon = task.mdp, task.sweeps
+    found = planners.solve(mdp, tol=tol, horizon=horizon, temperature=task.temperature)
+    stage, left = _steps_left(horizon)
+    worth = "" if mdp.starts is None else f"The start {_worth(mdp, found.values)}{left}. "
+    summary = f"{worth}Every value is proven to within {found.error_bound:.1e}."
+    facts = {"error_bound": found.error_bound, "start_value": _start(mdp, found.values)}
+    facts |= {"horizon": horizon, "sweeps": None}
+    if task.temperature is not None:
+        facts["temperature"] = task.temperature
+        summary += f"\nThe values include entropy, at temperature {task.temperature:g}. "
+        summary += "The policy shows the most probable actions."
+    return Tables(task, found.values, found._row_q, stage, summary, facts, solution=found)
+
+
+def average(task: Task, tol: float | None) -> Tables:
+    """The best average reward. The bias takes the place of the values."""
+    mdp, found = task.mdp, planners.solve_average(task.mdp, tol)
+    best, paid = ("least average cost", "paid") if mdp.costs else ("best average reward", "earned")
+    facts = {"gain": as_shown(mdp.costs, found.gain), "error_bound": found.error_bound}
+    summary = (
+        f"The {best} is {facts['gain']:z.6f} a step, proven to within {found.error_bound:.1e}.\n"
+        f"The values are the bias: how much more is {paid} in all from one state than from another."
+    )
+    given = taking(mdp, found.policy)
+    return Tables(task, found.bias, mdp.per_row(found.q), "", summary, facts, given, found)
+
+
+def rounds(
+    task: Task, given: Floats | None, numbers: Sequence[int | None], acting: Mask
+) -> list[Tables]:
+    """The rounds of policy iteration with these numbers, or all if there are none.
+
+    The first round has the `given` policy, if there is one. None stands for the last round, and so
+    does any number past it. Changes are counted only in the states that `acting` marks.
+    """
+    mdp, every = task.mdp, _evaluated_policies(task, given)
+    found: dict[int | None, Tables] = {}
+    following, number = next(every, None), 0
+    while following and not (numbers and found.keys() >= set(numbers)):
+        probs, values, q = following
+        following = next(every, None)
+        number += 1
+        progress.report("policy iteration", number)
+        if not numbers and number > MOST_ROUNDS:
+            raise ValueError(f"there are over {MOST_ROUNDS} rounds; list some, as in 1,10,inf")
+        changed = mdp.row_states[probs != (following[0] if following else probs)]
+        changes = int(acting[np.unique(changed)].sum())
+        actions = {0: "no action, so it is the last", 1: "1 action"}.get(changes)
+        start = "" if mdp.starts is None else f"the start {_worth(mdp, values)}, and "
+        summary = f"In round {number} {start}improvement changes "
+        summary += f"{actions}." if actions else f"{changes:,} actions."
+        facts = {"start_value": _start(mdp, values), "round": number, "changes": changes}
+        last = Tables(task, values, q, f"round {number}", summary, facts, probs)
+        if not numbers or number in numbers:
+            found[number] = last
+    return [found.get(wanted, last) for wanted in numbers or found]
+
+
+def _evaluated_policies(task: Task, given: Floats | None) -> Iterator[tuple[Floats, ...]]:
+    """Each round's (rows,) probabilities, its values, and its (rows,) Q."""
+    mdp, initial = task.mdp, None if given is None else greedy_policy(task.mdp, given)
+    if given is not None and (max_over_actions(mdp, given) < 1)[mdp.kinds.deciding].any():
+        first = answer(task, given)  # the library's rounds begin with its improvement
+        yield given, first.values, first.q
+        initial = first.untied("greedy")
+    for policy, values, q in planners.policy_rounds(mdp, initial=initial):
+        yield taking(mdp, policy), values, mdp.per_row(q)
 
 
 def as_shown(costs: bool, rewards: Any) -> Any:
@@ -28,303 +243,47 @@ def as_shown(costs: bool, rewards: Any) -> Any:
     return 0.0 - rewards if costs else rewards
 
 
-def best_actions(mdp: planners.MDP, q: Floats) -> Mask:
-    """(states, actions): each state's best actions, which may differ only by rounding."""
-    return ties.best_actions(q, available=mdp.available)
+def taking(mdp: MDP, policy: Ints) -> Floats:
+    """(rows,): the probabilities of a policy that has one action for each state."""
+    return np.bincount(mdp.rows_under(policy), minlength=mdp.n_rows).astype(float)
+
+
+def spread_over(mdp: MDP, chosen: Mask) -> Floats:
+    """(rows,): the probabilities of a policy that takes its chosen actions equally often."""
+    return np.asarray(chosen / np.bincount(mdp.row_states, chosen)[mdp.row_states])
 
 
 def shown_arrows(solution: planners.Solution) -> Ints | Mask:
-    """Every tied action, unless the model is a grid too large to show them on."""
-    columns = solution.mdp.columns
-    if not columns or max(columns, solution.mdp.n_states // columns) <= TIES_UP_TO:
-        return solution.optimal_actions
-    return solution.policy if solution.horizon is None else solution.policy[0]
+    """What a picture shows of the optimal policy: every tied action, if there is room."""
+    return solution.policy if _is_crowded(solution.mdp) else solution.optimal_actions
 
 
-@dataclass(frozen=True, eq=False)
-class Tables:
-    """The tables that answer a task. Each is worked out when it is first asked for.
-
-    Attributes:
-        task: The model, and any policy and number of sweeps.
-        horizon: The same number as the task's sweeps, if they stand for the steps that are left.
-        tol: The error that the optimum may have.
-    """
-
-    task: Task
-    horizon: int | None = None
-    tol: float | None = None
-
-    exported: ClassVar[tuple[str, ...]] = "values", "policy", "q"  # the tables that JSON always has
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        """The table of that name, as it is shown."""
-        table: NDArray[Any] = as_shown(self.task.mdp.costs and name in SIGNED, getattr(self, name))
-        return table
-
-    @property
-    def is_optimum(self) -> bool:
-        """Whether the tables are optimal, and not a given policy's or those after a few sweeps."""
-        return self.task.policy is None and self.task.sweeps == self.horizon
-
-    @cached_property
-    def optimum(self) -> planners.Solution:
-        return planners.solve(self.task.mdp, tol=self.tol, horizon=self.horizon)
-
-    @cached_property
-    def answer(self) -> Answer:
-        if not self.is_optimum:
-            return self.task.answer
-        return Answer(self.optimum.values, self.optimum.q, self.optimum.error_bound)
-
-    @property
-    def values(self) -> Floats:
-        return self.optimum.values if self.is_optimum else self.answer.values
-
-    @property
-    def q(self) -> Floats:
-        return self.answer.q
-
-    @property
-    def policy(self) -> Ints | Mask:
-        """The actions that give the values, with their ties."""
-        if self.is_optimum:
-            return shown_arrows(self.optimum)
-        given = self.task.policy
-        return best_actions(self.task.mdp, self.q) if given is None else given > 0
-
-    @property
-    def greedy(self) -> Ints | Mask:
-        """The actions that are best by one more backup of the values."""
-        if self.is_optimum and not self.horizon:
-            return self.policy
-        mdp = self.task.mdp
-        return best_actions(mdp, action_values(mdp, self.values, self.task.gamma))
-
-    def compact(self, name: str) -> NDArray[Any]:
-        """The table of that name, with an entry for each of the model's rows if that is possible.
-
-        This saves memory where a few states have very many actions.
-        """
-        if name not in ("q", *ARROWS) or self.horizon or not self.is_optimum:
-            return self[name]
-        mdp = self.task.mdp
-        q = q_values(mdp, self.values, self.task.gamma)
-        if name == "q":
-            return np.asarray(as_shown(mdp.costs, q))
-        best = max_over_actions(mdp, q)[mdp.row_states]
-        errors = self.optimum.error_bounds[mdp.row_states]
-        return ties.best_actions(np.column_stack([q, best]), errors)[:, 0]
-
-    def untied(self, name: str) -> NDArray[Any]:
-        """The policy of that name, with only one of the tied actions of each state."""
-        if self.is_optimum and not (self.horizon and name == "greedy"):
-            return self.optimum.policy[0] if self.horizon else self.optimum.policy
-        actions: Ints = self[name].argmax(axis=1)
-        return actions
-
-    @cached_property
-    def visits(self) -> Floats:
-        """The expected number of steps from each state in an episode."""
-        mdp, probs = self.task.mdp, self.task.policy
-        if self.is_optimum:
-            return planners.occupancy(mdp, self.optimum.policy, horizon=self.horizon)
-        if probs is None:  # after a few sweeps, each of the tied arrows is followed equally often
-            probs = self.policy / self.policy.sum(axis=1, keepdims=True)
-        return planners.occupancy(mdp, probs=probs, horizon=self.horizon)
-
-    @property
-    def start_value(self) -> float | None:
-        """The value of the start as it is shown, or None if there is no start."""
-        mdp = self.task.mdp
-        return None if mdp.starts is None else as_shown(mdp.costs, start_value(mdp, self.values))
-
-    @property
-    def stage(self) -> str:
-        """Which sweep or round these tables belong to. It is empty for the final answer."""
-        if self.horizon:
-            return f"{self.horizon} {'step' if self.horizon == 1 else 'steps'} left"
-        return "" if self.task.sweeps is None else f"sweep {self.task.sweeps}"
-
-    def layers(self, shown: Iterable[str]) -> dict[str, Any]:
-        """The keywords with which a picture shows these tables."""
-        return {"policy" if name in ARROWS else name: self[name] for name in shown}
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        """What JSON gives beside the tables."""
-        return {
-            "error_bound": self.optimum.error_bound if self.is_optimum else None,
-            "start_value": self.start_value,
-            "horizon": self.horizon,
-            "sweeps": None if self.horizon else self.task.sweeps,
-        }
-
-    @property
-    def summary(self) -> str:
-        """The sentences that stand under the tables."""
-        start, left = self.start_value, f" with {self.stage}" if self.horizon else ""
-        if self.is_optimum:
-            worth = "" if start is None else f"The start {self.worth(start)}{left}. "
-            return f"{worth}Every value is proven to within {self.optimum.error_bound:.1e}."
-        if self.task.sweeps != self.horizon:
-            has = "" if start is None else f" the start has {start:z.6f}, and"
-            change = np.abs(self.values - self.task.before_last_backup).max()
-            return f"After {self.stage} from zero{has} the largest change is {change:.2g}."
-        if start is None:
-            return f"These are this policy's own values{left}."
-        at_best = ""
-        with suppress(ValueError):  # a policy can have a value where the optimum has none
-            best = as_shown(self.task.mdp.costs, self.optimum.start_value)
-            at_best = f"; at best it {self.worth(best)}"
-        return f"Under this policy the start {self.worth(start)}{left}{at_best}."
-
-    def worth(self, value: float) -> str:
-        """What is said of a state that is shown with this value."""
-        return f"{'has a cost of' if self.task.mdp.costs else 'is worth'} {value:z.6f}"
+def _is_crowded(mdp: MDP) -> bool:
+    return mdp.columns is not None and max(mdp.columns, mdp.n_states // mdp.columns) > TIES_UP_TO
 
 
-MOST_ROUNDS = 200  # that are all shown; they are in memory together
+def _best_rows(mdp: MDP, q: Floats, errors: Floats | float = 0.0) -> Mask:
+    """`ties.best_actions` for a Q with an entry for each row."""
+    errors = np.maximum(errors, rounding_error(max_over_actions(mdp, q))[mdp.row_states])
+    return np.asarray(q + errors >= max_over_actions(mdp, q - errors)[mdp.row_states])
 
 
-@dataclass(frozen=True, eq=False)
-class RoundTables(Tables):
-    """One round of policy iteration: a policy and its exact values.
-
-    Attributes:
-        number: The round, counted from 1.
-        changes: In how many states the next round's policy differs.
-    """
-
-    number: int = 1
-    changes: int = 0
-
-    @classmethod
-    def of(cls, task: Task, numbers: Sequence[int | None], acting: Mask) -> list[Tables]:
-        """The rounds with these numbers, or all if there are none.
-
-        The first round has the task's policy, if it has one. None stands for the last round, and
-        so does any number past it. Changes are counted only in the states that `acting` marks.
-        """
-        found: dict[int | None, Tables] = {}
-        for tables in cls._every(task, acting):
-            if not numbers and tables.number > MOST_ROUNDS:
-                raise ValueError(f"there are over {MOST_ROUNDS} rounds; list some, as in 1,10,inf")
-            if not numbers or tables.number in numbers:
-                found[tables.number] = tables
-            if numbers and found.keys() >= set(numbers):
-                break
-        return [found.get(number, tables) for number in numbers or found]
-
-    @classmethod
-    def _every(cls, task: Task, acting: Mask) -> Iterator["RoundTables"]:
-        tasks = pairwise(chain(_evaluated_policies(task), [None]))
-        for number, (this, following) in enumerate(tasks, 1):
-            progress.report("policy iteration", number)
-            assert this is not None
-            changed = np.any(this.policy != (following or this).policy, axis=1)
-            yield cls(this, number=number, changes=int(np.sum(changed & acting)))
-
-    @property
-    def stage(self) -> str:
-        return f"round {self.number}"
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return {"start_value": self.start_value, "round": self.number, "changes": self.changes}
-
-    @property
-    def summary(self) -> str:
-        start = (
-            "" if self.start_value is None else f"the start {self.worth(self.start_value)}, and "
-        )
-        if not self.changes:
-            return f"In {self.stage} {start}improvement changes no action, so it is the last."
-        actions = "1 action" if self.changes == 1 else f"{self.changes:,} actions"
-        return f"In {self.stage} {start}improvement changes {actions}."
+def _following(task: Task, probs: Floats | None) -> Task:
+    """The task in which each state's one action is to follow these (rows,) probabilities."""
+    if probs is None:
+        return task
+    return replace(task, mdp=task.mdp.following_rows(probs))
 
 
-def _evaluated_policies(task: Task) -> Iterator[Task]:
-    """The task of each round, with its answer."""
-    mdp, initial = task.mdp, None if task.policy is None else task.policy.argmax(axis=1)
-    if task.policy is not None and (task.policy.max(axis=1) < 1)[mdp.kinds.deciding].any():
-        yield task  # it is stochastic, so the library's rounds begin with its improvement
-        initial = best_actions(mdp, task.answer.q).argmax(axis=1)
-    for policy, values, q in planners.policy_rounds(mdp, initial=initial):
-        yield replace(task, policy=one_hot(mdp, policy)).answered(Answer(values, q))
+def _start(mdp: MDP, values: Floats) -> float | None:
+    return None if mdp.starts is None else as_shown(mdp.costs, start_value(mdp, values))
 
 
-@dataclass(frozen=True, eq=False)
-class SoftTables(Tables):
-    """The optimum when each step also pays `temperature` times the entropy of its action."""
-
-    temperature: float = field(kw_only=True)
-
-    exported = "values", "policy", "q", "probs"
-
-    @cached_property
-    def optimum(self) -> planners.Solution:
-        return planners.solve(self.task.mdp, tol=self.tol, temperature=self.temperature)
-
-    @property
-    def probs(self) -> Floats:
-        return self.optimum.probs
-
-    @cached_property
-    def visits(self) -> Floats:
-        return planners.occupancy(self.task.mdp, probs=self.probs)
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return super().facts | {"temperature": self.temperature}
-
-    @property
-    def summary(self) -> str:
-        return (
-            f"{super().summary}\nThe values include entropy, at temperature {self.temperature:g}. "
-            "The policy shows the most probable actions."
-        )
+def _worth(mdp: MDP, values: Floats) -> str:
+    return f"{'has a cost of' if mdp.costs else 'is worth'} {_start(mdp, values):z.6f}"
 
 
-class AverageTables(Tables):
-    """The best average reward. The bias takes the place of the values."""
-
-    @cached_property
-    def found(self) -> planners.AverageSolution:
-        return planners.solve_average(self.task.mdp, self.tol)
-
-    @property
-    def values(self) -> Floats:
-        return self.found.bias
-
-    @property
-    def q(self) -> Floats:
-        return self.found.q
-
-    @property
-    def policy(self) -> Ints:
-        return self.found.policy
-
-    def untied(self, name: str) -> NDArray[Any]:
-        return self[name]
-
-    compact = untied
-
-    @cached_property
-    def visits(self) -> NDArray[Any]:
-        raise ValueError("visits are counted in an episode, and --average has none; drop one")
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        gain = as_shown(self.task.mdp.costs, self.found.gain)
-        return {"gain": gain, "error_bound": self.found.error_bound}
-
-    @property
-    def summary(self) -> str:
-        best, earned = ("least", "paid") if self.task.mdp.costs else ("best", "earned")
-        return (
-            f"The {best} average {'cost' if self.task.mdp.costs else 'reward'} is "
-            f"{self.facts['gain']:z.6f} a step, proven to within {self.found.error_bound:.1e}.\n"
-            f"The values are the bias: how much more is {earned} in all from one state than from "
-            "another."
-        )
+def _steps_left(horizon: int | None) -> tuple[str, str]:
+    """The horizon in words: alone, and as the end of a sentence."""
+    stage = f"{horizon} {'step' if horizon == 1 else 'steps'} left"
+    return (stage, f" with {stage}") if horizon else ("", "")

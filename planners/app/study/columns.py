@@ -1,15 +1,42 @@
-"""Rows of results as text, for a terminal or a spreadsheet."""
+"""Rows of results as text, for a terminal, a spreadsheet or JSON."""
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gridworld_env.checks import printable
 
 MOST_ROWS = 100  # a few screens of a terminal
 PIPE_WIDTH = 140  # characters, so that none of our tables is folded in a file
 DECIMALS = 6  # as many as the solver's default tolerance proves
+UNKNOWN = "?"  # a cell for a student to fill in
+
+Rows = Iterator[Iterable[object]]  # of a CSV file
+
+
+def nulled(table: Any) -> NDArray[Any]:
+    """The table with None for each number that is not finite, since strict JSON has none."""
+    finite = np.isfinite(table)
+    return np.asarray(table) if finite.all() else np.where(finite, table, np.array(None))
+
+
+def strict(facts: dict[str, Any]) -> dict[str, Any]:
+    """The same for the numbers among these facts."""
+    return facts | {key: nulled(v).item() for key, v in facts.items() if isinstance(v, float)}
+
+
+def csv_cells(table: NDArray[Any], decimals: int | None) -> NDArray[Any]:
+    """The cell for each number. Without `decimals`, no digit is lost."""
+    cells = table.astype(object)
+    if decimals is not None:
+        cells = np.frompyfunc(f"{{:z.{decimals}f}}".format, 1, 1)(cells)
+    cells[np.isnan(table)] = UNKNOWN
+    return cells
 
 
 def as_text(words: str) -> str:

@@ -9,9 +9,8 @@ import numpy as np
 from gridworld_env import World
 from gridworld_env.render.page import Panel
 from gridworld_env.render.show import MOST_FRAMES
-from planners import backup, progress
-from planners.app.study.answers import ARROWS, NUMBERS, Tables
-from planners.diagnosis.task import Answer
+from planners import progress
+from planners.app.study.answers import ARROWS, NUMBERS, Tables, after_sweep, answer, sweeps_of
 
 CONVERGED = 1e-4  # of the largest value; a picture shows no smaller change
 MOST_SWEEPS = 10_000  # ends an animation of values that fall for ever
@@ -39,18 +38,17 @@ def sweeps_toward(tables: Tables) -> Iterator[Tables]:
     """
     task = tables.task
     is_short = task.sweeps is not None and task.sweeps < MOST_FRAMES
-    yield Tables(replace(task, sweeps=0))
+    yield answer(replace(task, sweeps=0), tables.given)
     if task.sweeps == 0:
         return
-    for last, (before, values) in enumerate(task.replay(), 1):
+    for last, (before, values) in enumerate(sweeps_of(tables), 1):
         progress.report("sweeping", last, task.sweeps)
         converged = np.abs(values - before).max() <= CONVERGED * np.abs(values).max()
         if last in (task.sweeps, MOST_SWEEPS) or (converged and not is_short):
             break
     frames = min(last + 1, MOST_FRAMES, max(MOST_CELLS // task.mdp.n_states, 2))
     kept = set(np.linspace(0, last, frames).round().tolist())
-    for number, (before, values) in enumerate(islice(task.replay(), last), 1):
+    for number, (before, values) in enumerate(islice(sweeps_of(tables), last), 1):
         progress.report("making frames", number, last)
         if number in kept:
-            answer = Answer(values, backup(task.mdp, before))
-            yield Tables(replace(task, sweeps=number).answered(answer))
+            yield after_sweep(replace(task, sweeps=number), tables.given, before, values)

@@ -1,1 +1,1 @@
-"""What a command works on: a grid world or a named model, behind one interface."""
+"""What a command works on: a grid world or a named model, each with its own formats."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from typing import Any, Self
@@ -17,40 +16,33 @@ from gridworld_env.maps.legend import traits_of
 from gridworld_env.moves import Move
 from planners import Episode, progress
 from planners.app.study.answers import ARROWS, Tables
-from planners.app.study.columns import as_text
+from planners.app.study.columns import UNKNOWN, Rows, as_text, csv_cells, nulled, strict
 from planners.app.study.parameters import env_of, heading
-from planners.app.subjects import sheets
-from planners.app.subjects.subject import (
-    UNKNOWN,
-    Rows,
-    Sheet,
-    Subject,
-    csv_cells,
-    json_facts,
-    nulled,
-)
 from planners.array_types import Mask
 
 MOST_KINDS = 20  # of cell in the printed legend; a map of numbers may have thousands
 LONGEST_NOTE = 1000  # characters, so that a description leaves the map on the screen
 
 
-@dataclass(frozen=True, eq=False)
-class GridSubject(Subject):
-    """A grid world. Its JSON and CSV are made a row at a time, since it can be huge."""
+class GridSubject:
+    """A grid world with its settings, and the formats of its tables.
 
-    grid: World
+    A table is named as `solve --show` names it. JSON and CSV are made a row at a time, since a
+    world can be huge.
+    """
 
-    @property
-    def world(self) -> World:
-        return self.grid
+    costs = False  # whether the numbers that the user gave, and so those that are shown, are costs
 
-    @property
-    def gamma(self) -> float:
-        return self.world.gamma
+    def __init__(self, world: World) -> None:
+        self.world, self.gamma, self.size = world, world.gamma, world.size
+
+    def grid_for(self, option: str) -> World:
+        """The grid world, which `option` needs. A model raises a `ValueError`."""
+        return self.world
 
     @cached_property
     def acting(self) -> Mask:
+        """(states,): the states in which an agent acts."""
         return self.world.per_state(self.world.holds)
 
     @property
@@ -58,21 +50,26 @@ class GridSubject(Subject):
         return self.world.time_limit
 
     def settings(self) -> dict[str, Any]:
+        """The settings, in their JSON form."""
         return self.world.settings()
 
     def with_settings(self, **settings: Any) -> Self:
+        """The same subject, with each setting that is not None in place of its own."""
         return type(self)(load_world(self.world, **settings))
 
     def source(self) -> BellmanGridEnv:
+        """What the planners read. Unlike `env`, it needs no start."""
         return BellmanGridEnv(self.world)
 
     def env(self, limit: int | None = None) -> Any:
+        """An env to play, which cuts an episode off after `limit` steps, or after `time_limit`."""
         return env_of(self.world, limit)
 
     def heading(self, objective: str = "") -> str:
         return heading(self.world, objective)
 
     def description(self) -> str:
+        """The map and its legend."""
         world = self.world
         notes = filter(None, (world.description, world.source and f"Source: {world.source}"))
         lines = [*(printable(note[:LONGEST_NOTE]) for note in notes), "", describe(world), ""]
@@ -81,15 +78,17 @@ class GridSubject(Subject):
             lines.append(printable(f"{cell.symbol}  {', '.join(traits) or 'floor'}"))
         return "\n".join(lines)
 
-    def tables_as_text(self, tables: Tables, names: Sequence[str], decimals: int | None) -> str:
-        texts = {
-            name: describe(self.world, **tables.layers([name]), decimals=decimals) for name in names
-        }
+    def as_text(self, tables: Tables, names: Sequence[str], decimals: int | None) -> str:
+        """These tables, for a terminal."""
+        layers = {name: tables.layers([name], in_picture=False) for name in names}
+        texts = {name: describe(self.world, **layers[name], decimals=decimals) for name in names}
         if "greedy" in texts:
             texts["greedy"] = texts["greedy"].replace("Policy", "Greedy policy", 1)
         return "\n\n".join(texts.values())
 
     def side_by_side(self, tables: Mapping[str, NDArray[Any]]) -> str:
+        """Several tables under their titles. Each has a value, or an action, for each state."""
+
         def titled(title: str, table: NDArray[Any]) -> str:
             if table.dtype.kind == "f":
                 return describe(self.world, values=table).replace("Values", title, 1)
@@ -98,13 +97,15 @@ class GridSubject(Subject):
         return "\n\n".join(titled(title, table) for title, table in tables.items())
 
     def episode_in_words(self, episode: Episode, moves: Sequence[Move]) -> tuple[list[str], ...]:
+        """The name of each state that was visited, and a description of each step."""
         cells = [str(divmod(state, self.world.shape[1])) for state in episode.states[:-1]]
         return [*cells, f"the {self.world.cell(episode.states[-1]).ending}"], list(map(str, moves))
 
     def as_json(self, facts: dict[str, Any], tables: dict[str, NDArray[Any]]) -> Iterator[str]:
+        """One JSON object, in pieces. A policy must have one action for each state."""
         world, actions = self.world, [action.name for action in self.world.actions]
-        head = {"world": world.name, "shape": world.shape, **json_facts(self, facts)}
-        yield json.dumps({**head, "actions": actions}, allow_nan=False).removesuffix("}")
+        head = {"world": world.name, "shape": world.shape, "settings": self.settings()}
+        yield json.dumps({**head, **strict(facts), "actions": actions}).removesuffix("}")
         for name, table in tables.items():
             for index, row in enumerate(self._rows(name, nulled(table), np.ndarray.tolist, None)):
                 yield (",\n" if index else f',\n"{name}": [\n') + json.dumps(row)
@@ -112,6 +113,8 @@ class GridSubject(Subject):
         yield "}\n"
 
     def as_csv(self, name: str, table: NDArray[Any], decimals: int | None = None) -> Rows:
+        """The rows of one table, with `UNKNOWN` for NaN and for a state that has no action."""
+
         def numbers(row: NDArray[Any]) -> Any:
             return csv_cells(row, decimals).tolist()
 
@@ -124,19 +127,14 @@ class GridSubject(Subject):
             for row, cells in enumerate(self._rows(name, table, numbers, None)):
                 yield from ([row, col, *q] for col, q in enumerate(cells) if q)
 
-    def parse_sheet(self, text: str, name: str) -> Sheet:
-        return sheets.read_grid_sheet(self.world, text, name)
-
-    def layouts(self, name: str) -> str:
-        return sheets.grid_layouts(self.world, name)
-
     def _rows(
         self, name: str, table: NDArray[Any], cells_of: Any, wall: str | None
     ) -> Iterator[list[Any]]:
         """The cells that `cells_of` makes of each row of the grid, with `wall` for the walls."""
         world = self.world
         walls = world.per_state(lambda cell: cell.wall).reshape(world.shape)
-        for index, row in enumerate(table.reshape(*world.shape, *table.shape[1:])):
+        shape = world.shape if len(table) == world.size else (*world.shape, -1)
+        for index, row in enumerate(table.reshape(shape)):
             progress.report(f"writing {name}", index, world.shape[0])
             cells = cells_of(row)
             for col in np.flatnonzero(walls[index]).tolist():
@@ -148,9 +146,7 @@ class GridSubject(Subject):
         arrows = [action.arrow for action in self.world.actions]
         bits = 1 << np.arange(len(arrows))
         spellings = ["".join(compress(arrows, bits & code)) for code in range(2 ** len(arrows))]
-        texts = np.array([UNKNOWN, *spellings[1:]], object)[
-            bits[policy] if policy.ndim == 1 else policy @ bits
-        ]
+        texts = np.array([UNKNOWN, *spellings[1:]], object)[policy.reshape(self.size, -1) @ bits]
         return np.where(self.acting, texts, self.world.per_state(_symbol, object))
 
 

@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import gymnasium as gym
 import numpy as np
@@ -15,19 +14,18 @@ import planners
 from gridworld_env import World
 from gridworld_env.checks import printable, shown
 from gridworld_env.moves import Move
-from planners.app.study.answers import ARROWS, SIGNED, Tables, as_shown
-from planners.app.study.columns import MOST_ROWS, tabulated
-from planners.app.study.parameters import LONGEST_NAME, flag
-from planners.app.subjects.sheets import COLUMNS, read_model_sheet
-from planners.app.subjects.subject import (
+from planners.app.study.answers import ARROWS, Tables, as_shown, taking
+from planners.app.study.columns import (
+    MOST_ROWS,
     UNKNOWN,
     Rows,
-    Sheet,
-    Subject,
     csv_cells,
-    json_facts,
     nulled,
+    strict,
+    tabulated,
 )
+from planners.app.study.parameters import LONGEST_NAME, flag
+from planners.app.subjects.sheets import COLUMNS
 from planners.array_types import Mask
 from planners.models import spelling
 
@@ -36,45 +34,33 @@ MOST_NAMED = 12  # terminal states or tied actions, in a list for a terminal
 OF_ACTIONS = "q", "probs"  # the tables with a number for each action
 
 
-@dataclass(frozen=True, eq=False)
-class ModelSubject(Subject):
-    """A model with a discount and a start, neither of which its file holds."""
+class ModelSubject:
+    """A model, with the discount and the start that its file lacks. `GridSubject` is its twin."""
 
-    name: str
-    mdp: planners.MDP
-    start: Hashable
+    world = None
+
+    def __init__(self, name: str, mdp: planners.MDP, start: Hashable) -> None:
+        self.name, self.mdp, self.start = name, mdp, start
+        self.gamma, self.costs, self.size = mdp.discount(None), mdp.costs, mdp.n_states
+        self.acting = ~mdp.kinds.without_actions
+        self.time_limit = min(max(3 * self.size, FEWEST_STEPS), MOST_STEPS)
+        self._offered = self.acting[mdp.row_states]  # the rows that are actions with a name
 
     @classmethod
     def load(cls, spec: str, start: str | None = None) -> Self:
         """Read a model. By default it gets a plain map's gamma, and starts in its first state."""
         mdp = planners.load_model(spec)
-        first = (
-            spelling.read_name(start)
-            if start
-            else mdp.state_name(int(mdp.kinds.without_actions.argmin()))
-        )
-        if mdp.kinds.without_actions[mdp.state_number(first)]:
+        terminal = mdp.kinds.without_actions
+        first = spelling.read_name(start) if start else mdp.state_name(int(terminal.argmin()))
+        if terminal[mdp.state_number(first)]:
             raise ValueError(f"--start {shown(start)} is terminal; pick a state that has an action")
         gamma = World.gamma if mdp.gamma is None else mdp.gamma
-        return cls(
-            Path(spec).stem, replace(mdp, gamma=gamma, starts=mdp.distribution(first)), first
-        )
+        mdp = replace(mdp, gamma=gamma, starts=mdp.distribution(first))
+        return cls(Path(spec).stem, mdp, first)
 
-    @property
-    def gamma(self) -> float:
-        return self.mdp.discount(None)
-
-    @property
-    def costs(self) -> bool:
-        return self.mdp.costs
-
-    @cached_property
-    def acting(self) -> Mask:
-        return ~self.mdp.kinds.without_actions
-
-    @property
-    def time_limit(self) -> int:
-        return min(max(3 * self.size, FEWEST_STEPS), MOST_STEPS)
+    def grid_for(self, option: str) -> NoReturn:
+        advice = "to draw a model, use solve --dot FILE.dot"
+        raise ValueError(f"{option} is for grid worlds, and this model has no grid; {advice}")
 
     def settings(self) -> dict[str, Any]:
         return {"gamma": self.gamma, "start": self.start}
@@ -83,7 +69,7 @@ class ModelSubject(Subject):
         for name, value in settings.items():
             if value is not None:
                 self.grid_for(flag(name))
-        return replace(self, mdp=replace(self.mdp, gamma=self.mdp.discount(gamma)))
+        return type(self)(self.name, replace(self.mdp, gamma=self.mdp.discount(gamma)), self.start)
 
     def source(self) -> planners.MDP:
         return self.mdp
@@ -115,22 +101,31 @@ class ModelSubject(Subject):
         columns = "state", "action", "next state", "probability", paid, "terminated"
         return "\n" + tabulated(columns, rows, int(mdp.row_lengths[self._offered].sum()))
 
-    def table(self, tables: Tables, name: str) -> NDArray[Any]:
-        return tables.compact(name)
-
-    def tables_as_text(self, tables: Tables, names: Sequence[str], decimals: int | None) -> str:
+    def as_text(self, tables: Tables, names: Sequence[str], decimals: int | None) -> str:
         """A column for each table, apart from Q, which needs a row for each action."""
         titles = {"values": "cost" if self.costs else "value"}
-        columns = {titles.get(name, name): tables.compact(name) for name in names if name != "q"}
-        parts = [self._by_state(columns, decimals)] if columns else []
+        columns = {titles.get(name, name): tables[name] for name in names if name != "q"}
+        parts = [self.side_by_side(columns, decimals)] if columns else []
         if "q" in names:
             header = "state", "action", "Q (cost)" if self.costs else "Q"
-            rows = self._entries("q", tables.compact("q"))
+            rows = self._entries("q", tables["q"])
             parts.append(tabulated(header, rows, int(self._offered.sum()), decimals))
         return "\n\n".join(parts)
 
-    def side_by_side(self, tables: Mapping[str, NDArray[Any]]) -> str:
-        return self._by_state(tables)
+    def side_by_side(self, tables: Mapping[str, NDArray[Any]], decimals: int | None = None) -> str:
+        """A row for each state, with a column for each table of numbers or of actions."""
+        mdp, states = self.mdp, range(min(self.size, MOST_ROWS))
+
+        def cells_of(table: NDArray[Any]) -> list[Any]:
+            if table.dtype.kind == "f":
+                return list(table[states].tolist())
+            tied: list[list[str]] = [[] for _ in states]
+            for state, action in self._pairs(self._chosen(table) & (mdp.row_states < MOST_ROWS)):
+                tied[state].append(str(mdp.action_name(state, action)))
+            return [_listed(actions, " or ") or "(terminal)" for actions in tied]
+
+        rows = zip(map(mdp.state_name, states), *map(cells_of, tables.values()), strict=True)
+        return tabulated(("state", *tables), rows, self.size, decimals)
 
     def episode_in_words(self, episode: planners.Episode, moves: Sequence[Move]) -> Any:
         names = [printable(str(self.mdp.state_name(state))) for state in episode.states]
@@ -139,8 +134,8 @@ class ModelSubject(Subject):
 
     def as_json(self, facts: dict[str, Any], tables: dict[str, NDArray[Any]]) -> Iterator[str]:
         named = {name: self._as_dict(name, nulled(table)) for name, table in tables.items()}
-        whole = {"model": self.name, "costs": self.costs, **json_facts(self, facts), **named}
-        yield json.dumps(whole, allow_nan=False) + "\n"
+        head = {"model": self.name, "costs": self.costs, "settings": self.settings()}
+        yield json.dumps(head | strict(facts) | named, allow_nan=False) + "\n"
 
     def as_csv(self, name: str, table: NDArray[Any], decimals: int | None = None) -> Rows:
         yield "state", *("cost" if self.costs and c == "value" else c for c in COLUMNS[name])
@@ -153,47 +148,14 @@ class ModelSubject(Subject):
         for state in np.setdiff1d(np.flatnonzero(self.acting), decided).tolist():
             yield spelling.write_name(self.mdp.state_name(state)), UNKNOWN
 
-    def parse_sheet(self, text: str, name: str) -> Sheet:
-        sheet = read_model_sheet(self.mdp, text, name)
-        return sheet._replace(table=as_shown(self.costs and name in SIGNED, sheet.table))
-
-    def layouts(self, name: str) -> str:
-        return f"a line for each entry under the header state,{','.join(COLUMNS[name])}"
-
-    @cached_property
-    def _offered(self) -> Mask:
-        """Which of the model's rows are actions that have a name."""
-        return self.acting[self.mdp.row_states]
-
     def _pairs(self, rows: Mask) -> Iterator[tuple[int, int]]:
         """The state and the action of each of these rows."""
         at = np.flatnonzero(rows)
         return zip(self.mdp.row_states[at].tolist(), self.mdp.action_of(at).tolist(), strict=True)
 
-    def _per_row(self, table: NDArray[Any]) -> NDArray[Any]:
-        return self.mdp.per_row(table) if table.ndim == 2 else table
-
     def _chosen(self, policy: NDArray[Any]) -> Mask:
-        """The rows that a policy takes. It is a mask of tied actions, or one for each state."""
-        if policy.dtype != bool:
-            actions = self.mdp.action_of(np.arange(self.mdp.n_rows))
-            policy = policy[self.mdp.row_states] == actions
-        return np.where(self._per_row(policy), self._offered, False)
-
-    def _by_state(self, columns: Mapping[str, NDArray[Any]], decimals: int | None = None) -> str:
-        """A row for each state, with a column for each table of numbers or of actions."""
-        mdp, states = self.mdp, range(min(self.size, MOST_ROWS))
-
-        def cells_of(table: NDArray[Any]) -> list[Any]:
-            if table.dtype.kind == "f":
-                return list(table[states].tolist())
-            tied: list[list[str]] = [[] for _ in states]
-            for state, action in self._pairs(self._chosen(table) & (mdp.row_states < MOST_ROWS)):
-                tied[state].append(str(mdp.action_name(state, action)))
-            return [_listed(actions, " or ") or "(terminal)" for actions in tied]
-
-        rows = zip(map(mdp.state_name, states), *map(cells_of, columns.values()), strict=True)
-        return tabulated(("state", *columns), rows, self.size, decimals)
+        """The rows that a policy takes. It is a mask of rows, or an action for each state."""
+        return self._offered & (policy if policy.dtype == bool else taking(self.mdp, policy) > 0)
 
     def _entries(self, name: str, table: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
         """Each state's name with its entry, or its actions' names with theirs."""
@@ -204,7 +166,7 @@ class ModelSubject(Subject):
         names = ((mdp.state_name(s), mdp.action_name(s, a)) for s, a in self._pairs(rows))
         if name in ARROWS:
             return names
-        numbers = self._per_row(table)[rows].tolist()
+        numbers = table[rows].tolist()
         return ((*pair, number) for pair, number in zip(names, numbers, strict=True))
 
     def _as_dict(self, name: str, table: NDArray[Any]) -> dict[str, Any]:

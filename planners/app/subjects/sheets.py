@@ -9,18 +9,19 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, partial
 from itertools import chain, compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gridworld_env import World, files
 from gridworld_env.checks import shown
 from gridworld_env.files.columns import Headings
 from gridworld_env.files.numbers import EITHER
 from planners import MDP, progress
-from planners.app.study.answers import ARROWS
+from planners.app.study.answers import ARROWS, SIGNED, as_shown
 from planners.app.study.parameters import position
-from planners.app.subjects.subject import Sheet
+from planners.array_types import Floats, Ints
 from planners.models.spelling import loosely, read_name
 
 # What each column may be called, as `read_columns` takes it.
@@ -63,6 +64,18 @@ Row = dict[str, str]  # a line's cells, by the names of their columns
 Alphabet = dict[str, int]  # the action that each mark stands for
 
 
+class Sheet(NamedTuple):
+    """What an answer sheet says. A model's Q and policy have an entry for each of its rows.
+
+    Attributes:
+        table: Numbers, with NaN where none is given, or a mask of actions.
+        places: The decimal places that each number was written with.
+    """
+
+    table: NDArray[Any]
+    places: Ints | None = None
+
+
 class Cells(NamedTuple):
     """The text of each entry of a table, in the order of the states, and where each stands."""
 
@@ -75,22 +88,25 @@ def read_model_sheet(mdp: MDP, text: str, name: str) -> Sheet:
     columns = "state", *COLUMNS[name]
     table = files.read_columns(text, {column: HEADINGS[column] for column in columns})
     states = _Names("state", map(mdp.state_name, range(mdp.n_states)))
-    shape = mdp.shape if "action" in columns else (mdp.n_states,)
+
+    @cache
+    def actions_of(state: int) -> _Names:
+        offered = mdp.action_of(np.arange(*mdp.state_rows[state : state + 2])).tolist()
+        return _Names("action", (mdp.action_name(state, action) for action in offered))
 
     def entry(row: Row) -> int | None:
         state = states.find(row["state"])
         if "action" not in columns:
             return state
-        offered = np.flatnonzero(mdp.available[state]).tolist()
-        actions = _Names("action", (mdp.action_name(state, action) for action in offered))
-        if not actions.matches(row["action"]) and BLANK.fullmatch(row["action"]):
+        if not actions_of(state).matches(row["action"]) and BLANK.fullmatch(row["action"]):
             return None
-        return int(state * mdp.n_actions + offered[actions.find(row["action"])])
+        return int(mdp.state_rows[state]) + actions_of(state).find(row["action"])
 
-    cells = _listed(table, columns[-1:], int(np.prod(shape)), entry)
+    cells = _listed(table, columns[-1:], mdp.n_rows if "action" in columns else mdp.n_states, entry)
     if name in ARROWS:
-        return Sheet(np.reshape([bool(text) for text in cells.texts], shape))
-    return _numbers(cells, files.decimal_mark(cells.texts, table.separator)).reshaped(shape)
+        return Sheet(np.array([bool(text) for text in cells.texts]))
+    numbers, places = _numbers(cells, files.decimal_mark(cells.texts, table.separator))
+    return Sheet(as_shown(mdp.costs and name in SIGNED, numbers), places)
 
 
 def read_grid_sheet(world: World, text: str, name: str) -> Sheet:
@@ -110,11 +126,14 @@ def read_grid_sheet(world: World, text: str, name: str) -> Sheet:
         if not files.is_number(text) and (not acting[at] or _is_blank(world, text)):
             texts[at] = ""
     shape = (world.size, -1) if name == "q" else (world.size,)
-    return _numbers(Cells(texts, cells.place), EITHER).reshaped(shape)
+    numbers, places = _numbers(Cells(texts, cells.place), EITHER)
+    return Sheet(numbers.reshape(shape), places.reshape(shape))
 
 
-def grid_layouts(world: World, name: str) -> str:
-    """The layouts that `read_grid_sheet` accepts, in words."""
+def layouts(world: World | None, name: str) -> str:
+    """The layouts that are accepted for a table of this world, or of a model, in words."""
+    if world is None:
+        return f"a line for each entry under the header state,{','.join(COLUMNS[name])}"
     grid = "{} rows of {} cells".format(*world.shape)
     if name != "q":
         return f"{grid}, or a line for each cell under the header row,col,{COLUMNS[name][0]}"
@@ -146,7 +165,7 @@ def _listed(
     return Cells(texts.ravel().tolist(), lambda at: f"line {lines[at // len(columns)]}")
 
 
-def _numbers(cells: Cells, decimal: str | None) -> Sheet:
+def _numbers(cells: Cells, decimal: str | None) -> tuple[Floats, Ints]:
     """The numbers, with NaN for each blank, and their decimal places."""
     table, places = np.full(len(cells.texts), np.nan), np.zeros(len(cells.texts), int)
     for at, text in enumerate(cells.texts):
@@ -159,7 +178,7 @@ def _numbers(cells: Cells, decimal: str | None) -> Sheet:
             raise ValueError(f"{cells.place(at)}: cannot read {shown(text)}; {advice}") from None
         written = files.decimal_places(text, decimal)
         places[at] = MOST_PLACES if written is None else written
-    return Sheet(table, places.clip(-MOST_PLACES, MOST_PLACES))
+    return table, places.clip(-MOST_PLACES, MOST_PLACES)
 
 
 class _Names:
