@@ -230,6 +230,8 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, words, expected):
 @pytest.mark.parametrize(
     ("chapter", "numbers"),
     [
+        (2, ["pays when the agent leaves it"]),
+        (4, ["5 rewards", "4 for the moves"]),
         (3, ["1, 1, 1", "1, 0.9, 0.81"]),
         (5, ["0.9, 0.81, 0.73, 0.66"]),
         (6, ["0.41"]),

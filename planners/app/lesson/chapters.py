@@ -124,7 +124,9 @@ def reward_and_value() -> Chapter:
     )
     yield (
         "In this corridor the agent starts at S, and only the goal G pays. The start's reward is "
-        f"{figure.world.living_reward:g}, yet its value is {solution.start_value:g}."
+        f"{figure.world.living_reward:g}, yet its value is {solution.start_value:g}. In the grids "
+        "of this lesson, a cell pays when the agent leaves it. So the agent takes one last step "
+        "from G, and G is worth 1. The school was worth 0, because nothing was paid after arriving."
     )
     yield figure
     yield (
@@ -158,7 +160,8 @@ def the_equation() -> Chapter:
     terms = [f"{gamma**step:.2f} × {reward:g}" for step, reward in enumerate(rewards)]
     yield (
         "The return of a trip is a sum: each reward on the way, times gamma once for every step "
-        "before it. Here nothing is random, so a state's value is just the return from it."
+        "before it. Here nothing is random, so a state's value is just the return from it. The sum "
+        f"has {len(rewards)} rewards: {len(rewards) - 1} for the moves to G, and one for leaving G."
     )
     yield Working(["V(start) = " + " + ".join(terms), f"{'=':>10} {solution.values[0]:.2f}"])
     yield (
@@ -304,9 +307,9 @@ def living_penalty() -> Chapter:
     penalty = load_world("intro").living_reward
     yield (
         "Make every step cost something, and waiting costs more. This is the living penalty, or "
-        f"lifespan penalty. Try {penalty:g}. As a rough first look, put that number in the centre "
-        "and the cell below it, keep the value that sweep 2 gave the cell above, and back up the "
-        "careful move once:"
+        f"lifespan penalty. Try {penalty:g}. A common shortcut writes that number as the value of "
+        "the centre and of the cell below it. It keeps the value that sweep 2 gave the cell above, "
+        "and backs up the careful move once:"
     )
     _, values = islice(planners.value_sweeps(BellmanGridEnv("lesson")), 2)
     values[[CENTRE, CENTRE + 3]] = penalty
@@ -316,8 +319,9 @@ def living_penalty() -> Chapter:
     )
     q = solution.q[CENTRE]
     yield (
-        "That is one backup from values set by hand, not a converged value, but it shows the "
-        f"trend. Solved in full with the penalty, even the patient agent at gamma "
+        "The shortcut puts a reward where a value belongs, which is the confusion that chapter 2 "
+        "warned against. So its result is not the value of the move. The penalty belongs in the "
+        "reward of every step. Solved that way, even the patient agent at gamma "
         f"{solution.gamma:g} goes up again: the risky move is worth {q[Action.UP]:.2f}, "
         f"against {q[Action.LEFT]:.2f}."
     )
