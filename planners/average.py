@@ -8,13 +8,14 @@ policies on the way keep its states connected. (This is the vanishing discount a
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from planners import progress
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats, Ints
-from planners.bellman import action_values, max_over_actions, q_values
+from planners.bellman import max_over_actions, q_values
 from planners.certify.gain import Endless, GainBracket, Gap
 from planners.certify.verdict import Tolerance
 from planners.checks import ModelError, NotConverged
@@ -45,8 +46,6 @@ class AverageSolution:
         bias: (states,): how much more is earned in all from each state than from the first. The
             proof does not cover it. If the best policy avoids termination, the bias is -inf in a
             state from which that cannot be done for sure, and 0 in a terminal state.
-        q: (states, actions): E[reward - gain + bias(next)]. It is -inf for an action that risks a
-            termination which the best policy avoids.
         policy: (states,) actions.
         error_bound: The best gain and that of `policy` are proven to be this near `gain`.
         iterations: The number of policies that were tried.
@@ -56,12 +55,20 @@ class AverageSolution:
 
     gain: float
     bias: Floats
-    q: Floats = field(repr=False)
+    _row_q: Floats = field(repr=False)
     policy: Ints
     error_bound: float
     iterations: int
     mdp: MDP = field(repr=False)
     method: str = "policy iteration with a vanishing discount"
+
+    @cached_property
+    def q(self) -> Floats:
+        """The (states, actions) table of E[reward - gain + bias(next)].
+
+        It is -inf for an action that risks a termination which the best policy avoids.
+        """
+        return self.mdp.table(self._row_q, -np.inf)
 
     @property
     def named_bias(self) -> dict[Hashable, float]:
@@ -76,7 +83,7 @@ class AverageSolution:
     @property
     def named_q(self) -> dict[Hashable, dict[Hashable, float]]:
         """A dict from the name of each state to a dict from its actions to their Q."""
-        return self.mdp.named_q(self.mdp.per_row(self.q))
+        return self.mdp.named_q(self._row_q)
 
     def _repr_html_(self) -> str:
         mdp, states = self.mdp, range(min(self.mdp.n_states, MOST_ROWS))
@@ -213,15 +220,17 @@ def _centred(rewards: Floats, policy: Ints) -> Floats:
 def _in_source(
     source: MDP, model: Endless, gain: float, bias: Floats, policy: Ints
 ) -> tuple[Floats, Floats, Ints]:
-    """The bias, the table of Q and the actions, for all the states of the user's model."""
+    """The bias, the Q of each row and the actions, for all the states of the user's model."""
     own = model.states < source.n_states
     states = model.states[own]
     # A state that the model leaves out is terminal, or may be forced into termination.
     whole_bias = np.where(source.kinds.terminal, 0.0, -np.inf)
-    q = source.rewards + whole_bias[:, None]
+    q = np.where(source.kinds.terminal[source.row_states], source.row_rewards, -np.inf)
     actions = source.action_of(source.state_rows[:-1])
     whole_bias[states] = bias[own]
-    q[states] = action_values(model.mdp, bias, 1.0)[own] - gain
+    rows = np.flatnonzero(own[model.mdp.row_states])
+    in_source = source.row_of(model.states[model.mdp.row_states[rows]], model.mdp.action_of(rows))
+    q[in_source] = q_values(model.mdp, bias, 1.0)[rows] - gain
     actions[states] = model.mdp.action_of(policy)[own]
     return whole_bias, q, actions
 

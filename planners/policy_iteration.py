@@ -67,7 +67,7 @@ def policy_iteration(
     if max_iterations is None:
         max_iterations = SPARE_ROUNDS + mdp.n_states
     max_iterations = checks.count(max_iterations, "max_iterations")
-    policy = _first_policy(problem, source, initial)
+    policy = first_policy(problem, source, initial)
 
     # The book stops when the policy is stable. But equally good policies can follow each other for
     # ever (its exercise 4.4). So also stop when no action gains theta, as in value iteration.
@@ -139,22 +139,24 @@ def policy_rounds(
         [(0, 0.0), (1, 2.0)]
     """
     problem = Problem(as_mdp(source), gamma, None)
-    return rounds_from(problem.mdp, problem.gamma, _first_policy(problem, source, initial))
+    rounds = rounds_from(problem.mdp, problem.gamma, first_policy(problem, source, initial))
+    return (each._replace(q=problem.mdp.table(each.q, -np.inf)) for each in rounds)
 
 
 def rounds_from(mdp: MDP, gamma: float, policy: Ints) -> Iterator[Round]:
-    """`policy_rounds` from a (states,) array of actions, which is taken as it is."""
+    """`policy_rounds` from a (states,) array of actions as it is, with a Q for each row."""
     seen = set()  # with rounding, equally good policies could follow each other for ever
     while hash(policy.tobytes()) not in seen:
         seen.add(hash(policy.tobytes()))
         values = policy_values(mdp, policy, gamma)
         q = q_values(mdp, values, gamma)
         new_policy = improved_policy(mdp, policy, q)
-        yield Round(policy, values, mdp.table(q, -np.inf))
+        yield Round(policy, values, q)
         policy = new_policy
 
 
-def _first_policy(problem: Problem, source: Source, initial: Any) -> Ints:
+def first_policy(problem: Problem, source: Source, initial: Any) -> Ints:
+    """The (states,) actions of the first round."""
     policy = problem.first_policy(None if initial is None else read_policy(source, initial))
     if problem.gamma == 1:  # a policy whose episodes never end may have no values to improve on
         policy = terminating_policy(problem, policy)

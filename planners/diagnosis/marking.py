@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from planners import checks, progress
 from planners.adapters.sources import as_mdp
 from planners.array_types import Floats, Ints, Mask
-from planners.bellman import action_values
+from planners.bellman import action_values, max_over_actions
 from planners.diagnosis.diagnosis import Cause, Diagnosis
 from planners.diagnosis.task import Answer, Task
 from planners.models.mdp import MDP
-from planners.models.policies import mean_under, moves_under
+from planners.models.policies import mean_under, moves_under, row_mean
 from planners.numerics.graphs import leading_to
 from planners.ties import best_actions
 
@@ -249,12 +249,19 @@ def _nearest_by_hand(task: Task, numbers: Floats, places: int) -> Answer:
 
 def _rounded_sweeps(task: Task, places: int, nudge: float) -> Answer:
     """The last sweep, unrounded. Without `task.sweeps`, it is the first to change nothing."""
-    values = np.zeros(task.mdp.n_states)
+    mdp, policy = task.mdp, task.policy
+    values = np.zeros(mdp.n_states)
     for sweep in range(1, MOST_SWEEPS + 1 if task.sweeps != 0 else 0):
         swept = next(task.sweeps_from(values))
-        rounded = np.round(swept + nudge, places)
+        rounded, seen = np.round(swept + nudge, places), swept
+        # In place, each state sees the rounded new values of those before it. So repeat the sweep
+        # with the latest of those. Each time, at least one more state gets its final value.
+        while task.in_place and not np.array_equal(seen, rounded):
+            seen, q = rounded, task.sweep_q(values, rounded)
+            swept = max_over_actions(mdp, q) if policy is None else row_mean(policy, mdp, q)
+            rounded = np.round(swept + nudge, places)
         if sweep == task.sweeps or np.array_equal(rounded, values):
-            return Answer(swept, action_values(task.mdp, values, task.gamma))
+            return Answer(swept, mdp.table(task.sweep_q(values, rounded), -np.inf))
         values = rounded
     return task.answer
 
@@ -293,6 +300,9 @@ def mark(
     """
     if form == "greedy" and task.sweeps is not None:
         task = replace(task, sweeps=task.sweeps + 1)
+        if task.in_place:  # the backup that picks the actions updates no value
+            before = task.before_last_backup
+            task = task.answered(Answer(before, action_values(task.mdp, before, task.gamma)))
 
     def read(index: Any = ...) -> Entries:
         if form in ("policy", "greedy"):
@@ -312,6 +322,8 @@ def mark(
         if entries.reference is not task.answer:
             return _noted(marks, "It agrees with sweeps that are each rounded, as by hand.")
         return marks
+    if task.in_place and not entries.wrong(replace(task, in_place=False).answer).any():
+        return _noted(marks, "These sweeps are not in place. Use each new value at once.")
     if isinstance(entries, Numbers):
         if entries.is_cut_off():
             return _explained(marks, [Cause("digits-cut-off")])
@@ -432,13 +444,13 @@ def _in_the_rules(task: Task) -> Forms:
 def _in_sweeps(task: Task) -> Forms:
     """The task stopped after each other number of sweeps, until the values converge."""
     for in_place, manner in ((False, ""), (True, " in place")):
-        sweeps = replace(task, in_place=in_place).replay()
-        for count, (before, values) in enumerate(islice(sweeps, MOST_SWEEPS), 1):
+        swept = replace(task, in_place=in_place)
+        for count, (before, values) in enumerate(islice(swept.replay(), MOST_SWEEPS), 1):
             progress.report("trying sweeps", count, MOST_SWEEPS)
             if count != task.sweeps:
                 is_early = task.sweeps is None or count < task.sweeps
                 name = "stopped-early" if is_early else "too-many-sweeps"
-                answer = Answer(values, action_values(task.mdp, before, task.gamma))
+                answer = Answer(values, task.mdp.table(swept.sweep_q(before, values), -np.inf))
                 cause = Cause(name, f"and the last was sweep {count}{manner}")
                 yield cause, replace(task, sweeps=count).answered(answer)
             if np.abs(values - before).max() < SLACK:

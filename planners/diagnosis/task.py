@@ -11,7 +11,7 @@ import numpy as np
 from planners import checks, progress
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats
-from planners.bellman import action_values
+from planners.bellman import action_values, q_values
 from planners.certify.verdict import Tolerance
 from planners.diagnosis.diagnosis import Cause
 from planners.engine.evaluation import policy_values
@@ -96,7 +96,7 @@ class Task:
         if self.sweeps is not None or self.policy is not None:
             before = self.before_last_backup
             values = before if self.sweeps is None else next(self.sweeps_from(before))
-            return Answer(values, action_values(self.mdp, before, self.gamma))
+            return Answer(values, self.mdp.table(self.sweep_q(before, values), -np.inf))
         if self.temperature is not None:
             soft = soft_optimum(self.mdp, self.gamma, self.temperature)
             return Answer(soft.values, soft.q, float(soft.bounds.max()))
@@ -125,6 +125,15 @@ class Task:
                 break
             values = after
         return values
+
+    def sweep_q(self, before: Floats, after: Floats) -> Floats:
+        """The Q of each of the model's rows, in the sweep that leads from `before` to `after`."""
+        mdp = self.mdp
+        if not self.in_place:
+            return q_values(mdp, before, self.gamma)
+        is_updated = mdp.next_state < mdp.rows // mdp.n_actions
+        seen = np.where(is_updated, after[mdp.next_state], before[mdp.next_state])
+        return mdp.row_rewards + self.gamma * mdp.row_means(np.where(mdp.terminated, 0.0, seen))
 
     def replay(self) -> Iterator[tuple[Floats, Floats]]:
         """The values before and after each sweep from zero, without end."""

@@ -56,6 +56,28 @@ def test_figure_4_1_after_two_sweeps_is_right_only_then(run, table, rows):
     assert [run(*words, "--sweeps", k)[0] for k in (2, 3)] == [0, 1]
 
 
+@pytest.mark.parametrize("table", ["values", "q", "policy", "greedy"])
+def test_sweeps_in_place_are_right_only_when_they_are_asked_for(run, table):
+    words = "solve", "lesson", "--sweeps", 2, "--show", table
+    run(*words, "--csv", "two.csv")
+    run(*words, "--in-place", "--csv", "one.csv")
+    assert run(*words, "--in-place", "--check", "one.csv")[0] == 0
+    status, out, _ = run(*words, "--in-place", "--check", "two.csv")
+    assert (status, "not in place" in out) == (1, True)
+
+
+def test_a_sweep_in_place_may_round_each_value_as_it_is_written(run):
+    values = np.zeros((4, 4))
+    for row, col in [divmod(state, 4) for state in range(1, 15)] * 2:
+        near = [(row, col - 1), (row + 1, col), (row, col + 1), (row - 1, col)]
+        total = sum(values[tuple(np.clip(cell, 0, 3))] for cell in near)
+        values[row, col] = round(-1 + total / 4 - 1e-9, 1)
+    np.savetxt("v.csv", values, "%.1f", ",")
+    words = "corners --policy uniform --sweeps 2 --in-place --check v.csv"
+    status, out, _ = run("solve", *words.split())
+    assert (status, "as by hand" in out) == (0, True), out
+
+
 def test_three_significant_figures_are_right(run):
     values = planners.solve(make("cliff", gamma=0.99)).values
     np.savetxt("v.csv", values.reshape(4, 12), "%.3g", ",")
@@ -221,7 +243,7 @@ def test_a_gradebook_is_not_replaced_by_one_of_unreadable_sheets(run):
     marking = "--check", "sheet.csv", "--gradebook", "marks.csv", "--force"
     assert run("solve", "classic", *marking)[0] == 0
     good = Path("marks.csv").read_text()
-    assert "marks.csv is kept" in run("solve", "cliff", *marking)[2]
+    assert "marks.csv is unchanged" in run("solve", "cliff", *marking)[2]
     assert Path("marks.csv").read_text() == good
 
 

@@ -173,10 +173,32 @@ def test_a_table_that_is_no_map_is_told_the_columns_of_a_model(run, text):
     assert (status, HEADER.strip() in err, "State=" in err or "From=" in err) == (2, True, False)
 
 
-@pytest.mark.parametrize("words", ["", "--json", "--show q --csv", "--show policy --csv"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "--sweeps 2",
+        "--sweeps 2 --in-place",
+        "--horizon 2",
+        "--policy uniform",
+        "--policy p.csv --sweeps 2",
+        "--rounds inf",
+        "--average",
+    ],
+)
 def test_a_state_with_very_many_actions_makes_no_table_of_states_by_actions(run, words):
-    lines = (f"hub,a{i},s{i},1,{i}\ns{i},quit,s{i},1,0\n" for i in range(1000))
+    lines = (f"hub,a{i},s{i},1,{i}\ns{i},back,hub,1,0\n" for i in range(300))
     Path("hub.csv").write_text(HEADER + "".join(lines))
+    Path("p.csv").write_text("state,action\nhub,a7\n" + "".join(f"s{i},back\n" for i in range(300)))
+    tables = ["values", "q", "policy", "greedy", *["visits"] * (words != "--average")]
+    shown = [f"--show={name}" for name in tables]
     with patch.object(planners.MDP, "table", side_effect=AssertionError):
-        status, out, _ = run("solve", "hub.csv", *words.split())
-    assert (status, "a999" in out) == (0, True)
+        assert run("solve", "hub.csv", *words.split(), *shown)[0] == 0
+        assert "a299" in run("solve", "hub.csv", *words.split(), *shown, "--json")[1]
+        assert "a299" in run("solve", "hub.csv", *words.split(), "--show", "q", "--csv")[1]
+
+
+def test_a_policy_that_stays_for_ever_has_endless_visits(run):
+    Path("m.csv").write_text(f"{HEADER}a,stay,a,1,0\na,go,end,1,1\n")
+    Path("p.csv").write_text("state,action\na,stay\n")
+    assert "a,inf" in run("solve", "m.csv", "--policy", "p.csv", "--show", "visits", "--csv")[1]

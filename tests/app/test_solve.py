@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import planners
+from gridworld_env import BellmanGridEnv
+
 
 def printed(out, title):
     """The cells of each table with this title, without their labels."""
@@ -52,6 +55,7 @@ def test_json_is_strict(run):
         ("lesson --gamma 9/10 --slip 20%", "gamma 0.9, slip 0.2"),
         ("..G --json", '"start_value": null'),
         ("..G", "\n\nEvery value is proven"),
+        ("S.G --sweeps 1 --living-reward 26.5", "the largest change is 26.5."),
         ("..G --sweeps 1", "from zero the largest change is"),
         ("..G --policy uniform", "own values."),
     ],
@@ -69,6 +73,54 @@ def test_sutton_and_bartos_figure_4_1(run):
     second, *later = printed(out, "Greedy policy")
     assert second[0] == ["G", "←", "←", "←↓→↑"]
     assert [grid[1] for grid in later] == [["↑", "←↑", "←↓", "↓"]] * 3
+
+
+def test_cs188s_book_grid_and_its_q_after_k_sweeps(run):
+    """Its agent works out Q and the policy from the values that k sweeps have left."""
+    words = "solve", "classic", "--reward-on", "exit", "--living-reward", 0, "--gamma", 0.9
+
+    def solved(*more):
+        return json.loads(run(*words, "--json", *more)[1])
+
+    assert solved()["values"][2] == pytest.approx([0.490684, 0.430844, 0.475471, 0.277296], 1e-5)
+    v, q = solved("--sweeps", 3)["values"], solved("--sweeps", 4)["q"]
+    assert q[1][2][3] == pytest.approx(0.9 * (0.8 * v[0][2] + 0.1 * v[1][2] + 0.1 * v[1][3]))
+
+
+def test_sweeps_in_place(run):
+    words = "solve", "corners", "--policy", "uniform", "--sweeps", 3, "--in-place"
+    top = json.loads(run(*words, "--json")[1])["values"][0]
+    assert top == pytest.approx([0, -2.8242, -3.8350, -4.1750], abs=1e-4)
+    assert "After in-place sweep 3" in run(*words)[1]
+
+
+def test_q_in_place_is_that_of_the_books_loop(run):
+    model, values, q = BellmanGridEnv("lesson").P, np.zeros(9), np.zeros((9, 4))
+    for state in [*range(9)] * 3:
+        for action, outcomes in model[state].items():
+            q[state, action] = sum(
+                p * (r + 0.9 * values[s] * (not end)) for p, s, r, end in outcomes
+            )
+        values[state] = q[state].max()
+    rows = run("solve", "lesson", "--sweeps", 3, "--in-place", "--show", "q", "--csv")[1]
+    table = np.loadtxt(rows.splitlines(), delimiter=",", skiprows=1)
+    assert table[:, 2:] == pytest.approx(np.delete(q, 3, axis=0))  # state 3 is the wall
+
+
+def test_a_large_worlds_policy_has_every_tie(run):
+    env = BellmanGridEnv("rooms:70:1", gamma=0.9)
+    rows = run("solve", "rooms:70:1", "--gamma", 0.9, "--show", "policy", "--csv")[1]
+    chosen = np.array([[a in cell for a in "←↓→↑"] for cell in re.split("[,\n]", rows.strip())])
+    acting = env.world.per_state(env.world.holds)
+    assert np.array_equal(chosen[acting], planners.solve(env).optimal_actions[acting])
+    assert chosen.sum(axis=1).max() > 1
+
+
+def test_the_help_has_every_option_under_a_heading(run):
+    sections = dict(re.findall(r"(?m)^(\w.*):\n((?: .*\n)+)", run("solve", "--help")[1]))
+    names = [re.findall(r"(?m)^  (?:-h, )?(--[\w-]+)", text) for text in sections.values()]
+    assert (sum(map(len, names)), max(map(len, names))) == (35, 9)
+    assert re.findall(r"--\w+", sections["Marking"]) == ["--check", "--gradebook"]
 
 
 def test_actions_that_are_always_tied_have_no_breakpoint(run):
@@ -159,6 +211,7 @@ def test_a_narrow_terminal_gets_the_whole_cliff(run, monkeypatch):
         ("lesson --sweeps 3 --backup 1,1", "V = max(0.065, -0.090, -0.655, 0.428) = 0.428"),
         ("lesson --horizon 2 --backup 0,1", "right = 0.8 × (0 + 0.9 × 1.000)"),
         ("lesson --backup 1,1 --latex", r"= \mathbf{0.572}"),
+        ("corners --policy uniform --sweeps 1 --in-place --backup 0,2", "= -1.250 under"),
         ("corners --policy uniform --sweeps 2 --backup 0,1", "0.25 × (-2.000) = -1.750"),
     ],
 )
@@ -200,19 +253,21 @@ def test_the_frames_of_a_policy_are_its_own_sweeps(run, monkeypatch):
         ("--check map.csv --json", "--check and --json do not go together"),
         ("--json --decimals 2", "do not go together"),
         ("--rounds 0", "counted from 1"),
-        ("--rounds all --csv", "holds one round"),
+        ("--rounds all --csv", "one number to --rounds"),
         ("--rounds 1 --sweeps 1", "do not go together"),
         ("--check map.csv --tol -1", "--tol is -1"),
         ("--temperature 1 --sweeps 1", "do not go together"),
+        ("--in-place", "--in-place goes with --sweeps"),
+        ("--in-place --average", "--average and --in-place do not go together"),
         ("--latex", "goes with --backup"),
         ("--gradebook g.csv", "goes with --check"),
-        ("--sweeps 1,2 --csv", "holds one sweep"),
+        ("--sweeps 1,2 --csv", "one number to --sweeps"),
         ("--sweeps 1.5", "is not a count"),
         ("--sweeps 0 --backup 0,0", "sweep 0 has no backup"),
         ("--backup 9,9", "off the 3x3 grid"),
         ("--animation a.mp4", ".gif or .pdf"),
         ("..G --show visits", "start"),
-        ("intro classic", "'classic' is one word too many"),
+        ("intro classic", "'classic' is a second world"),
         ("--check map.csv", "needs 3 rows and has 1"),
         ("--check map.csv --gradebook map.csv --force", "overwritten"),
         ("--policy uniform --show policy --check map.csv", "--show greedy"),

@@ -55,7 +55,7 @@ class LazyGroup(click.Group):
 def cli(context: click.Context, /, world: str | None, **settings: Any) -> None:
     """Solve a grid world with Bellman's equation, and see why the answer is right.
 
-    Alone, it solves the world `intro` and plays the policy.
+    With no command, it solves the world `intro` and plays the policy.
     """
     if context.invoked_subcommand is None:
         from planners.app.cli.rollout import demonstrate

@@ -47,7 +47,7 @@ def numbers(text: str) -> list[float]:
         parts = [Decimal(repr(number(part))) for part in item.split(":")]
         low, high, step = [*parts, Decimal(1)][:3] if len(parts) > 1 else (*parts * 2, Decimal(1))
         if len(parts) > 3 or not all(part.is_finite() for part in parts) or not step:
-            raise ValueError(f"cannot read {shown(item)}; write a finite number or LOW:HIGH:STEP")
+            raise ValueError(f"cannot read {shown(item)}; write a number or LOW:HIGH:STEP")
         if not 0 <= (count := (high - low) / step) < MOST_VALUES:
             raise ValueError(
                 f"the range {item} is empty or has over {MOST_VALUES:,} values; "
@@ -118,19 +118,21 @@ def _has_goal_out_of_reach(world: World) -> bool:
 
 MAP_OPTIONS = [
     click.option(
-        "--start", metavar="ROW,COL", help="Where to begin; or random, or a model's state."
+        "--start", metavar="ROW,COL", help="The start: a cell, random, or a model's state."
     ),
     click.option("--goal", type=position, metavar="ROW,COL", help="The goal, if the map has none."),
-    click.option("--legend", metavar="X=#,_=.", help="What the map's own symbols mean."),
+    click.option("--legend", metavar="X=#,_=.", help="What the symbols of your map mean."),
 ]
 SETTINGS = [
     click.option("--gamma", type=number, help="The discount, from 0 to 1."),
-    click.option("--slip", type=slip, help="A probability, or left=0.1,back=0.05,stay=0.1."),
+    click.option("--slip", type=slip, help="The probability of a slip: 0.2, or left=0.1,stay=0.1."),
     click.option("--living-reward", type=number, help="The reward of an ordinary cell."),
-    click.option("--bump-reward", type=number, help="Added when a move is blocked."),
-    click.option("--reward-on", metavar="entry|exit", help="When a cell takes effect."),
+    click.option("--bump-reward", type=number, help="The reward added for a blocked move."),
     click.option(
-        "--moves", type=int, metavar="4|5|8|9", help="8 adds diagonals; 5 and 9, staying."
+        "--reward-on", metavar="entry|exit", help="Pay on entering a cell, or on leaving."
+    ),
+    click.option(
+        "--moves", type=int, metavar="4|5|8|9", help="8 adds diagonals. 5 and 9 add stay."
     ),
 ]
 
@@ -148,18 +150,18 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 setting_options = stacked(*SETTINGS, *MAP_OPTIONS)
 world_options = stacked(click.argument("spec", metavar="[WORLD]", required=False), setting_options)
-size_option = click.option("--size", type=int, help="Pixels along the picture's longer side.")
+size_option = click.option("--size", type=int, help="The longer side of a picture, in pixels.")
 png_option = output("--png", types=[".png"], help="Save a picture.")
 plot_option = partial(output, types=FIGURE_TYPES)
 style_option = click.option(
     "--style",
     type=click.Choice(["colour", "print"]),
     default="colour",
-    help="print is black and white.",
+    help="Use print for black and white.",
 )
 force_option = click.option("--force", is_flag=True, help="Replace files that exist.")
 WORLD_HELP = (
     "WORLD is a built-in name (see `bellman-grid worlds`), a generator such as maze:64, "
-    "a map file, or rows such as ..G/#.P/S.."
+    "a map file, or the rows of a map, such as '..G/#.P/S..'."
 )
-SUBJECT_HELP = f"{WORLD_HELP} It may also be a model: a CSV file of outcomes, or a built-in one."
+SUBJECT_HELP = f"{WORLD_HELP} It may also be a model: a CSV file of outcomes, or a built-in name."

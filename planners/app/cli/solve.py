@@ -27,6 +27,7 @@ from planners.app.study.answers import ARROWS, NUMBERS, Tables
 from planners.app.study.columns import tabulated
 from planners.app.study.equation import Equation
 from planners.app.study.panels import panels_of, sweeps_toward
+from planners.app.study.parameters import flag
 from planners.app.subjects.subject import Subject, read_policy
 from planners.array_types import Ints
 from planners.checks import positive
@@ -34,7 +35,7 @@ from planners.diagnosis.task import Task
 
 MOST_PRINTED = 2500  # states of JSON or CSV that a terminal can scroll back through
 MOST_LISTED, MOST_CELLS = 40, 3  # breakpoints that fit a screen, and cells that fit a row
-TASK = "policy", "sweeps", "rounds", "horizon", "tol"
+TASK = "policy", "sweeps", "in_place", "rounds", "horizon", "tol"
 PICTURES = "png", "figure", "animation", "size", "style"
 STILL = "png", "figure", "size", "style", "dot", "show", "decimals", "json", "csv", "force"
 # The option that asks for each job, and the options that go with it.
@@ -48,6 +49,15 @@ JOBS = {
 }
 RIVALS = [*combinations(("sweeps", "rounds", "horizon"), 2), ("json", "csv"), ("json", "decimals")]
 OF_ONE_STAGE = "json", "csv", "png", "dot", "check"
+HEADINGS = {  # of the help, each by its first option
+    "gamma": "The world",
+    "policy": "What to solve (by default, the optimum)",
+    "show": "Tables (by default, the values and the policy)",
+    "png": "Pictures",
+    "check": "Marking",
+    "backup": "Explaining",
+    "force": "Other options",
+}
 TABLES = click.Choice([*NUMBERS, *ARROWS])
 SETTINGS = click.Choice(["living-reward", "gamma", "slip"])
 DEFAULT = click.core.ParameterSource.DEFAULT
@@ -60,49 +70,65 @@ def _counts(text: str) -> tuple[int | None, ...]:
     """None stands for inf."""
     counts = [count.strip() for count in text.split(",")]
     if not all(count.isdecimal() or count == "inf" for count in counts):
-        raise ValueError(f"{shown(text)} is not a count; write one such as 3, or a list: 0,1,2,inf")
+        raise ValueError(f"{shown(text)} is not a count; write 3, or a list such as 0,1,2,inf")
     return tuple(None if count == "inf" else int(count) for count in counts)
 
 
 def _rounds(text: str) -> tuple[int | None, ...]:
     """No number stands for all of them."""
     if 0 in (counts := () if text == "all" else _counts(text)):
-        raise ValueError("rounds are counted from 1")
+        raise ValueError("rounds are counted from 1; there is no round 0")
     return counts
 
 
-@click.command("solve", epilog=options.SUBJECT_HELP, context_settings={"allow_extra_args": True})
+class Headed(click.Command):
+    """A command whose help has its options under `HEADINGS`."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if param.name in HEADINGS:
+                section = sections.setdefault(HEADINGS[param.name], [])
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                section.append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+@click.command(cls=Headed, epilog=options.SUBJECT_HELP, context_settings={"allow_extra_args": True})
 @options.world_options
-@option("--policy", metavar="FILE|uniform", help="Evaluate this grid of actions instead.")
-@option("--sweeps", type=_counts, metavar="K,...", help="Stop after K sweeps from zero.")
+@option("--policy", metavar="FILE|uniform", help="Find the values of this policy.")
+@option("--sweeps", type=_counts, metavar="K,...", help="Stop after K sweeps that start from zero.")
+@option("--in-place", is_flag=True, help="Let each state see the new values of those before it.")
 @option("--rounds", type=_rounds, metavar="K,...|all", help="Show rounds of policy iteration.")
-@option("--horizon", type=click.IntRange(1), metavar="N", help="The answer with N steps left.")
-@option("--average", is_flag=True, help="The best reward a step, in the long run.")
-@option("--temperature", type=options.number, help="Add this much entropy to the reward.")
-@option("--tol", type=options.number, help="The error allowed, in solving or in marking.")
-@option("--show", type=TABLES, multiple=True, help="Repeatable; values and policy by default.")
-@option("--json", is_flag=True, help="Print one JSON object.")
-@option("--csv", is_flag=False, flag_value="-", metavar="[FILE]", help="The first table as CSV.")
+@option("--horizon", type=click.IntRange(1), metavar="N", help="Solve with N steps left.")
+@option("--average", is_flag=True, help="Find the best average reward per step.")
+@option("--temperature", type=options.number, help="Add entropy to the reward, with this weight.")
+@option("--tol", type=options.number, help="Allow this error, in solving or in marking.")
+@option("--show", type=TABLES, multiple=True, help="Choose a table. Repeat the option for more.")
+@option("--decimals", type=click.IntRange(0, 12), metavar="N", help="Write or mark to N decimals.")
+@option("--json", is_flag=True, help="Print the tables as one JSON object.")
+@option("--csv", is_flag=False, flag_value="-", metavar="[FILE]", help="Write one table as CSV.")
 @options.png_option
-@options.plot_option("--figure", help="Save panels: SVG, PDF or PNG.")
-@options.output("--animation", types=ANIMATION_TYPES, help="Save the sweeps or rounds: GIF or PDF.")
-@options.output("--dot", types=[".dot", ".gv"], help="Save the graph, for Graphviz.")
+@options.plot_option("--figure", help="Save a panel for each table, as SVG, PDF or PNG.")
+@options.output("--animation", types=ANIMATION_TYPES, help="Save sweeps or rounds as GIF or PDF.")
+@options.output("--dot", types=[".dot", ".gv"], help="Save the model's graph, for Graphviz.")
 @options.size_option
 @options.style_option
-@options.force_option
-@option("--check", type=Path, multiple=True, metavar="PATH", help="Mark sheets, or a folder.")
-@option("--decimals", type=click.IntRange(0, 12), metavar="N", help="Write or mark to N decimals.")
+@option("--check", type=Path, multiple=True, metavar="PATH", help="Mark a sheet, or a folder.")
 @options.output("--gradebook", help="Save the marks as CSV.")
 @option("--backup", type=options.position, metavar="ROW,COL", help="Work out a cell's equation.")
 @option("--latex", is_flag=True, help="Print that equation as LaTeX.")
-@option("--breakpoints", type=SETTINGS, help="List where the optimal policy changes.")
-@option("--between", type=options.number, nargs=2, metavar="LOW HIGH", help="Where to search.")
+@option("--breakpoints", type=SETTINGS, help="List where this setting changes the optimal policy.")
+@option("--between", type=options.number, nargs=2, metavar="LOW HIGH", help="Search this range.")
+@options.force_option
 @click.pass_context
 def command(context: click.Context, /, **keywords: Any) -> int | None:
-    """Print a world's optimal values and policy, or mark someone's."""
+    """Print a world's optimal values and policy, or mark answer sheets."""
     request = Request(**keywords)
     if context.args and not request.check:
-        raise ValueError(f"{shown(context.args[0])} is one word too many; name one world")
+        raise ValueError(f"{shown(context.args[0])} is a second world; name only one")
     request.check += tuple(map(Path, context.args))  # the shell expands --check *.csv to these
     request.spec, request.csv = _untangled(request.spec, request.csv)
     names = [name for name in dict.fromkeys(chain(JOBS, *JOBS.values())) if name]
@@ -117,9 +143,9 @@ def command(context: click.Context, /, **keywords: Any) -> int | None:
     settings = {name: keywords[name] for name in keywords if name not in (*names, "spec")}
     if request.average:
         if request.gamma not in (None, 1):
-            raise ValueError("--average has no discount; drop --gamma")
+            raise ValueError("--average uses no discount; drop --gamma")
         if "visits" in request.show:
-            raise ValueError("visits are counted in an episode, and --average has none; drop one")
+            raise ValueError("--average has no episodes to count visits in; drop --show visits")
         settings["gamma"] = 1.0
     subject = options.load(request.spec, **settings)
     for name in filter(given.__contains__, PICTURES):
@@ -137,11 +163,13 @@ def _job(request: Request, given: list[str]) -> str:
         raise ValueError(f"--{strays[0]} goes with --{owner}; add that option")
     for first, second in (*RIVALS, *((job, stray) for stray in strays)):
         if first in given and second in given:
-            raise ValueError(f"--{first} and --{second} do not go together; drop one")
+            raise ValueError(f"{flag(first)} and {flag(second)} do not go together; drop one")
+    if request.in_place and not request.sweeps:
+        raise ValueError("--in-place goes with --sweeps; add that option")
     one = next((name for name in OF_ONE_STAGE if name in given), None)
     for stages in ("sweeps", "rounds"):
         if one and stages in given and len(getattr(request, stages)) != 1:
-            raise ValueError(f"--{one} holds one {stages[:-1]}; give one number, or use --figure")
+            raise ValueError(f"--{one} is for one {stages[:-1]}. Give one number to --{stages}.")
     return job
 
 
@@ -152,13 +180,14 @@ def _untangled(spec: str | None, csv: str | None) -> tuple[str | None, str | Non
     if not csv.lower().endswith(".csv"):
         return csv, "-"
     if Path(csv).exists():
-        raise ValueError(f"{csv} could be the world or the output; put the world before --csv")
+        raise ValueError(f"{csv} could be the world or the output; name the world before --csv")
     return spec, csv
 
 
 def _stages(subject: Subject, request: Request, tol: float | None) -> list[Tables]:
     """The answer that was asked for, or one for each sweep or round."""
     task = replace(Task.of(subject.source()), temperature=request.temperature)
+    task = replace(task, in_place=request.in_place)
     given = read_policy(subject, task.mdp, request.policy)
     if request.rounds is not None:
         return answers.rounds(task, given, request.rounds, subject.acting)
@@ -225,12 +254,14 @@ def _backup(subject: Subject, request: Request) -> None:
     world = subject.grid_for("--backup")
     state = world.state(request.backup, "--backup")
     if 0 in (request.sweeps or ()):
-        raise ValueError("sweep 0 has no backup, since its values are set to zero; start at 1")
+        raise ValueError("sweep 0 has no backup, since it is all zeros; use --sweeps 1 or more")
     parts = [] if request.latex else [subject.heading()]
     with working("solving"):
         for tables in _stages(subject, request, request.tol):
             task, swept = tables.question, tables.task.sweeps is not None
             basis = task.before_last_backup if swept else tables.values
+            if task.in_place:  # the states before this one have their new values
+                basis, swept = np.append(tables.values[:state], basis[state:]), False
             taken = None if task.policy is None else task.policy[state]
             error = 0.0 if swept else tables.facts.get("error_bound") or 0.0
             backup = Equation(
@@ -262,7 +293,7 @@ def _breakpoints(subject: Subject, request: Request) -> None:
         print(f"... and {count - MOST_LISTED} more, which --json lists.")
     if name != "living_reward":
         gap = (high - low) / parameters.SAMPLES
-        print(f"A change that is undone within {gap:.2g} can be missed.")
+        print(f"If the policy changes and changes back within {gap:.2g}, that can be missed.")
 
 
 def _changes(world: World, before: Ints, after: Ints) -> str:
@@ -293,7 +324,7 @@ def _check(subject: Subject, request: Request) -> int:
                 results[sheet] = error
     outcomes = Counter(map(marking.outcome, results.values()))
     if request.gradebook and has_content(request.gradebook) and set(outcomes) == {"unreadable"}:
-        say(f"no sheet can be read, so {request.gradebook} is kept")
+        say(f"no sheet can be read, so {request.gradebook} is unchanged")
     elif request.gradebook:
         marking.save_gradebook(request.gradebook, results)
     if len(sheets) > 1 or request.check[0].is_dir():
@@ -320,7 +351,7 @@ def _sheets_in(path: Path, others: Collection[Path]) -> list[Path]:
         if file.is_file() and file.resolve() not in others
     ]
     if not sheets:
-        raise ValueError(f"the folder {path} has no sheets; name one that has")
+        raise ValueError(f"the folder {path} has no files; name the folder of the sheets")
     return sheets
 
 

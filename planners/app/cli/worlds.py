@@ -29,14 +29,14 @@ def command(
     force: bool,
     **settings: Any,
 ) -> None:
-    """List the built-in worlds, or show one, or save one as a starting point."""
+    """List the built-in worlds, show one, or save one to edit."""
     if spec is None:
         if save or png:
             raise ValueError("name the world to save, as in: worlds classic --save mine.toml")
         worlds = map(load_world, builtin_names())
         rows = [(w.name, "{}x{}".format(*w.shape), w.description) for w in worlds]
         print(tabulated(("name", "size", "what it is"), rows))
-        print(f"\nGenerators: {', '.join(KINDS)}; as maze:64, or rooms:40x60:7 with a seed.")
+        print(f"\nGenerators: {', '.join(KINDS)}. Write maze:64, or rooms:40x60:7 for seed 7.")
         print(f"Models, which have no grid: {', '.join(EXAMPLES)}.")
         return
     guard([spec], [save, png], force)

@@ -19,6 +19,8 @@ from planners.array_types import Floats, Ints, Mask
 from planners.bellman import greedy_policy, max_over_actions, q_values
 from planners.diagnosis.task import Task
 from planners.engine.evaluation import policy_values, start_value
+from planners.engine.problem import Problem
+from planners.policy_iteration import first_policy, rounds_from
 from planners.ties import rounding_error
 
 NUMBERS, ARROWS = ("values", "q", "visits"), ("policy", "greedy")  # the names of the tables
@@ -86,7 +88,7 @@ class Tables:
         mdp, horizon = self.task.mdp, self.facts.get("horizon")
         if self.solution and "temperature" not in self.facts:
             return planners.occupancy(mdp, self.solution.policy, horizon=horizon)
-        chain = _following(self.task, self.probs).mdp
+        chain = followed(self.task, self.probs).mdp
         return planners.occupancy(chain, np.zeros(mdp.n_states, int), horizon=horizon)
 
     @property
@@ -129,12 +131,12 @@ def answer(
     task = replace(task, sweeps=horizon or task.sweeps)
     if given is None and task.sweeps == horizon:
         return _optimum(task, tol)
-    mdp, followed = task.mdp, _following(task, given)
+    mdp, chain = task.mdp, followed(task, given)
     if task.sweeps is None:
-        before = values = policy_values(followed.mdp, np.zeros(mdp.n_states, int), task.gamma)
+        before = values = policy_values(chain.mdp, np.zeros(mdp.n_states, int), task.gamma)
     else:
-        before = followed.before_last_backup
-        values = next(followed.sweeps_from(before)) if task.sweeps else before
+        before = chain.before_last_backup
+        values = next(chain.sweeps_from(before)) if task.sweeps else before
     tables = after_sweep(task, given, before, values)
     if task.sweeps != horizon:
         return tables
@@ -151,21 +153,14 @@ def answer(
 
 def after_sweep(task: Task, given: Floats | None, before: Floats, values: Floats) -> Tables:
     """The tables of the task's last sweep, which led from `before` to `values`."""
-    q = np.zeros(task.mdp.n_rows) if task.sweeps == 0 else q_values(task.mdp, before, task.gamma)
-    stage, start = f"sweep {task.sweeps}", _start(task.mdp, values)
+    q = np.zeros(task.mdp.n_rows) if task.sweeps == 0 else task.sweep_q(before, values)
+    stage = f"{'in-place sweep' if task.in_place else 'sweep'} {task.sweeps}"
+    start = _start(task.mdp, values)
     has = "" if start is None else f" the start has {start:z.6f}, and"
     change = np.abs(values - before).max() if task.sweeps else 0.0
-    summary = f"After {stage} from zero{has} the largest change is {change:.2g}."
+    summary = f"After {stage} from zero{has} the largest change is {change:g}."
     facts = {"error_bound": None, "start_value": start, "horizon": None, "sweeps": task.sweeps}
     return Tables(task, values, q, stage, summary, facts, given)
-
-
-def sweeps_of(tables: Tables) -> Iterator[tuple[Floats, Floats]]:
-    """The values before and after each sweep from zero toward these tables, without end."""
-    before = np.zeros(len(tables.values))
-    for values in _following(tables.task, tables.given).sweeps_from(before):
-        yield before, values
-        before = values
 
 
 def _optimum(task: Task, tol: float | None) -> Tables:
@@ -193,7 +188,7 @@ def average(task: Task, tol: float | None) -> Tables:
         f"The values are the bias: how much more is {paid} in all from one state than from another."
     )
     given = taking(mdp, found.policy)
-    return Tables(task, found.bias, mdp.per_row(found.q), "", summary, facts, given, found)
+    return Tables(task, found.bias, found._row_q, "", summary, facts, given, found)
 
 
 def rounds(
@@ -234,8 +229,9 @@ def _evaluated_policies(task: Task, given: Floats | None) -> Iterator[tuple[Floa
         first = answer(task, given)  # the library's rounds begin with its improvement
         yield given, first.values, first.q
         initial = first.untied("greedy")
-    for policy, values, q in planners.policy_rounds(mdp, initial=initial):
-        yield taking(mdp, policy), values, mdp.per_row(q)
+    initial = first_policy(Problem(mdp, task.gamma, None), mdp, initial)
+    for policy, values, q in rounds_from(mdp, task.gamma, initial):
+        yield taking(mdp, policy), values, q
 
 
 def as_shown(costs: bool, rewards: Any) -> Any:
@@ -268,7 +264,7 @@ def _best_rows(mdp: MDP, q: Floats, errors: Floats | float = 0.0) -> Mask:
     return np.asarray(q + errors >= max_over_actions(mdp, q - errors)[mdp.row_states])
 
 
-def _following(task: Task, probs: Floats | None) -> Task:
+def followed(task: Task, probs: Floats | None) -> Task:
     """The task in which each state's one action is to follow these (rows,) probabilities."""
     if probs is None:
         return task

@@ -10,7 +10,7 @@ from gridworld_env import World
 from gridworld_env.render.page import Panel
 from gridworld_env.render.show import MOST_FRAMES
 from planners import progress
-from planners.app.study.answers import ARROWS, NUMBERS, Tables, after_sweep, answer, sweeps_of
+from planners.app.study.answers import ARROWS, NUMBERS, Tables, after_sweep, answer, followed
 
 CONVERGED = 1e-4  # of the largest value; a picture shows no smaller change
 MOST_SWEEPS = 10_000  # ends an animation of values that fall for ever
@@ -36,19 +36,19 @@ def sweeps_toward(tables: Tables) -> Iterator[Tables]:
     If the task has only a few sweeps, each is a frame. Otherwise the frames are evenly spaced,
     and end where the values have converged.
     """
-    task = tables.task
+    task, chain = tables.task, followed(tables.task, tables.given)
     is_short = task.sweeps is not None and task.sweeps < MOST_FRAMES
     yield answer(replace(task, sweeps=0), tables.given)
     if task.sweeps == 0:
         return
-    for last, (before, values) in enumerate(sweeps_of(tables), 1):
+    for last, (before, values) in enumerate(chain.replay(), 1):
         progress.report("sweeping", last, task.sweeps)
         converged = np.abs(values - before).max() <= CONVERGED * np.abs(values).max()
         if last in (task.sweeps, MOST_SWEEPS) or (converged and not is_short):
             break
     frames = min(last + 1, MOST_FRAMES, max(MOST_CELLS // task.mdp.n_states, 2))
     kept = set(np.linspace(0, last, frames).round().tolist())
-    for number, (before, values) in enumerate(islice(sweeps_of(tables), last), 1):
+    for number, (before, values) in enumerate(islice(chain.replay(), last), 1):
         progress.report("making frames", number, last)
         if number in kept:
             yield after_sweep(replace(task, sweeps=number), tables.given, before, values)
