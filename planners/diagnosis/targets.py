@@ -402,7 +402,7 @@ class Check:
 def _formula(numbers: Floats, terms: dict[str, Floats], where: Mask, slack: float) -> str | None:
     """The shortest sum of multiples of the terms that gives the numbers at these steps, if any.
 
-    It must have fewer terms than there are different steps, since any sum of so many would fit.
+    It must have fewer terms than there are different numbers, since any sum of so many would fit.
     """
     numbers, columns = numbers[where], {name: term[where] for name, term in terms.items()}
     columns = {name: term for name, term in columns.items() if np.isfinite(term).all()}
@@ -415,7 +415,7 @@ def _formula(numbers: Floats, terms: dict[str, Floats], where: Mask, slack: floa
         chosen = np.column_stack([columns[name] for name in names])
         weights = np.linalg.lstsq(chosen, numbers, rcond=None)[0]
         fits = (np.abs(chosen @ weights - numbers) <= slack).all()
-        if fits and len(np.unique(chosen.round(3), axis=0)) > len(names):
+        if fits and len(np.unique(numbers.round(3))) > len(names):
             factors = (f"{weight:.4g} * ".removeprefix("1 * ") for weight in weights)
             text = " + ".join(factor + name for factor, name in zip(factors, names, strict=True))
             return text.replace("+ -", "- ").removesuffix(" * 1")

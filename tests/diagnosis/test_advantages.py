@@ -284,6 +284,12 @@ def test_a_reward_with_the_wrong_value_added_is_placed(world):
     assert "before any update" not in str(found)
 
 
+def test_no_formula_is_fitted_to_one_number():
+    x = rollout("probe", 80)  # which has one truncated state
+    found = audited(x, by_loop(x, x.V[np.where(x.cut, x.s, x.s2)]))
+    assert (found.wrong_at, "there equal" in str(found)) == (("truncated",), False), found
+
+
 def test_wrong_returns_are_described():
     x = rollout("probe")
     assert "returns there equal V(obs)." in str(audited(x, by_loop(x), returns=x.V[x.s]))
@@ -334,6 +340,15 @@ def test_td_targets_in_any_order(world, mistake, kinds, compute):
     for critic in ({"values": x.V}, {"next_values": later}):
         found = audit(x.env, *columns, truncated=cut, returns=targets, gamma=GAMMA, **critic)
         assert (found.ok, found.mistake, found.wrong_at) == (not kinds, mistake, kinds), found
+
+
+def test_a_double_dqn_that_chooses_its_action_at_obs_is_placed_with_no_name():
+    x = rollout("probe")
+    online, target = np.random.default_rng(0).normal(size=(2, 16, 4))
+    targets = x.r + GAMMA * target[x.s2, online[x.s].argmax(-1)] * ~x.ended
+    right = target[x.s2, online[x.s2].argmax(-1)]
+    found = audit(x.env, x.s, x.a, x.r, x.s2, x.ended, next_values=right, returns=targets)
+    assert (found.ok, found.mistake, found.wrong_at[0]) == (False, None, "ordinary"), found
 
 
 @pytest.mark.parametrize(("world", "kinds"), [("probe", ("truncated",)), ("slippery", ())])

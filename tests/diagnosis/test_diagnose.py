@@ -208,6 +208,7 @@ def test_a_named_bug_is_placed_too(code, kinds):
 
 
 def test_a_name_claims_only_that_the_values_are_the_same():
+    # This is a double DQN whose argmax, taken at obs, never changes. It has no min.
     found = diagnose(PROBE, q=learn("first action"))
     assert "the values equal those of code in which the target bootstraps from" in found.verdict
     assert "Other code can give the same values." in found.notes
