@@ -3,6 +3,7 @@
 import gymnasium as gym
 import pytest
 from pages import ROOT, examples_in
+from sb3_contrib import RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
@@ -11,10 +12,14 @@ from stable_baselines3.common.vec_env import VecNormalize
 @pytest.fixture(scope="module")
 def recipes():
     names = {}
-    for example in examples_in(ROOT / "docs" / "how-to" / "audit.md"):
-        if example.language == "python":
-            exec(example.code, names)
+    for page in ("audit.md", "test-a-trainer.md"):
+        exec(code_of(page), names)
     return names
+
+
+def code_of(page):
+    examples = examples_in(ROOT / "docs" / "how-to" / page)
+    return "".join(example.code for example in examples if example.language == "python")
 
 
 def one_hot():
@@ -86,14 +91,37 @@ def test_the_rollout_recipe_fails_on_wrong_advantages(recipes):
         agent.learn(64, recipes["AuditRollouts"](one_hot()))
 
 
-def test_the_recipe_for_prioritised_replay_fails_without_the_right_weights():
-    names = {}
-    for example in examples_in(ROOT / "docs" / "how-to" / "test-a-trainer.md"):
-        if not example.needs:
-            exec(example.code, names)
-    for beta in (0, -1):
-        with pytest.raises(AssertionError, match="values are wrong"):
-            names["test_prioritised_replay"](beta)
+@pytest.mark.parametrize("beta", [0, -1])
+def test_the_recipe_for_prioritised_replay_fails_without_the_right_weights(recipes, beta):
+    with pytest.raises(AssertionError, match="values are wrong"):
+        recipes["test_prioritised_replay"](beta)
+
+
+def test_the_recipe_for_sac_shows_entropy_outside_the_done_mask(recipes):
+    def with_the_bug(*arguments, **settings):
+        agent = SAC(*arguments, **settings)
+        sample = agent.replay_buffer.sample
+
+        def with_entropy_at_the_end(*arguments, **keywords):
+            batch = sample(*arguments, **keywords)
+            log_prob = agent.actor.action_log_prob(batch.next_observations)[1].detach()[:, None]
+            bonus = -agent.gamma * agent.ent_coef * log_prob
+            return batch._replace(rewards=batch.rewards + batch.dones * bonus)
+
+        agent.replay_buffer.sample = with_entropy_at_the_end
+        return agent
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(recipes, "SAC", with_the_bug)
+        with pytest.raises(AssertionError, match="errors arise at terminated steps"):
+            recipes["test_sac"]()
+
+
+def test_the_recurrent_recipe_fails_on_wrong_advantages(recipes):
+    agent = RecurrentPPO("MlpLstmPolicy", one_hot(), gamma=0.9, seed=0)
+    agent.gamma = 0.5  # with which it bootstraps at the time limit; the buffer keeps its own
+    with pytest.raises(AssertionError, match="errors arise at truncated steps"):
+        agent.learn(128, recipes["AuditRecurrent"]())
 
 
 @pytest.mark.parametrize(
@@ -105,10 +133,8 @@ def test_the_recipe_for_prioritised_replay_fails_without_the_right_weights():
     ],
 )
 def test_the_recipes_for_targets_fail_on_a_bug(sound, wrong, kinds):
-    examples = examples_in(ROOT / "docs" / "how-to" / "audit.md")
-    code = "".join(example.code for example in examples if example.language == "python")
     with pytest.raises(AssertionError, match=f"errors arise at {kinds} steps"):
-        exec(code.replace(sound, wrong), {})
+        exec(code_of("audit.md").replace(sound, wrong), {})
 
 
 def test_the_planted_bugs_are_caught(monkeypatch, tmp_path):
