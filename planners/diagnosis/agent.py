@@ -140,9 +140,8 @@ class _Box:
         count = given if isinstance(given, int) else given.shape[1]
         arguments = [np.repeat(self.reader.observer.observations(np.arange(n_states)), count, 0)]
         if not isinstance(given, int):
-            arguments.append(
-                given.reshape(n_states * count, -1).astype(self.env.action_space.dtype)
-            )
+            actions = given.reshape(n_states * count, -1)
+            arguments.append(actions.astype(self.env.action_space.dtype))
         if self.reader.batched:
             answers = [function(*arguments)]
         else:

@@ -139,11 +139,10 @@ def audit(
     for name, array in numbers.items():
         read = per_transition(name, array, shape)
         numbers[name] = np.where(np.isfinite(read), read, np.nan)
-    support = Support.of(
-        reader.mdp, np.stack([stored.states, stored.next_states]), arrays.tolerance
-    )
-    if arrays.is_continuous:
-        support = support.of_any_action()
+    visited = np.stack([stored.states, stored.next_states])
+    support = Support.of(reader.mdp, visited, arrays.tolerance)
+    if arrays.is_continuous:  # action 0 stands for every action
+        support = replace(support.changed(actions=0 * support.listed.actions), probabilities=None)
     has_critic = values is not None or next_values is not None
     discount = reader.mdp.discount(gamma) if n_steps > 1 or has_critic else 1.0
     marks_limits = truncated is not None or advantages is not None

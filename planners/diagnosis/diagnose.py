@@ -13,8 +13,7 @@ from planners.diagnosis.agent import Agent, continuous_agent, discrete_agent, ha
 from planners.diagnosis.diagnosis import Diagnosis
 from planners.diagnosis.judge import judge
 from planners.diagnosis.marking import mark
-from planners.diagnosis.task import Answer, Task, grid_in
-from planners.grading.optimum import optimum
+from planners.diagnosis.task import Task, grid_in
 from planners.models.policies import one_hot
 
 
@@ -127,7 +126,7 @@ def diagnose(
     else:
         everywhere = Reader(env, batched, reader.mdp)
         everywhere.starts = None  # so that a function is asked about every state that a sheet has
-        task = _solved(replace(task, policy=probabilities), reader)
+        task = replace(task, policy=probabilities)
         found = mark(task, form, everywhere.numbers(form, numbers), decimals=decimals, tol=tol)
     if not (found.ok or is_exact):
         found = replace(found, notes=(*found.notes, "If it came from samples, pass learned=True."))
@@ -147,7 +146,7 @@ def _learned_agent(
         table = np.where(reader.reached, reader.numbers(form, numbers).T, np.nan).T
     if is_continuous:
         return continuous_agent(reader, task, policy, table, None)
-    return discrete_agent(_solved(task, reader), _policy(reader, policy, probs)[0], table)
+    return discrete_agent(task, _policy(reader, policy, probs)[0], table)
 
 
 def _policy(reader: Reader, policy: Any, probs: Any) -> tuple[Any, Mask]:
@@ -159,15 +158,3 @@ def _policy(reader: Reader, policy: Any, probs: Any) -> tuple[Any, Mask]:
         raise ValueError("the policy has a rule for each step; pass one rule, such as policy[0]")
     rule = rules.rule(0)
     return rule if rule.ndim == 2 else one_hot(reader.mdp, rule), rules.blank
-
-
-def _solved(task: Task, reader: Reader) -> Task:
-    """The task, with the env's remembered solution if that is its answer."""
-    changes = task.policy, task.sweeps, task.temperature
-    if task.reward_scale != 1 or any(change is not None for change in changes):
-        return task
-    try:
-        best = optimum(reader, task.gamma)
-    except checks.ModelError:  # raised again if the optimum turns out to be needed
-        return task
-    return task.answered(Answer(best.values, best.q, best.error_bound))

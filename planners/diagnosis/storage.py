@@ -104,10 +104,8 @@ class Case:
         note = "To tell truncated steps from ordinary ones, pass truncated=."
         return [note] if (wrong & ~has_kind).any() else []
 
-    def discounts(self, targets: Floats, next_values: Floats) -> Floats | float:
+    def discounts(self, targets: Floats, next_values: Floats) -> Floats:
         """gamma to the power of each transition's length. If several fit, the targets choose."""
-        if self.n_steps == 1:
-            return self.gamma
         support, gaps = self.support, []
         for length in range(1, self.n_steps + 1):
             rewards = np.where(support.lengths == length, support.listed.rewards, np.nan)

@@ -164,11 +164,6 @@ class Support:
         vars(changed)["_sorted"] = self._sorted
         return changed
 
-    def of_any_action(self) -> Self:
-        """The support in which action 0 stands for every action."""
-        merged = self.changed(actions=np.zeros_like(self.listed.actions))
-        return replace(merged, probabilities=None)
-
     def over_steps(self, n_steps: int, gamma: float, restarts: Ints | None = None) -> Self:
         """The transitions of n-step returns, whose reward is the discounted sum of the rewards.
 
