@@ -15,7 +15,7 @@ from scipy import sparse
 from planners.array_types import Floats
 from planners.bellman import action_values
 from planners.diagnosis.diagnosis import LEFT, NEXT, RESTART, Cause, next_value_used
-from planners.diagnosis.estimate import (
+from planners.diagnosis.td_target import (
     CLOSE,
     EXACT,
     EXPLORED,

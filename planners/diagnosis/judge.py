@@ -14,9 +14,9 @@ from planners.array_types import Floats
 from planners.certify.verdict import Tolerance
 from planners.diagnosis.agent import Agent
 from planners.diagnosis.diagnosis import SHOWN, Diagnosis, failure
-from planners.diagnosis.estimate import CLOSE, Estimate
 from planners.diagnosis.explanation import Explanation, Suspect, places_of_errors, standing_out
 from planners.diagnosis.task import Task
+from planners.diagnosis.td_target import CLOSE, Estimate
 from planners.engine.evaluation import start_value
 from planners.models.policies import evenly
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from planners.array_types import Floats, Ints, Mask
 from planners.diagnosis.diagnosis import Cause, Diagnosis, failure
-from planners.diagnosis.estimate import LONGEST_LIMIT
+from planners.diagnosis.td_target import LONGEST_LIMIT
 from planners.diagnosis.transitions import Support, TooManyPaths, Transitions
 from planners.engine.visits import visits_within
 from planners.models.policies import evenly, moves_under
