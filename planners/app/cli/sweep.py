@@ -18,7 +18,7 @@ from gridworld_env.files import write_csv
 from planners import progress
 from planners.app.cli import options
 from planners.app.cli.console import explained, guard, has_content, print_csv, say, working
-from planners.app.cli.learners import learner_options, take_options
+from planners.app.cli.learn import learner_options, take_options
 from planners.app.cli.options import counts, listed, numbers
 from planners.app.experiments import runs
 from planners.app.experiments.charts import chart_of, save_charts
