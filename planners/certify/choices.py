@@ -193,7 +193,8 @@ class Choices:
 
     def endless(self, policy: Ints) -> Mask:
         """The states from which a policy, given as a row for each state, can never terminate."""
-        return ~leading_to(self.moves.matrix[policy], self.moves.termination[policy] > 0)
+        ends = self.moves.termination[policy] > 0
+        return ~ends if ends.all() else ~leading_to(self.moves.matrix[policy], ends)
 
     def end_components(self, among: Mask) -> tuple[Ints, Mask]:
         """Find the largest sets of states in which the rows `among` can circle for ever.

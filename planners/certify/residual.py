@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from planners.array_types import ROUNDING, Floats
+from planners.array_types import ROUNDING, Floats, Mask
 from planners.bellman import max_over_actions, q_values
 from planners.certify.routes import sure_routes
 from planners.certify.verdict import Tolerance, Verdict
@@ -82,7 +82,7 @@ class ResidualProof:
         if not residual < (np.inf if self.gamma < 1 else self.cost):
             return Verdict.unproven(values)
         lost = values == -np.inf  # only the graph can prove such a value
-        if lost.any() and (self.gamma < 1 or (lost != sure_routes(mdp)[0].cut_off).any()):
+        if lost.any() and (self.gamma < 1 or not _may_never_terminate(mdp, lost)):
             return Verdict.unproven(values)
         bounds = residual * np.where(lost, 0.0, self.steps(values, residual))
         least = backup.best - np.minimum(self._slack_for_ties(residual, backup), 2 * bounds)
@@ -128,9 +128,16 @@ class ResidualProof:
         return max(min(allowed, loss) - residual, 0.0)
 
 
+def _may_never_terminate(mdp: MDP, states: Mask) -> bool:
+    """Whether no policy is sure to terminate from any of these states."""
+    leaving = mdp.row_termination + mdp.row_expectations(1.0 - states)
+    is_closed = not mdp.max_by_state(leaving)[states].any()  # the usual case, and quick to see
+    return is_closed or bool(sure_routes(mdp)[0].cut_off[states].all())
+
+
 def _cost_and_ceiling(mdp: MDP) -> tuple[float, float]:
     rewards, ends = mdp.row_rewards, mdp.row_termination > 0
-    cost = -float(rewards.max(where=~ends, initial=-np.inf))
+    cost = -float(np.where(ends, -np.inf, rewards).max())
     if cost <= 0:
         return 0.0, 0.0
     if cost == np.inf:  # every action can terminate, so any cost will do

@@ -30,7 +30,8 @@ class Blocks(NamedTuple):
     width: int  # the number of slots
     lowest_reward: float  # of any action
     lowest_wait: float  # the least, over the states, of the best action that cannot terminate
-    steps_pay_alike: bool  # whether all actions that cannot terminate have the same reward
+    worst_step: float  # the lowest reward of an action that cannot terminate
+    best_step: float  # the highest
 
 
 def kinds(mdp: MDP) -> tuple[Ints, Ints]:
@@ -41,7 +42,9 @@ def kinds(mdp: MDP) -> tuple[Ints, Ints]:
     return kind, examples[: mdp.run(_classify, *bits, table, kind, examples)]
 
 
-def blocks_of(mdp: MDP, gamma: float, kind: Ints, examples: Ints, toll: float) -> Blocks | None:
+def blocks_of(
+    mdp: MDP, gamma: float, kind: Ints, examples: Ints, toll: float = 0.0
+) -> Blocks | None:
     """Pack the model. An action is repeated for as long as it stays put, which has a closed form.
 
     Args:
@@ -120,8 +123,8 @@ def _classify(model: Any, rewards: Any, probs: Any, table: Any, kind: Any, examp
 
 def _fill_blocks(
     model: Any, examples: Any, gamma: float, toll: float, actions: int, offsets: Any, weights: Any
-) -> tuple[bool, float, float, bool]:
-    """Return whether the next states fit, and the last three fields of `Blocks`."""
+) -> tuple[bool, float, float, float, float]:
+    """Return whether the next states fit, and the last four fields of `Blocks`."""
     state_rows, first, probs, next_state, reward, terminated = model
     width, lowest, lowest_wait = len(offsets) // len(examples), 0.0, np.inf
     least_step, most_step = np.inf, -np.inf
@@ -144,7 +147,7 @@ def _fill_blocks(
                     while slot < used and offsets[kind * width + slot] != offset:
                         slot += 1
                     if slot == width:
-                        return False, 0.0, 0.0, False
+                        return False, 0.0, 0.0, 0.0, 0.0
                     offsets[kind * width + slot], used = offset, used + (slot == used)
                     weights[line + slot] += gamma * prob
             lowest = min(lowest, paid)
@@ -157,7 +160,7 @@ def _fill_blocks(
                 for slot in range(width + 1):
                     weights[line + slot] *= repeats
         lowest_wait = min(lowest_wait, best_wait) if best_wait > -np.inf else lowest_wait
-    return True, lowest, lowest_wait, least_step >= most_step
+    return True, lowest, lowest_wait, least_step, most_step
 
 
 def _renumber(

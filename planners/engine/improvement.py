@@ -99,7 +99,7 @@ def sweep_and_evaluate(
 def harmless_error(model: Choices) -> float:
     """An error in a backup that is too small to make a step that has a cost look free."""
     going_on = model.moves.termination == 0
-    return max(-float(model.reward.max(where=going_on, initial=-np.inf)) / 8, 0)
+    return max(-float(np.where(going_on, model.reward, -np.inf).max()) / 8, 0)
 
 
 def _toward_higher_values(

@@ -57,14 +57,15 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
     for _ in range(0 if mdp.is_dense else FIRST_SWEEPS):
         q = q_values(mdp, max_over_actions(mdp, q), gamma)
     policy, values = mdp.by_state.argmax(q), max_over_actions(mdp, q)
-    residual, relaxes = ROUGH * float(np.ptp(values)), mdp.n_states > MOST_DENSE
+    residual = ROUGH * float(np.ptp(values))
     for done in range(1, ROUGH_ROUNDS):
         progress.report("improving policies", done)
         chain, rewards = mdp.row_transitions[policy], mdp.row_rewards[policy]
         chain *= gamma
-        if relaxes:
-            values, relaxes = relaxed(chain, rewards, values, residual)
-        if not relaxes:
+        is_fair = False
+        if mdp.n_states > MOST_DENSE:
+            values, is_fair = relaxed(chain, rewards, values, residual)
+        if not is_fair:
             values = solve_linear(chain, rewards, values, residual)
         backup = Backup.of(mdp, values, gamma)
         allowance = problem.aim * proof.allowance(backup.lowest, backup.highest)

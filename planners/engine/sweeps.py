@@ -46,7 +46,8 @@ class Sweeper:
         size, rows, entries = len(state_rows) - 1, len(first) - 1, len(targets)
         graph = first.take(state_rows), targets
         order, labels = component_order(*graph)
-        self.order, self.place = flow_order(*graph, labels, order), np.empty(size, np.uint32)
+        self.order = flow_order(*graph, labels, order).astype(np.intp)
+        self.place = np.empty(size, np.intp)
         self.rows, self.repeats = np.empty(rows, np.intp), np.empty(rows)
         indices = (np.empty(count, np.uint32) for count in (size + 1, rows + 1, entries))
         self.copy = *indices, np.empty(entries)

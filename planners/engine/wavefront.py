@@ -30,6 +30,7 @@ MOST_ACTIONS, MOST_OUTCOMES = 32, 128  # a model with more in each state is not 
 SAMPLE = 200  # the number of outcomes from which a model is judged to be like a grid
 PATIENCE = 10  # after this many sweeps for each cell of a map's side, linear solves are quicker
 FEW_BACKUPS = 150_000  # these take about as long as setting up a linear solve
+DETOUR = 4  # the steps that a proof may have to allow, for each step of the shortest way
 SWEEPS_A_CALL = 20  # Ctrl-C is heard between calls
 TOLL = 1e-5  # the fraction of a step's cost that is added to it, to break ties
 LOST = -1e200  # stands for -inf, which a weight of 0 would turn into NaN
@@ -42,8 +43,8 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
         return None
     search = partial(Routes.of, mdp, fading=(gamma, step_cost))
     routes, (kind, examples) = together(len(mdp.prob), search, partial(kinds, mdp))
-    blocks, proof = blocks_of(mdp, gamma, kind, examples, 0.0), problem.residual_proof
-    if blocks is None or not len(routes.order) or not proof.applies:
+    blocks = blocks_of(mdp, gamma, kind, examples)
+    if blocks is None or not len(routes.order) or (gamma == 1 and blocks.best_step >= 0):
         return None
     front = _Front(mdp, gamma, blocks, routes)
     if front.leads_out:  # to a state that is worth -inf, so some of those in the order are too
@@ -52,11 +53,13 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
             return None
         front = _Front(mdp, gamma, blocks, routes)
 
-    # When to stop depends on the range of the values, which is a guess at first.
-    lowest, highest = min(max(front.floor, -2 * proof.cost * front.deepest - front.drop), 0), 0.0
+    # The errors of a policy's steps add up. How many it takes is a guess at first.
+    allowance = problem.tolerance.absolute * max(1 - gamma, 1 / (DETOUR * (front.deepest + 1)))
     for _ in range(3):
-        threshold = problem.aim * proof.allowance(lowest, highest) / 2
-        values, has_converged = front.swept(blocks, threshold)
+        sweeping = partial(front.swept, blocks, problem.aim * allowance / 2)
+        (values, has_converged), (proof, _) = together(
+            len(mdp.prob), sweeping, lambda: (problem.residual_proof, mdp.row_rewards)
+        )
         if not front.is_through:
             return None
         backup = Backup.of(mdp, values, gamma)
@@ -65,7 +68,7 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
             return Attempt(verdict, front.sweeps, policy)
         if not has_converged:  # the next method goes on from these values
             break
-        lowest, highest = backup.lowest, backup.highest
+        allowance = proof.allowance(backup.lowest, backup.highest)
     return Attempt(problem.verdict(backup.values, backup), front.sweeps)
 
 
@@ -165,7 +168,7 @@ def _break_ties(
     """The policy that ends soon, if what is at hand can give it."""
     mdp, gamma, tied = problem.mdp, problem.gamma, verdict.tied
     checked = ~routes.cut_off
-    if routes.has_one_prize and blocks.steps_pay_alike and blocks.lowest_wait < 0:
+    if routes.has_one_prize and blocks.worst_step >= blocks.best_step and blocks.lowest_wait < 0:
         # From a state that is worth more than never terminating, every tied action gets there, and
         # takes equally long.
         endless = blocks.lowest_wait / (1 - gamma) if gamma < 1 else LOST

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -187,25 +187,30 @@ class Outcomes(Frozen):
         """The sum over each row of a number that is given for each outcome."""
         return self.by_row.reduce(np.add, per_outcome)
 
-    def row_means(self, per_outcome: Floats | Mask) -> Floats:
-        """The expectation in each row. Terms that cancel, as 0.8 x 1 - 0.1 x 8, give exactly 0."""
+    @cached_property
+    def _row_means(self) -> tuple[Floats, Floats]:
+        """Each row's mean reward, and probability of terminating.
+
+        Rewards that cancel, as in 0.8 x 1 - 0.1 x 8, give exactly 0.
+        """
         if self.is_large:  # the products would take as much memory as the probabilities
-            means = np.empty(self.n_rows)
-            self.run_in_halves(_means, per_outcome, CANCELLED, means)
-            return means
-        terms = self.prob * per_outcome
-        means = self.row_totals(terms)
-        return np.where(np.abs(means) < CANCELLED * self.row_totals(np.abs(terms)), 0.0, means)
+            rewards, termination = np.empty((2, self.n_rows))
+            self.run_in_halves(_means, CANCELLED, rewards, termination)
+            return rewards, termination
+        terms = self.prob * self.reward
+        rewards = self.row_totals(terms)
+        rewards[np.abs(rewards) < CANCELLED * self.row_totals(np.abs(terms))] = 0
+        return rewards, self.row_totals(self.prob * self.terminated)
 
     @frozen_property
     def row_rewards(self) -> Floats:
         """The expected reward of each row."""
-        return self.row_means(self.reward)
+        return self._row_means[0]
 
     @frozen_property
     def row_termination(self) -> Floats:
         """The probability that each row ends the episode."""
-        return self.row_means(self.terminated) if self.can_terminate else np.zeros(self.n_rows)
+        return self._row_means[1]
 
     @frozen_property
     def row_transitions(self) -> Matrix:
@@ -216,7 +221,8 @@ class Outcomes(Frozen):
         if self.can_terminate:
             matrix.data[self.terminated] = 0
             matrix.eliminate_zeros()
-        return matrix.toarray() if self.is_dense or np.prod(shape) <= FEW_ENTRIES else matrix
+        is_small = self.n_rows * self.n_states <= FEW_ENTRIES
+        return matrix.toarray() if self.is_dense or is_small else matrix
 
     @property
     def graph(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
@@ -285,11 +291,13 @@ def _expectations(model: Any, values: Any, means: Any, begin: int, end: int) -> 
         means[row] = mean
 
 
-def _means(model: Any, given: Any, cancelled: float, means: Any, begin: int, end: int) -> None:
-    state_rows, first, prob = model[:3]
+def _means(model: Any, cancelled: float, rewards: Any, ends: Any, begin: int, end: int) -> None:
+    state_rows, first, prob, _, reward, terminated = model
     for row in range(U(state_rows[begin]), U(state_rows[end])):
-        mean = size = 0.0
+        mean = size = termination = 0.0
         for at in range(U(first[row]), U(first[row + U(1)])):
-            mean += prob[at] * given[at]
-            size += prob[at] * abs(given[at])
-        means[row] = 0.0 if abs(mean) < cancelled * size else mean
+            mean += prob[at] * reward[at]
+            size += prob[at] * abs(reward[at])
+            termination += prob[at] * terminated[at]
+        rewards[row] = 0.0 if abs(mean) < cancelled * size else mean
+        ends[row] = termination

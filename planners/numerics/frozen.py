@@ -12,8 +12,7 @@ T = TypeVar("T")
 
 def read_only(value: T) -> T:
     """The same value. If it is a dense or CSR array, writing to it now raises a `ValueError`."""
-    is_sparse = isinstance(value, sparse.csr_array)
-    for part in vars(value).values() if is_sparse else [value]:
+    for part in vars(value).values() if type(value) is sparse.csr_array else [value]:
         if isinstance(part, np.ndarray):
             part.setflags(write=False)
     return value
