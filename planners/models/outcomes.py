@@ -148,14 +148,19 @@ class Outcomes(Frozen):
 
     # The two steps of Bellman's equation.
 
+    @cached_property
+    def _skips_matrix(self) -> bool:
+        """Whether a loop on two cores is quicker than the matrix, which also takes much memory."""
+        return len(self.prob) >= MANY_ENTRIES and not self.is_dense
+
     def row_expectations(self, values: Floats) -> Floats:
         """E[values(next state)] for each row, in which a terminated outcome counts as 0."""
-        if self.is_large and not self.is_dense:  # one solve is quicker than making the matrix
+        if self._skips_matrix:
             means = np.empty(self.n_rows)
             self.run_in_halves(_expectations, np.ascontiguousarray(values, float), means)
             return means
         transitions = self.row_transitions
-        if isinstance(transitions, np.ndarray) and not np.isfinite(values).all():
+        if isinstance(transitions, np.ndarray) and values[values.argmin()] == -np.inf:
             transitions = sparse.csr_array(transitions)  # since 0 * inf would be NaN
         return transitions @ values  # type: ignore[no-any-return]
 

@@ -1,7 +1,6 @@
 """Entries that are cut into consecutive groups, such as the rows of each state."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from planners.numerics import jit
 from planners.numerics.frozen import Frozen, frozen_property
 from planners.numerics.jit import U
 
-CALL_COST = 40  # one more NumPy call takes as long as `reduceat` takes for this many groups
 SHORT = 16  # entries in a group; `reduceat` is quick on longer ones
 
 
@@ -37,15 +35,14 @@ class Groups(Frozen):
 
     @frozen_property
     def _columns(self) -> int:
-        """The size of each group, if they are many, short and of one size; otherwise 0."""
+        """The size of each group, if they are short and of one size; otherwise 0."""
         width = int(self.counts.max())
-        is_table = width * len(self) == self.bounds[-1]
-        return width if is_table and 1 < width <= min(SHORT, len(self) / CALL_COST) else 0
+        return width if width <= SHORT and width * len(self) == self.bounds[-1] else 0
 
     def reduce(self, operation: np.ufunc, entries: NDArray[Any]) -> NDArray[Any]:
         """Each group's sum, largest or least entry, by `np.add`, `np.maximum` or `np.minimum`."""
-        if self._columns:  # NumPy is slow along short rows, so go column by column
-            return reduce(operation, entries.reshape(-1, self._columns).T)
+        if self._columns:  # NumPy is slow along short rows, so turn the table over
+            return operation.reduce(entries.reshape(-1, self._columns).T.copy())  # type: ignore[no-any-return]
         return operation.reduceat(entries, self.bounds[:-1].view(np.int32))
 
     def at_least(self, entries: Floats, least: Floats) -> Mask:

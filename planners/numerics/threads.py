@@ -11,7 +11,7 @@ from functools import partial
 from threading import Lock
 from typing import Any
 
-MANY_ENTRIES = 200_000  # a pass over fewer is done before a thread has started
+MANY_ENTRIES = 500_000  # a pass over fewer gains less than starting a thread costs
 
 
 def together(entries: int, one: Callable[[], Any], other: Callable[[], Any]) -> tuple[Any, Any]:
