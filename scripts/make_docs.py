@@ -1,5 +1,6 @@
 """Write the pages and pictures of docs/ that the product itself draws."""
 
+import math
 import os
 import runpy
 from contextlib import chdir
@@ -7,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 import pygame
+from matplotlib import pyplot as plt
 
 import gridworld_env
 import planners
@@ -21,29 +23,25 @@ from planners.app.study.answers import shown_arrows
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-def solved_picture(name: str, spec: str, size: int) -> gridworld_env.World:
-    env = BellmanGridEnv(spec)
-    solution = planners.solve(env)
-    layers = {"values": solution.values, "policy": shown_arrows(solution)}
-    save_png(DOCS / "images" / f"{name}.png", env.world, size, **layers)
-    return env.world
-
-
 def gallery() -> None:
-    parts = [
-        "# Gallery",
-        "Each world with its optimal values and actions, as `bellman-grid solve NAME --png FILE` "
-        "draws it. `python scripts/make_docs.py` writes this page.",
-    ]
-    for spec in (*gridworld_env.builtin_names(), "maze:41", "rooms:39", "scatter:40"):
-        name = spec.partition(":")[0]
-        world = solved_picture(name, spec, min(90 * max(gridworld_env.load_world(spec).shape), 720))
-        about = f"{world.description}. Source: {world.source}." if world.source else "Generated."
-        parts += [f"## {spec}", about, f"![{spec}](images/{name}.png)"]
-    (DOCS / "gallery.md").write_text("\n\n".join(parts) + "\n", "utf-8")
+    """Every built-in world and each generator, in one picture. Each has its own colour scale."""
+    specs = *gridworld_env.builtin_names(), "maze:21", "rooms:23", "scatter:24"
+    figure, axes = plt.subplots(math.ceil(len(specs) / 3), 3, figsize=(15, 25), layout="tight")
+    for ax in axes.flat:
+        ax.set_axis_off()
+    for ax, spec in zip(axes.flat, specs, strict=False):
+        env = BellmanGridEnv(spec)
+        solution = planners.solve(env)
+        gridworld_env.plot(env.world, solution.values, shown_arrows(solution), size=480, ax=ax)
+        ax.set_title(spec, fontsize=20)
+    figure.savefig(DOCS / "images" / "gallery.png")
 
 
 def pictures() -> None:
+    env = BellmanGridEnv("intro")
+    solution = planners.solve(env)
+    layers = {"values": solution.values, "policy": solution.policy}
+    save_png(DOCS / "images" / "intro.png", env.world, 360, **layers)
     envs = [BellmanGridEnv("classic", moves=moves) for moves in (4, 5, 8)]
     panels = [
         Panel.of(env.world, q=planners.solve(env).q, heading=f"{env.world.moves} moves")
@@ -64,14 +62,18 @@ def lesson() -> None:
 
 def explorer() -> None:
     os.environ["SDL_VIDEODRIVER"] = "dummy"
-    app = Explorer(gridworld_env.load_world("classic"), SIZE)
-    for key in "lmqm...":  # a hundred episodes of each learner, and three more steps
-        controls.press(app.session, key)
-        while app.session.rest is not None:
-            app.frame([], 0.1)
-    for _ in range(9):  # the widgets redraw one state a frame
-        app.frame([], 0.1)
-    pygame.image.save(app.window.surface, DOCS / "images" / "explorer.png")
+    for name, world, keys, cell in (
+        ("explorer", "classic", "v....", 6),  # the fourth sweep
+        ("explorer-learning", "cliff", "qmmmmlmmmm...", 36),  # the run that the manual suggests
+    ):
+        app = Explorer(gridworld_env.load_world(world), SIZE)
+        controls.select(app.session, cell)
+        for key in keys:
+            controls.press(app.session, key)
+            while app.session.rest is not None:
+                app.frame([], 0.1)
+        app.frame([], 1.0)
+        pygame.image.save(app.window.surface, DOCS / "images" / f"{name}.png")
 
 
 def rollout() -> None:

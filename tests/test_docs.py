@@ -8,7 +8,6 @@ from importlib import import_module
 import pytest
 from pages import PAGES, ROOT, examples_in, run_examples
 
-from gridworld_env import builtin_names, load_world
 from planners.app.lesson.pages import as_markdown
 
 MODULES_WITH_EXAMPLES = [
@@ -56,7 +55,5 @@ def test_the_reference_has_every_public_name(package):
     assert sorted(re.findall(r"auto\w+:: (\w+)", own)) == sorted(import_module(package).__all__)
 
 
-def test_generated_pages_are_current():
+def test_the_lessons_page_is_current():
     assert (ROOT / "docs" / "lesson.md").read_text("utf-8") == as_markdown()[0]
-    gallery = (ROOT / "docs" / "gallery.md").read_text("utf-8")
-    assert [name for name in builtin_names() if load_world(name).description not in gallery] == []

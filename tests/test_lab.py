@@ -1,6 +1,7 @@
 """The lab notebook runs, and finds what its text says that it does."""
 
 import json
+import re
 from pathlib import Path
 
 LAB = json.loads((Path(__file__).parent.parent / "docs" / "lab.ipynb").read_text("utf-8"))
@@ -17,3 +18,9 @@ def test_the_lab_ends_with_the_bug_named_and_fixed():
         exec("".join(cell["source"]), names)
     assert names["found"].mistake == "truncation-as-termination"
     assert names["fixed"].ok
+
+
+def test_no_question_follows_one_that_changes_the_world():
+    text = "".join(line for cell in LAB["cells"] for line in cell["source"])
+    questions = re.findall(r"(?m)^\d\. .*", text)
+    assert ["living reward" in question for question in questions] == [False, False, True]

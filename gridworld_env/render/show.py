@@ -267,12 +267,17 @@ def save_gif(
     """
     from PIL import Image
 
-    palette = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
+    # Of colours that look alike, the commonest is kept as it is, so that flat areas get no tint.
+    counted = Image.fromarray(sample).getcolors(256**3) or []
+    colours = np.array([colour for _, colour in sorted(counted, reverse=True)], np.uint8)
+    _, firsts = np.unique(colours // 8, axis=0, return_index=True)
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(colours[np.sort(firsts)[:255]].tobytes())
     images = (
         Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
         for frame in frames
     )
-    options = {"append_images": images, "duration": milliseconds, "loop": 0, "optimize": False}
+    options = {"append_images": images, "duration": milliseconds, "loop": 0}
     with writing(path) as file:
         next(images).save(file, "GIF", save_all=True, **options)
 

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -200,3 +201,13 @@ def test_a_scene_needs_no_painters_library():
         "assert not {'pygame', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(("world", "most_bytes"), [("intro", 200_000), ("rooms:20", 1_000_000)])
+def test_a_rollouts_gif_is_small_and_keeps_its_flat_colours(run, world, most_bytes):
+    assert run("rollout", world, "--episodes=1", "--seed=6", "--gif", "one.gif")[0] == 0
+    assert Path("one.gif").stat().st_size < most_bytes
+    with Image.open("one.gif") as gif:
+        gif.seek(gif.n_frames - 1)
+        colours = {colour for _, colour in gif.convert("RGB").getcolors()}
+    assert {palette.PAPER, palette.BACKDROP, palette.GOLD, palette.COLOUR.goal} <= colours
