@@ -19,6 +19,7 @@ Words = NDArray[Any]  # of strings
 Pictures = Sequence[tuple[World, Layers]]
 
 OUTLIER = 3  # an outlier is over this many times as far from 0 as any usual number
+MOST_OUTLIERS = 0.25  # of the numbers; more would leave much of a picture in one colour
 
 
 class Kinds(NamedTuple):
@@ -111,9 +112,9 @@ class Scale(NamedTuple):
         return cls(label, ramp, low, high, outliers)
 
     def covers(self, numbers: NDArray[np.float64]) -> bool:
-        """Whether the colour bar explains the colour of each of these numbers."""
-        below, above = self.outliers
-        return bool((below or self.low <= numbers.min()) and (above or numbers.max() <= self.high))
+        """Whether these numbers are on the scale, apart from a few that it shows as outliers."""
+        beyond = np.array([np.mean(numbers < self.low), np.mean(numbers > self.high)])
+        return bool((beyond <= MOST_OUTLIERS * np.array(self.outliers)).all())
 
     def _ends(self) -> tuple[float, float]:
         """The numbers that the first and the last shade of the ramp stand for."""

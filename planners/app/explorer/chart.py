@@ -21,6 +21,7 @@ COLOURS: dict[str, Colour] = {
 POINTS = 200  # the most in a line
 RECENT = 20  # a reward is drawn as the mean of this many episodes, since single ones are noisy
 OFF_SCALE = 0.1  # this part of the points may lie off the scale, or they would flatten the rest
+HEADROOM = 1.25  # above the usual errors, so that an infinite one stands apart from them
 
 
 class Chart(NamedTuple):
@@ -55,7 +56,7 @@ class Chart(NamedTuple):
         finite = every[np.isfinite(every)]
         if self.is_error:
             low, high = 0.0, np.quantile([0, *finite], 1 - OFF_SCALE, method="higher")
-            high = high or finite.max(initial=0)
+            high = HEADROOM * (high or finite.max(initial=0))
         else:
             low, high = np.quantile(finite, OFF_SCALE, method="lower"), finite.max()
         high = high if high > low else low + 1

@@ -443,6 +443,8 @@ def test_on_the_cliff_sarsa_earns_more_and_q_learning_finds_the_optimum():
     assert len(greedy.rewards) == len(careful.errors) == 400
     assert greedy.errors[-1] == 0 < careful.errors[-1]
     assert np.mean(careful.rewards[200:]) > np.mean(greedy.rewards[200:])
+    # SARSA's Q lies below the optimum's nearly everywhere, and must not all get one colour.
+    assert np.mean(user.stage.q[:37] < user.shown().scale.low) < 0.25
     assert careful.errors[-1] == planners.grade(BellmanGridEnv("cliff"), q=user.stage.q).regret
 
 
@@ -462,5 +464,6 @@ def test_the_chart_draws_each_episode_at_its_height():
     labels = {(mark.words[0], mark.places[0, 1]) for mark in marks if isinstance(mark, Texts)}
     assert {("−4", rewards[0]), ("−2", rewards[1])} <= labels
     assert rewards[1] < rewards[2] == pytest.approx(rewards[:2].mean())
-    assert set(zip(["3", "0", "3"], regrets, strict=True)) <= labels
+    assert {("3.75", regrets[0]), ("0", regrets[1])} <= labels
+    assert regrets[2] == pytest.approx(np.interp(3, (0, 3.75), regrets[1::-1]))
     assert {words for words, _ in labels} & {"or more", "or less"} == {"or more"}
