@@ -45,8 +45,8 @@ def evaluate(
         temperature: If given, each step also earns this times the entropy of the policy's action.
 
     Returns:
-        (states,) values. At gamma 1, a state is worth -inf if from there the policy may lose reward
-        for ever, and inf if it may gain reward for ever.
+        (states,) values. At gamma 1, a state is worth -inf if from there the policy may never
+        terminate and keeps paying costs. It is worth inf if the policy keeps earning instead.
 
     Raises:
         ValueError: If the policy has no valid action for some state.

@@ -10,6 +10,7 @@ from planners.array_types import Floats, Ints, Mask
 from planners.bellman import q_values
 from planners.html_table import MOST_ROWS, html_table
 from planners.models.mdp import MDP
+from planners.models.policies import one_hot
 from planners.ties import best_actions
 
 
@@ -57,7 +58,7 @@ class Solution:
         """The (states, actions) probabilities of the policy; 0 or 1 with no temperature."""
         if self._soft_probs is not None:
             return self._soft_probs
-        return np.equal.outer(self._first_rule, range(self.mdp.n_actions)).astype(float)
+        return one_hot(self.mdp, self._first_rule)
 
     @cached_property
     def optimal_actions(self) -> Mask:

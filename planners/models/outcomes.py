@@ -215,7 +215,7 @@ class Outcomes(Frozen):
     @frozen_property
     def row_termination(self) -> Floats:
         """The probability that each row ends the episode."""
-        return self._row_means[1]
+        return self._row_means[1] if self.can_terminate else np.zeros(self.n_rows)
 
     @frozen_property
     def row_transitions(self) -> Matrix:
