@@ -12,7 +12,7 @@ from planners.engine.evaluation import (
     policy_visits_within,
     values_within,
 )
-from planners.models.entropy import entropy_bonus, state_temperatures
+from planners.models.policies import entropy_bonus, state_temperatures
 
 
 def evaluate(

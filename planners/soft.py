@@ -18,9 +18,8 @@ from planners.certify.soft import Advantages, backup_rounding, contraction_bound
 from planners.certify.verdict import Tolerance
 from planners.checks import ModelError, NotConverged
 from planners.engine.linear import relaxed, solve_linear
-from planners.models.entropy import soft_maximum, state_temperatures
 from planners.models.mdp import MDP
-from planners.models.policies import moves_under
+from planners.models.policies import moves_under, soft_maximum, state_temperatures
 
 MOST_ROUNDS = 200  # most models take fewer than 20
 REFINEMENTS = 4  # each one gains several digits, unless gamma is within 1e-14 of 1

@@ -15,8 +15,8 @@ import numpy as np
 
 from planners.array_types import ROUNDING, Floats
 from planners.bellman import action_values
-from planners.models.entropy import soft_maximum
 from planners.models.mdp import MDP
+from planners.models.policies import soft_maximum
 
 
 def contraction_bound(mdp: MDP, gamma: float, temperatures: Floats, values: Floats) -> float:

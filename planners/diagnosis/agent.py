@@ -12,9 +12,8 @@ from planners.array_types import Floats
 from planners.checks import shown
 from planners.diagnosis.task import Task
 from planners.engine.evaluation import policy_visits
-from planners.models.entropy import soft_maximum
 from planners.models.mdp import MAX_REWARD
-from planners.models.policies import evenly, one_hot
+from planners.models.policies import evenly, one_hot, soft_maximum
 
 
 @dataclass(frozen=True, eq=False)

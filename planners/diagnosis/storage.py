@@ -17,7 +17,7 @@ from planners.array_types import Floats, Ints, Mask
 from planners.diagnosis.diagnosis import Cause, Diagnosis, failure
 from planners.diagnosis.td_target import LONGEST_LIMIT
 from planners.diagnosis.transitions import Support, TooManyPaths, Transitions
-from planners.engine.visits import visits_within
+from planners.engine.chains import visits_within
 from planners.models.policies import evenly, moves_under
 
 NEARLY_ALL = 0.9  # of the impossible transitions must be explained; a look-alike can explain most

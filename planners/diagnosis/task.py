@@ -15,8 +15,8 @@ from planners.bellman import action_values, q_values
 from planners.certify.verdict import Tolerance
 from planners.diagnosis.diagnosis import Cause
 from planners.engine.evaluation import policy_values
-from planners.models.entropy import entropy_bonus, soft_maximum, state_temperatures
 from planners.models.mdp import MDP
+from planners.models.policies import entropy_bonus, soft_maximum, state_temperatures
 from planners.soft import soft_optimum
 from planners.solve import solve
 from planners.value_iteration import value_sweeps

@@ -13,10 +13,9 @@ from planners.bellman import action_values
 from planners.diagnosis.agent import Agent
 from planners.diagnosis.diagnosis import KINDS, Cause
 from planners.diagnosis.task import Task
+from planners.engine.chains import visits_within
 from planners.engine.evaluation import policy_values, policy_visits, start_value
-from planners.engine.visits import visits_within
-from planners.models.entropy import soft_maximum
-from planners.models.policies import evenly, mean_under, moves_under
+from planners.models.policies import evenly, mean_under, moves_under, soft_maximum
 from planners.ties import best_actions
 
 CLOSE = 0.15  # of the size of a state's returns: the error allowed in the entry that is tried most

@@ -10,12 +10,17 @@ from planners.adapters.sources import start_probabilities
 from planners.array_types import ROUNDING, Floats, Mask
 from planners.certify.verdict import Tolerance
 from planners.checks import ModelError, NotConverged
-from planners.engine.chains import Chain
+from planners.engine.chains import Chain, visits_within
 from planners.engine.linear import solve_linear
-from planners.engine.visits import visits_within
-from planners.models.entropy import entropy_bonus
 from planners.models.mdp import MDP
-from planners.models.policies import Policy, Rule, moves_under, rewards_under, row_mean
+from planners.models.policies import (
+    Policy,
+    Rule,
+    entropy_bonus,
+    moves_under,
+    rewards_under,
+    row_mean,
+)
 from planners.numerics import jit
 from planners.numerics.graphs import leading_to
 from planners.solution import largest, mean_over

@@ -18,7 +18,7 @@ from planners.adapters.readings import as_dict
 from planners.adapters.sources import Env
 from planners.array_types import Floats, Ints, Mask
 from planners.checks import NotConverged
-from planners.engine.visits import visits_within
+from planners.engine.chains import visits_within
 from planners.grading.optimum import optimum
 from planners.grading.regret import Shortfall, within_limit, without_limit
 from planners.grading.statistics import EpisodeStatistics, statistics_of

@@ -1,4 +1,4 @@
-"""A policy, once it has been read, and what follows from it in one step."""
+"""A policy, once it has been read, and what follows from it in one step, its entropy included."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from planners import checks
 from planners.array_types import Floats, Ints, Mask, Matrix
 from planners.checks import shown
-from planners.models.mdp import MDP
+from planners.models.mdp import MAX_REWARD, MDP
 from planners.models.named import SUM_TOLERANCE
 from planners.models.outcomes import CANCELLED
 
@@ -157,3 +158,43 @@ def moves_under(rule: Rule, mdp: MDP) -> Matrix:
     )
     choosing = sparse.csr_array(entries, shape=(mdp.n_states, mdp.n_rows))
     return choosing @ mdp.row_transitions
+
+
+def state_temperatures(mdp: MDP, temperature: float) -> Floats:
+    """The weight of entropy in each state, (states,). It is 0 where there is nothing to choose.
+
+    Walls and terminal states get no bonus, so they stay worth 0.
+    """
+    if checks.positive(temperature, "temperature") > MAX_REWARD:
+        raise ValueError(f"temperature is {temperature:g}; give one of at most {MAX_REWARD:g}")
+    chooses = (mdp.by_state.counts > 1) & ~mdp.kinds.terminal
+    return np.where(chooses, float(temperature), 0.0)
+
+
+def entropy_bonus(rule: Rule, temperatures: Floats) -> Floats:
+    """What a rule's entropy adds to the reward of each state: `-τ Σ π log π`, (states,)."""
+    if rule.ndim == 1:
+        return np.zeros(len(rule))
+    logs = np.log(rule, where=rule > 0, out=np.zeros(rule.shape))
+    bonus: Floats = -temperatures * np.einsum("sa,sa->s", rule, logs)
+    return bonus
+
+
+def soft_maximum(q: Floats, temperatures: Floats) -> tuple[Floats, Floats]:
+    """The values `τ log Σ exp(Q / τ)`, and the policy `exp((Q - V) / τ)` that attains them.
+
+    Args:
+        q: (states, actions) action values, with -inf for an action that a state lacks.
+        temperatures: From `state_temperatures`. At 0, the best actions are equally likely.
+
+    Returns:
+        The (states,) values and the (states, actions) probabilities.
+    """
+    weights = np.array(q.T, order="C")  # NumPy is much faster over long rows
+    best = weights.max(axis=0)
+    weights -= best  # now no exponent is above 0, so nothing overflows
+    with np.errstate(over="ignore"):
+        weights /= np.maximum(temperatures, np.finfo(float).smallest_subnormal)
+    total = np.exp(weights, out=weights).sum(axis=0)
+    weights /= total
+    return best + temperatures * np.log(total), weights.T

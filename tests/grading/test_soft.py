@@ -13,7 +13,7 @@ import planners
 from planners import MDP, ModelError, NotConverged, as_mdp, evaluate
 from planners.certify.soft import Advantages
 from planners.certify.verdict import Tolerance
-from planners.models.entropy import state_temperatures
+from planners.models.policies import state_temperatures
 from planners.soft import soft_optimum
 
 

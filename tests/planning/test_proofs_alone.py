@@ -22,7 +22,7 @@ from planners.certify.verdict import Tolerance
 from planners.engine.chains import Chain
 from planners.engine.linear import LinearSystem
 from planners.engine.margins import MarginSearch, bounds_by_steps, exact_margin
-from planners.models.entropy import state_temperatures
+from planners.models.policies import state_temperatures
 
 LOOSE = Tolerance(100.0, 0.0)  # so that a proof states a bound where it otherwise would give up
 NOISE = 1e-30  # of the reference at gamma 1
