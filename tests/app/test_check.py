@@ -56,9 +56,12 @@ def test_figure_4_1_after_two_sweeps_is_right_only_then(run, table, rows):
     assert [run(*words, "--sweeps", k)[0] for k in (2, 3)] == [0, 1]
 
 
-@pytest.mark.parametrize("table", ["values", "q", "policy", "greedy"])
-def test_sweeps_in_place_are_right_only_when_they_are_asked_for(run, table):
-    words = "solve", "lesson", "--sweeps", 2, "--show", table
+@pytest.mark.parametrize(
+    "question",
+    ["lesson", "lesson --show q", "lesson --show policy", "corners --policy uniform --show greedy"],
+)
+def test_sweeps_in_place_are_right_only_when_they_are_asked_for(run, question):
+    words = "solve", *question.split(), "--sweeps", 2
     run(*words, "--csv", "two.csv")
     run(*words, "--in-place", "--csv", "one.csv")
     assert run(*words, "--in-place", "--check", "one.csv")[0] == 0

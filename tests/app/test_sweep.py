@@ -140,6 +140,17 @@ def test_a_signal_loses_no_row_and_leaves_no_worker(tmp_path, number):
     assert all(row["mean_steps"] for row in rows)
 
 
+@posix
+def test_ctrl_c_stops_learn_and_its_helpers_in_silence():
+    with ExitStack() as stack:
+        process = launch(stack, "planners.app", "learn", "--seeds=999", stderr=subprocess.PIPE)
+        wait_for(lambda: sum(psutil.Process(process.pid).cpu_times()[:2]) > 1.5)
+        children = psutil.Process(process.pid).children()
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=20)[1].strip(), process.returncode) == (b"", 130)
+    wait_for(lambda: not any(map(alive, children)))
+
+
 def test_a_killed_local_workers_run_goes_to_a_new_one():
     worlds = {"intro": Setup.of(open_subject("intro"))}
     planned = combinations(worlds, {}, ["sarsa"], {"steps": [5000]}, range(6))

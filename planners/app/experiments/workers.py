@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from importlib.util import find_spec
 from itertools import islice
@@ -44,12 +44,13 @@ def processes(count: int) -> Iterator[Callable[..., Future[Any]]]:
                 break
             if not getattr(own, "process", None):
                 own.process = futures.ProcessPoolExecutor(1, spawn, _serve, (lifeline,))
+                started.push(own.process)
             with suppress(futures.BrokenExecutor):
                 return own.process.submit(*job).result()
             own.process = None
         raise ChildProcessError(f"{ATTEMPTS} workers died under this run; it may need more memory")
 
-    threads = futures.ThreadPoolExecutor(count)
+    threads, started = futures.ThreadPoolExecutor(count), ExitStack()
     try:
         yield partial(threads.submit, attempt)
     finally:
@@ -57,6 +58,7 @@ def processes(count: int) -> Iterator[Callable[..., Future[Any]]]:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()  # it may still be starting, which is not worth waiting for
         threads.shutdown(cancel_futures=True)
+        started.close()
 
 
 def results_of(jobs: Sequence[Callable[[], Row]]) -> list[Row]:
