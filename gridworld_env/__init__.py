@@ -14,6 +14,7 @@ from gridworld_env.render.page import Panel
 from gridworld_env.render.show import describe, draw, plot, save_animation, save_figure
 from gridworld_env.world import World
 
+__version__ = "0.4.0"
 __all__ = [
     "Action",
     "BellmanGridEnv",

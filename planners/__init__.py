@@ -45,6 +45,7 @@ _LAZY = {
     "with_model": "planners.adapters.with_model",
 }
 
+__version__ = "0.4.0"
 __all__ = [
     "MDP",
     "AverageSolution",

@@ -3,6 +3,7 @@
 import doctest
 import re
 import runpy
+import tomllib
 from importlib import import_module
 
 import pytest
@@ -53,6 +54,13 @@ def test_the_reference_has_every_public_name(package):
     pages = [page.read_text("utf-8") for page in (ROOT / "docs" / "reference").glob("*.rst")]
     own = "".join(page for page in pages if f"currentmodule:: {package}\n" in page)
     assert sorted(re.findall(r"auto\w+:: (\w+)", own)) == sorted(import_module(package).__all__)
+
+
+@pytest.mark.parametrize("package", ["gridworld_env", "planners"])
+def test_the_version_is_the_projects_and_heads_the_changelog(package):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert import_module(package).__version__ == version
+    assert re.search("## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"))[1] == version
 
 
 def test_the_lessons_page_is_current():
