@@ -133,7 +133,8 @@ class Task:
             return q_values(mdp, before, self.gamma)
         is_updated = mdp.next_state < mdp.rows // mdp.n_actions
         seen = np.where(is_updated, after[mdp.next_state], before[mdp.next_state])
-        return mdp.row_rewards + self.gamma * mdp.row_means(np.where(mdp.terminated, 0.0, seen))
+        later = mdp.row_totals(mdp.prob * np.where(mdp.terminated, 0.0, seen))
+        return mdp.row_rewards + self.gamma * later
 
     def replay(self) -> Iterator[tuple[Floats, Floats]]:
         """The values before and after each sweep from zero, without end."""
