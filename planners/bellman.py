@@ -3,7 +3,9 @@
     Q(s, a) = E[reward] + gamma * E[V(next state)]
     V(s)    = max over the actions a of  Q(s, a)
 
-Nothing follows a terminated outcome, so its V(next state) counts as 0.
+The model lists the outcomes of each action, as `P[s][a] = [(p, next state, reward, terminated)]`.
+E[x] is the sum of p * x over that list. Nothing follows a terminated outcome, so its V(next state)
+counts as 0.
 
 `values` is V, with one number for each state. `q` is Q as a flat array, with one number for each
 *row* of the model. A row is one action of one state. So with two actions, `q` is
@@ -33,15 +35,17 @@ def greedy_policy(mdp: MDP, q: Floats) -> Ints:
     return mdp.argmax_by_state(q)
 
 
-def action_values(mdp: MDP, values: Floats, gamma: float) -> Floats:
+def q_table(mdp: MDP, values: Floats, gamma: float) -> Floats:
     """`q_values` as a (states, actions) table, with -inf for an action that a state lacks."""
     return mdp.table(q_values(mdp, values, gamma), -np.inf)
 
 
 def backup(source: Source, values: ArrayLike, gamma: float | None = None) -> Floats:
-    """Work out Q from given values, with one application of Bellman's equation::
+    """Work out Q from given values, by the first step of Bellman's equation::
 
         Q(s, a) = E[reward + gamma * values(next state)]
+
+    The new values are the max of each state's Q: `backup(source, values).max(axis=1)`.
 
     Args:
         source: An env with `P`, a `P` table or an `MDP`.
@@ -62,4 +66,4 @@ def backup(source: Source, values: ArrayLike, gamma: float | None = None) -> Flo
     """
     mdp = as_mdp(source)
     gamma = mdp.discount(gamma)
-    return action_values(mdp, mdp.checked_values(values, gamma), gamma)
+    return q_table(mdp, mdp.checked_values(values, gamma), gamma)

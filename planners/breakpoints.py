@@ -16,7 +16,7 @@ import numpy as np
 from planners import checks, progress
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats, Ints
-from planners.bellman import action_values
+from planners.bellman import q_table
 from planners.checks import NotConverged
 from planners.engine.evaluation import policy_values
 from planners.models.mdp import MDP
@@ -144,7 +144,8 @@ class _Search:
         """Optimal to the last digit, which the tolerance of `solve` does not promise."""
         mdp, gamma = self.model(value)
         rounds = rounds_from(mdp, gamma, solve(mdp, gamma).policy if first is None else first)
-        return deque(islice(rounds, MOST_ROUNDS), 1)[0].policy
+        policy, _, _ = deque(islice(rounds, MOST_ROUNDS), 1).pop()
+        return policy
 
     def optimal_near(self, old: Ints, value: float) -> Ints:
         """An optimal policy that keeps each old action which is still among the best."""
@@ -170,7 +171,7 @@ class _Search:
         mdp, gamma = self.model(value)
         values = policy_values(mdp, policy, gamma)
         with np.errstate(invalid="ignore", divide="ignore"):
-            gain = action_values(mdp, values, gamma) - values[:, None]
+            gain = q_table(mdp, values, gamma) - values[:, None]
             gain /= NOISE * rounding_error(values)[:, None]
         return np.nan_to_num(gain, posinf=1e30, neginf=-1e30)
 

@@ -22,7 +22,7 @@ from planners.models.mdp import MDP
 from planners.solution import Solution
 from planners.ties import is_tied
 
-SPARE_ROUNDS = 1000  # of the default limit, besides one round for each state
+SPARE_ROUNDS = 1000  # the default `max_iterations` is this plus the number of states
 
 
 def policy_iteration(
@@ -42,8 +42,7 @@ def policy_iteration(
     Args:
         source: An env with `P`, a `P` table or an `MDP`.
         gamma: The discount, from 0 to 1. By default, the source's own.
-        tol: The error that a value may have. By default 1e-6, or a billionth of that value's own
-            size if that is more.
+        tol: The error that a value V may have. By default, `max(1e-6, 1e-9 * abs(V))`.
         max_iterations: The most rounds to make. By default, 1,000 and one more for each state.
         initial: The first policy, in any form that `evaluate` takes. By default, the first action
             in every state. At gamma 1 it is first changed so that it terminates.
@@ -69,8 +68,10 @@ def policy_iteration(
     max_iterations = checks.count(max_iterations, "max_iterations")
     policy = first_policy(problem, source, initial)
 
-    # The book stops when the policy is stable. But equally good policies can follow each other for
-    # ever (its exercise 4.4). So also stop when no action gains theta, as in value iteration.
+    # The book stops when the policy is stable. But rounding can make two equally good policies
+    # follow each other for ever (see its exercise 4.4). So also stop when no action gains theta.
+    # If no action gains more than delta in one step, no policy gains more than delta / (1 - gamma)
+    # in all, and we want that under tol. At gamma 1 there is no such rule, so theta is a guess.
     theta = tol * (1 - gamma) if gamma < 1 else tol
 
     for rounds in range(1, max_iterations + 1):
@@ -81,18 +82,20 @@ def policy_iteration(
         q = q_values(mdp, values, gamma)
         new_policy = improved_policy(mdp, policy, q)
         is_stable = np.array_equal(new_policy, policy)
-        delta = largest_change(values, max_over_actions(mdp, q))
+        delta = largest_change(values, max_over_actions(mdp, q))  # the most that an action gains
         policy = new_policy
 
         # Stop.
         if is_stable or delta < theta or rounds == max_iterations:
-            solution = problem.prove(values, rounds, "policy iteration")  # None if the proof fails
-            if solution is not None:
+            solution = problem.proven_solution(values, rounds, "policy iteration")
+            if solution is not None:  # the values are proven to be within tol
                 return solution
             if is_stable:  # more rounds would change nothing
-                raise problem.hidden_by_rounding(values, "use planners.solve, which refines them")
+                raise problem.rounding_limit_error(
+                    values, "use planners.solve, which is more exact"
+                )
 
-    raise problem.out_of_iterations(values, f"policy iteration reached {max_iterations=}")
+    raise problem.iteration_limit_error(values, f"policy iteration reached {max_iterations=}")
 
 
 def improved_policy(mdp: MDP, policy: Ints, q: Floats) -> Ints:
@@ -139,19 +142,20 @@ def policy_rounds(
         [(0, 0.0), (1, 2.0)]
     """
     problem = Problem(as_mdp(source), gamma, None)
-    rounds = rounds_from(problem.mdp, problem.gamma, first_policy(problem, source, initial))
-    return (each._replace(q=problem.mdp.table(each.q, -np.inf)) for each in rounds)
+    mdp = problem.mdp
+    rounds = rounds_from(mdp, problem.gamma, first_policy(problem, source, initial))
+    return (Round(policy, values, mdp.table(q, -np.inf)) for policy, values, q in rounds)
 
 
-def rounds_from(mdp: MDP, gamma: float, policy: Ints) -> Iterator[Round]:
-    """`policy_rounds` from a (states,) array of actions as it is, with a Q for each row."""
+def rounds_from(mdp: MDP, gamma: float, policy: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Each round's policy, values and flat `q`, beginning with this (states,) array of actions."""
     seen = set()  # with rounding, equally good policies could follow each other for ever
     while hash(policy.tobytes()) not in seen:
         seen.add(hash(policy.tobytes()))
         values = policy_values(mdp, policy, gamma)
         q = q_values(mdp, values, gamma)
         new_policy = improved_policy(mdp, policy, q)
-        yield Round(policy, values, q)
+        yield policy, values, q
         policy = new_policy
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from planners import progress
 from planners.array_types import ROUNDING, Floats
-from planners.bellman import action_values
+from planners.bellman import q_table
 from planners.certify.soft import Advantages, backup_rounding, contraction_bound, logarithm_rounding
 from planners.certify.verdict import Tolerance
 from planners.checks import ModelError, NotConverged
@@ -70,13 +70,13 @@ def soft_optimum(
     values = np.zeros(mdp.n_states) if initial is None else initial
     values = newton.solve(mdp.rewards, values, negligible if mdp.is_large else 0.0)
 
-    q = action_values(mdp, values, gamma)
+    q = q_table(mdp, values, gamma)
     probs = soft_maximum(q, temperatures)[1]
     bounds = np.full(mdp.n_states, contraction_bound(mdp, gamma, temperatures, values))
     for refinement in range(REFINEMENTS + 1):
         if refinement:
             values, probs, bounds = _refined(newton, values, negligible)
-            q = action_values(mdp, values, gamma)
+            q = q_table(mdp, values, gamma)
         if tolerance.covers(bounds, values):
             return SoftOptimum(values, q, probs, bounds, newton.rounds)
     worst = int(np.argmax(bounds / tolerance.for_each(values)))

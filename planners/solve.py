@@ -54,8 +54,7 @@ def solve(
     Args:
         source: An env with `P`, a `P` table or an `MDP`.
         gamma: The discount, from 0 to 1. By default, the source's own.
-        tol: The error that a value may have. By default 1e-6, or a billionth of that value's own
-            size if that is more.
+        tol: The error that a value V may have. By default, `max(1e-6, 1e-9 * abs(V))`.
         horizon: Solve for this many steps. The policy then has a rule for each step, and may take
             2 GiB at most. Without it, an env's time limit is ignored.
         temperature: τ, for entropy-regularised values. The max becomes τ log Σ exp(Q / τ), and
@@ -93,7 +92,7 @@ def _solve(problem: Problem) -> Solution:
             if attempt.verdict.holds:
                 return problem.solution(attempt, method.__name__.replace("_", " "))
             values = attempt.verdict.values
-    raise problem.hidden_by_rounding(np.asarray(values))
+    raise problem.rounding_limit_error(np.asarray(values))
 
 
 def _solve_soft(problem: Problem, temperature: float) -> Solution:

@@ -1,7 +1,9 @@
 """Value iteration (Sutton and Barto, Reinforcement Learning: An Introduction, section 4.4).
 
 The loop is the book's, with two arrays: each sweep reads only the values of the sweep before it.
-Where the book stops, this also proves that the values are as accurate as was asked.
+
+`value_iteration` returns only values that it has proven to be accurate. To try a stopping rule of
+your own, which needs no proof, loop over `value_sweeps`.
 """
 
 from collections.abc import Iterator
@@ -38,8 +40,7 @@ def value_iteration(
     Args:
         source: An env with `P`, a `P` table or an `MDP`.
         gamma: The discount, from 0 to 1. By default, the source's own.
-        tol: The error that a value may have. By default 1e-6, or a billionth of that value's own
-            size if that is more.
+        tol: The error that a value V may have. By default, `max(1e-6, 1e-9 * abs(V))`.
         max_iterations: The most sweeps to make.
         initial: (states,) values to start from. By default, zeros.
 
@@ -70,20 +71,24 @@ def value_iteration(
         progress.report("sweeping", sweep)
         q = q_values(mdp, values, gamma)
         if gamma == 1:
+            # With no discount, a move into a wall could keep a wrong value for ever. This changes
+            # the Q of such endless moves, so that the sweeps converge to the optimum.
             q = without_endless_episodes(problem, q)
         new_values = max_over_actions(mdp, q)
         delta = np.abs(new_values - values).max()
         values = new_values
 
         if delta < theta or sweep == max_iterations:
-            solution = problem.prove(values, sweep, "value iteration")  # None if the proof fails
+            # The proof makes one more backup, and bounds the error as above, rounding included.
+            # It gives None if that bound is over tol, which happens mostly at gamma 1.
+            solution = problem.proven_solution(values, sweep, "value iteration")
             if solution is not None:
                 return solution
             if delta == 0:  # more sweeps would change nothing
-                raise problem.hidden_by_rounding(values)
+                raise problem.rounding_limit_error(values)
             theta = delta / 10  # not accurate enough yet, so ask for a smaller change
 
-    raise problem.out_of_iterations(values, f"value iteration reached {max_iterations=}")
+    raise problem.iteration_limit_error(values, f"value iteration reached {max_iterations=}")
 
 
 def value_sweeps(
@@ -94,6 +99,8 @@ def value_sweeps(
     policy: Any = None,
 ) -> Iterator[Floats]:
     """Give the values after sweep 1, 2, 3 and so on, without end. You decide when to stop.
+
+    These are the book's plain sweeps at every gamma, so at gamma 1 they may not converge.
 
     Args:
         source: An env with `P`, a `P` table or an `MDP`.
@@ -112,7 +119,8 @@ def value_sweeps(
 
     Example:
         >>> import planners
-        >>> sweeps = planners.value_sweeps([[[(1.0, 0, 1.0, False)]]], gamma=0.5)
+        >>> P = {0: {0: [(1.0, 0, 1.0, False)]}}  # one state, whose one action pays 1 and stays
+        >>> sweeps = planners.value_sweeps(P, gamma=0.5)
         >>> [next(sweeps).item() for _ in range(3)]
         [1.0, 1.5, 1.75]
     """

@@ -14,14 +14,14 @@ from typing import Self
 import numpy as np
 
 from planners.array_types import ROUNDING, Floats
-from planners.bellman import action_values
+from planners.bellman import q_table
 from planners.models.mdp import MDP
 from planners.models.policies import soft_maximum
 
 
 def contraction_bound(mdp: MDP, gamma: float, temperatures: Floats, values: Floats) -> float:
     """One bound on the error of every value, from one soft backup."""
-    backed_up = soft_maximum(action_values(mdp, values, gamma), temperatures)[0]
+    backed_up = soft_maximum(q_table(mdp, values, gamma), temperatures)[0]
     rounding = backup_rounding(mdp) * (np.abs(values).max() + temperatures.max())
     return float(np.abs(backed_up - values).max() + rounding) / (1 - gamma)
 

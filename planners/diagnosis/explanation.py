@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from planners.array_types import Floats
-from planners.bellman import action_values
+from planners.bellman import q_table
 from planners.diagnosis.diagnosis import LEFT, NEXT, RESTART, Cause, next_value_used
 from planners.diagnosis.td_target import (
     CLOSE,
@@ -280,7 +280,7 @@ def nearest_action_misfit(estimate: Estimate) -> float:
     """
     if not estimate.is_q:
         return np.inf
-    targets = action_values(estimate.mdp, estimate.values, estimate.task.gamma)
+    targets = q_table(estimate.mdp, estimate.values, estimate.task.gamma)
     gaps = np.full(targets.shape, np.inf)
     np.subtract(estimate.table, targets, out=gaps, where=np.isfinite(targets))
     return float(np.linalg.norm(estimate.weighted(np.abs(gaps).min(axis=1))))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from planners import checks, progress
 from planners.adapters.sources import as_mdp
 from planners.array_types import Floats, Ints, Mask
-from planners.bellman import action_values, max_over_actions
+from planners.bellman import max_over_actions, q_table
 from planners.diagnosis.diagnosis import Cause, Diagnosis
 from planners.diagnosis.task import Answer, Task
 from planners.models.mdp import MDP
@@ -302,7 +302,7 @@ def mark(
         task = replace(task, sweeps=task.sweeps + 1)
         if task.in_place:  # the backup that picks the actions updates no value
             before = task.before_last_backup
-            task = task.answered(Answer(before, action_values(task.mdp, before, task.gamma)))
+            task = task.answered(Answer(before, q_table(task.mdp, before, task.gamma)))
 
     def read(index: Any = ...) -> Entries:
         if form in ("policy", "greedy"):

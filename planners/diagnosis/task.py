@@ -11,7 +11,7 @@ import numpy as np
 from planners import checks, progress
 from planners.adapters.sources import Source, as_mdp
 from planners.array_types import Floats
-from planners.bellman import action_values, q_values
+from planners.bellman import q_table, q_values
 from planners.certify.verdict import Tolerance
 from planners.diagnosis.diagnosis import Cause
 from planners.engine.evaluation import policy_values
@@ -145,7 +145,7 @@ class Task:
         """The values after each sweep from these, without end."""
         if self.policy is None and self.temperature is not None:
             while True:
-                q = action_values(self.mdp, values, self.gamma)
+                q = q_table(self.mdp, values, self.gamma)
                 yield (values := soft_maximum(q, self.temperatures)[0])
         yield from value_sweeps(self._one_action, self.gamma, values, self.in_place)
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from planners.array_types import Floats
-from planners.bellman import action_values
+from planners.bellman import q_table
 from planners.diagnosis.agent import Agent
 from planners.diagnosis.diagnosis import KINDS, Cause
 from planners.diagnosis.task import Task
@@ -60,7 +60,7 @@ class Estimate:
         self.table = self.values = np.where(np.isnan(table), 0.0, table)
         if self.is_q:
             self.values = mean_under(self.policy, self.table) + self.acting.bonus
-        self.q = self.table if self.is_q else action_values(self.mdp, self.values, self.task.gamma)
+        self.q = self.table if self.is_q else q_table(self.mdp, self.values, self.task.gamma)
         self.start_value = start_value(self.mdp, self.values)
 
         self.behaviour = self.exploring(USUAL_EPSILON) if self.task.policy is None else self.policy

@@ -89,7 +89,7 @@ class Problem:
 
     # The proof, and the result.
 
-    def prove(self, values: Floats, iterations: int, method: str) -> Solution | None:
+    def proven_solution(self, values: Floats, iterations: int, method: str) -> Solution | None:
         """The solution with these values, if each is proven to be within its tolerance."""
         verdict = self.verdict(self._with_infinities(values))
         return self.solution(Attempt(verdict, iterations), method) if verdict.holds else None
@@ -135,7 +135,7 @@ class Problem:
 
     # The errors.
 
-    def out_of_iterations(self, values: Floats, reason: str) -> NotConverged:
+    def iteration_limit_error(self, values: Floats, reason: str) -> NotConverged:
         """The error for a solver that reached its limit."""
         self._check_tolerance(values)
         bound = self.verdict(self._with_infinities(values)).bounds.max()
@@ -145,7 +145,7 @@ class Problem:
             ("max_iterations",),
         )
 
-    def hidden_by_rounding(self, values: Floats, advice: str = "") -> NotConverged:
+    def rounding_limit_error(self, values: Floats, advice: str = "") -> NotConverged:
         """The error for values that more iterations would not change, and that have no proof."""
         self._check_tolerance(values)
         with np.errstate(all="ignore"):
