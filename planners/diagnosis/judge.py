@@ -164,7 +164,10 @@ def _judge_policy(values: Diagnosis, agent: Agent, regret: float) -> tuple[Diagn
     is_reversed = not agent.is_greedy and regret > (1 + LIKE_UNIFORM) * uniform
     if is_reversed:
         name = "policy-gradient-reversed"
-        advice = f"It is worse than acting at random. Check the sign of the actor's loss ({name})."
+        advice = (
+            f"It is worse than acting at random. A wrong sign in the actor's loss ({name}) does "
+            "that, and so can a wrong target for the critic; audit checks the targets."
+        )
     elif not agent.is_greedy and regret >= (1 - LIKE_UNIFORM) * uniform:
         name = "actor-not-learning"
         advice += f" Check too that each action is updated by its own advantage ({name})."

@@ -299,14 +299,15 @@ class Check:
             return self._failure()
         counts = ", ".join(f"{mask.sum():,} {kind}" for kind, mask in self.kinds.items())
         notes = [f"The steps were: {counts}."]
-        shows = [(cause.name, changed.fails.any()) for cause, changed in self._variants(self.right)]
+        variants, holds = self._variants(self.right), self.right.holds
+        shows = [(cause.name, (changed.holds != holds).any()) for cause, changed in variants]
         # A fitted gamma or lambda is the right one here, so it says nothing about coverage.
-        seen = {name for name, fails in shows if fails or name.startswith("wrong-")}
+        seen = {name for name, differs in shows if differs or name.startswith("wrong-")}
         if unseen := dict.fromkeys(name for name, _ in shows if name not in seen):
             notes.append(f"These would have given the same {self.noun}: {', '.join(unseen)}.")
         form = " The advantages are standardised." if self.right.is_standardised else ""
         passed = f"{self.rollout.case.passed().verdict} Their {checked or self.noun} are right."
-        return Diagnosis(True, None, passed + form, tuple(notes))
+        return Diagnosis(True, None, passed + form, tuple(notes), alike=tuple(unseen))
 
     def _failure(self) -> Diagnosis:
         right, case = self.right, self.rollout.case
@@ -415,6 +416,9 @@ def _formula(numbers: Floats, terms: dict[str, Floats], where: Mask, slack: floa
         chosen = np.column_stack([columns[name] for name in names])
         weights = np.linalg.lstsq(chosen, numbers, rcond=None)[0]
         fits = (np.abs(chosen @ weights - numbers) <= slack).all()
+        # A multiple of a term that never changes could stand for any constant.
+        is_constant = (np.ptp(chosen, axis=0) <= slack) & (np.array(names) != "1")
+        fits &= np.allclose(np.abs(weights[is_constant]), 1, 1e-3)
         if fits and len(np.unique(numbers.round(3))) > len(names):
             factors = (f"{weight:.4g} * ".removeprefix("1 * ") for weight in weights)
             text = " + ".join(factor + name for factor, name in zip(factors, names, strict=True))

@@ -378,3 +378,22 @@ def test_an_n_step_target_is_discounted_once_for_each_of_its_steps():
     assert judged(GAMMA**lengths).ok
     assert judged(GAMMA**3).wrong_at == ("truncated",)
     assert "equal reward + 0.9 * V(next_obs)" in str(judged(GAMMA))
+
+
+def test_a_mistake_that_would_fail_is_not_said_to_give_the_same_targets():
+    x = rollout("probe")
+    stored = {"truncated": x.cut, "next_values": x.V[x.s2], "gamma": GAMMA}
+
+    def audited_with(later):
+        returns = x.r + GAMMA * later * ~x.ended
+        return audit(x.env, x.s, x.a, x.r, x.s2, x.ended, returns=returns, **stored)
+
+    assert not audited_with(x.V[x.s]).ok
+    assert "target-from-same-state" not in str(audited_with(x.V[x.s2]))
+
+
+def test_a_reward_that_never_changes_gets_no_fitted_factor():
+    x = rollout("probe", 80)
+    found = audited(x, by_loop(x, trace=x.ended))
+    assert found.wrong_at == ("truncated",)
+    assert "* reward" not in str(found)
