@@ -8,8 +8,8 @@ E[x] is the sum of p * x over that list. Nothing follows a terminated outcome, s
 counts as 0.
 
 `values` is V, with one number for each state. `q` is Q as a flat array, with one number for each
-*row* of the model. A row is one action of one state. So with two actions, `q` is
-`[Q(0, 0), Q(0, 1), Q(1, 0), Q(1, 1), ...]`. This also fits states that have different actions.
+*row* of the model. A row is one action of one state (not a row of a grid). So with two
+actions, `q` is `[Q(0, 0), Q(0, 1), Q(1, 0), Q(1, 1), ...]`. States may have different actions.
 """
 
 import numpy as np

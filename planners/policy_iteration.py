@@ -62,16 +62,16 @@ def policy_iteration(
         0.1228
     """
     problem = Problem(as_mdp(source), gamma, tol)  # checks the arguments, and fills in defaults
-    mdp, gamma, tol = problem.mdp, problem.gamma, problem.tolerance.absolute
+    mdp, gamma, tol = problem.mdp, problem.gamma, problem.tolerance.absolute  # 1e-6 by default
     if max_iterations is None:
         max_iterations = SPARE_ROUNDS + mdp.n_states
     max_iterations = checks.count(max_iterations, "max_iterations")
     policy = first_policy(problem, source, initial)
 
     # The book stops when the policy is stable. But rounding can make two equally good policies
-    # follow each other for ever (see its exercise 4.4). So also stop when no action gains theta.
-    # If no action gains more than delta in one step, no policy gains more than delta / (1 - gamma)
-    # in all, and we want that under tol. At gamma 1 there is no such rule, so theta is a guess.
+    # follow each other for ever (see its exercise 4.4). So also stop when delta, the most by which
+    # a Q exceeds its V, is under theta. No policy can then be better by more than
+    # delta + gamma * delta + ... = delta / (1 - gamma). At gamma 1, theta is only a guess.
     theta = tol * (1 - gamma) if gamma < 1 else tol
 
     for rounds in range(1, max_iterations + 1):
@@ -82,7 +82,7 @@ def policy_iteration(
         q = q_values(mdp, values, gamma)
         new_policy = improved_policy(mdp, policy, q)
         is_stable = np.array_equal(new_policy, policy)
-        delta = largest_change(values, max_over_actions(mdp, q))  # the most that an action gains
+        delta = largest_change(values, max_over_actions(mdp, q))  # it allows values of -inf
         policy = new_policy
 
         # Stop.
@@ -91,15 +91,13 @@ def policy_iteration(
             if solution is not None:  # the values are proven to be within tol
                 return solution
             if is_stable:  # more rounds would change nothing
-                raise problem.rounding_limit_error(
-                    values, "use planners.solve, which is more exact"
-                )
+                raise problem.rounding_limit_error(values, "use planners.solve, which rounds less")
 
     raise problem.iteration_limit_error(values, f"policy iteration reached {max_iterations=}")
 
 
 def improved_policy(mdp: MDP, policy: Ints, q: Floats) -> Ints:
-    """The greedy policy, except that a state keeps its old action if that ties with the best."""
+    """The greedy policy, except that a state keeps an old action that is best but for rounding."""
     old_q = q[mdp.rows_under(policy)]  # Q(s, policy(s)), for each state s
     best_q = max_over_actions(mdp, q)
     return np.where(is_tied(old_q, best_q), policy, greedy_policy(mdp, q))
@@ -162,6 +160,6 @@ def rounds_from(mdp: MDP, gamma: float, policy: Ints) -> Iterator[tuple[Ints, Fl
 def first_policy(problem: Problem, source: Source, initial: Any) -> Ints:
     """The (states,) actions of the first round."""
     policy = problem.first_policy(None if initial is None else read_policy(source, initial))
-    if problem.gamma == 1:  # a policy whose episodes never end may have no values to improve on
+    if problem.gamma == 1:  # a policy whose episodes never end may be worth -inf everywhere
         policy = terminating_policy(problem, policy)
     return policy

@@ -59,7 +59,7 @@ def value_iteration(
     """
     max_iterations = checks.count(max_iterations, "max_iterations")
     problem = Problem(as_mdp(source), gamma, tol)  # checks the arguments, and fills in defaults
-    mdp, gamma, tol = problem.mdp, problem.gamma, problem.tolerance.absolute
+    mdp, gamma, tol = problem.mdp, problem.gamma, problem.tolerance.absolute  # 1e-6 by default
     values = problem.first_values(initial)
 
     # Each sweep changes the values by at most gamma times as much as the sweep before it. So after
@@ -71,18 +71,18 @@ def value_iteration(
         progress.report("sweeping", sweep)
         q = q_values(mdp, values, gamma)
         if gamma == 1:
-            # With no discount, a move into a wall could keep a wrong value for ever. This changes
-            # the Q of such endless moves, so that the sweeps converge to the optimum.
+            # A free move into a wall has Q = V(s), so a value that is too high would never fall.
+            # This gives such a move the Q of the best way to leave, or 0 for staying for ever.
             q = without_endless_episodes(problem, q)
         new_values = max_over_actions(mdp, q)
         delta = np.abs(new_values - values).max()
         values = new_values
 
         if delta < theta or sweep == max_iterations:
-            # The proof makes one more backup, and bounds the error as above, rounding included.
-            # It gives None if that bound is over tol, which happens mostly at gamma 1.
+            # The proof bounds the error by (the change in one more backup) * (the steps to come).
+            # Those are 1 / (1 - gamma), as above, or at gamma 1 the steps until the episode ends.
             solution = problem.proven_solution(values, sweep, "value iteration")
-            if solution is not None:
+            if solution is not None:  # the bound is within the tolerance
                 return solution
             if delta == 0:  # more sweeps would change nothing
                 raise problem.rounding_limit_error(values)

@@ -130,7 +130,7 @@ class ResidualProof:
 
 def _may_never_terminate(mdp: MDP, states: Mask) -> bool:
     """Whether no policy is sure to terminate from any of these states."""
-    leaving = mdp.row_termination + mdp.row_expectations(1.0 - states)
+    leaving = mdp.row_termination + mdp.row_expectations((~states).astype(float))
     is_closed = not mdp.max_by_state(leaving)[states].any()  # the usual case, and quick to see
     return is_closed or bool(sure_routes(mdp)[0].cut_off[states].all())
 

@@ -14,7 +14,7 @@ def without_endless_episodes(problem: Problem, q: Floats) -> Floats:
     """Correct Q where plain sweeps would not find the optimum. Most models need no change.
 
     - Some states may never reach a terminal state, and pay a cost at each step. Their values would
-      fall for ever. So they are held at 0, and no other state may lead to them. `Problem.proven_solution`
+      fall for ever. So they are held at 0, and no other state may lead to them. The solution
       reports them as -inf.
     - Some states can move among each other for free. They would keep each other at the highest
       value that one of them ever had. So each such move gets the value of the best way to leave
