@@ -47,7 +47,10 @@ class Reduction:
         by_height = jit.call(_depths, *entries, heights, depth[:size], path)
         order = np.argsort(-heights) if by_height else depth[:size].argsort(kind="stable")
         labels = component_order(*entries[:2])[1]
-        self.order = flow_order(*entries[:2], labels, order)[::-1].astype(np.uint32)
+        order = flow_order(*entries[:2], labels, order)[::-1]
+        # A state with very many moves comes last, or every path through it would copy them all.
+        is_hub = np.diff(moves.indptr).take(order) > moves.nnz**0.5
+        self.order = np.append(order[~is_hub], order[is_hub]).astype(np.uint32)
         place[self.order] = np.arange(size, dtype=np.uint32)
         room = 2 * (moves.nnz + FILL * size)  # entries, for each of the two factors
         first = np.zeros((2, size + 1), np.uint64)

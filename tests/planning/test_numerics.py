@@ -104,6 +104,14 @@ def test_a_reduction_that_forgets_paths_loses_no_chance_of_ending(rng):
     assert_allclose(Reduction(moves, None).solve(np.full(1500, 0.05), False), 1, rtol=1e-9)
 
 
+def test_a_hub_is_eliminated_last_so_that_no_path_copies_its_moves():
+    moves = sparse.lil_array((500, 500))
+    moves[0, 1:], moves[1:, 0] = 0.9 / 499, 0.9
+    reduced = Reduction(sparse.csr_array(moves), None)
+    assert reduced.order[-1] == 0
+    assert_allclose(reduced.solve(np.ones(500), False), 10)
+
+
 @pytest.mark.parametrize("size", [100, 600, 2200])
 @pytest.mark.parametrize("kind", ["banded", "onward", "drifting", "diffusing", "mixing", "hub"])
 def test_values_and_visits_of_a_chain_are_those_of_a_direct_solver(kind, size, rng):
