@@ -11,7 +11,7 @@ from planners.bellman import q_values
 from planners.html_table import MOST_ROWS, html_table
 from planners.models.mdp import MDP
 from planners.models.policies import one_hot
-from planners.ties import best_actions
+from planners.ties import best_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,10 +63,7 @@ class Solution:
     @cached_property
     def optimal_actions(self) -> Mask:
         """A (states, actions) mask of the actions that the bounds cannot tell from the best."""
-        # The error of an action's Q comes from its next states.
-        errors = self.gamma * self.mdp.expected(self.error_bounds)
-        np.maximum(errors, self.error_bounds[:, None], out=errors)
-        return best_actions(self.q, errors, self.mdp.available)
+        return self.mdp.table(self._optimal_rows, False)
 
     @property
     def start_value(self) -> float | None:
@@ -92,6 +89,13 @@ class Solution:
     def _row_q(self) -> Floats:
         later = self.values if self._next_values is None else self._next_values
         return q_values(self.mdp, later, self.gamma)
+
+    @property
+    def _optimal_rows(self) -> Mask:
+        # The error of an action's Q comes from its next states.
+        errors = self.gamma * self.mdp.row_expectations(self.error_bounds)
+        errors = np.maximum(errors, self.error_bounds[self.mdp.row_states])
+        return best_rows(self.mdp.by_state, self._row_q, errors)
 
     @property
     def _first_rule(self) -> Ints:

@@ -36,8 +36,14 @@ def improved(by_state: Groups, rows: Ints, q: Floats, error: Floats | float | No
     return np.where(is_tied(q.take(rows), q.take(best), error), rows, best)
 
 
+def best_rows(by_state: Groups, q: Floats, errors: Floats | float = 0.0) -> Mask:
+    """Mark the rows that cannot be told from the best of their state, if Q is off by `errors`."""
+    errors = np.maximum(errors, rounding_error(by_state.reduce(np.maximum, q))[by_state.owner])
+    return by_state.at_least(q + errors, by_state.reduce(np.maximum, q - errors))
+
+
 def best_actions(q: Floats, error: Floats | float = 0.0, available: Mask | None = None) -> Mask:
-    """Mark the actions that cannot be told from the best of their state.
+    """`best_rows` for a table.
 
     Args:
         q: (states, actions) action values.
@@ -48,8 +54,7 @@ def best_actions(q: Floats, error: Floats | float = 0.0, available: Mask | None 
     Returns:
         A (states, actions) mask.
     """
-    # With a line for each action, NumPy takes the max over a few actions much faster.
-    by_action = np.ascontiguousarray(q.T)
-    error = np.maximum(np.transpose(error), rounding_error(by_action.max(axis=0)), order="C")
-    tied: Mask = np.ascontiguousarray((by_action + error >= (by_action - error).max(axis=0)).T)
+    by_state = Groups(np.arange(0, q.size + 1, q.shape[1], dtype=np.uint32))
+    errors = np.broadcast_to(np.transpose(error), q.shape[::-1]).T
+    tied = best_rows(by_state, q.ravel(), errors.ravel()).reshape(q.shape)
     return tied if available is None else tied & available

@@ -21,7 +21,7 @@ from planners.diagnosis.task import Task
 from planners.engine.evaluation import policy_values, start_value
 from planners.engine.problem import Problem
 from planners.policy_iteration import first_policy, rounds_from
-from planners.ties import rounding_error
+from planners.ties import best_rows
 
 NUMBERS, ARROWS = ("values", "q", "visits"), ("policy", "greedy")  # the names of the tables
 SIGNED = "values", "q"  # the tables that are shown as costs if the model has costs
@@ -63,17 +63,16 @@ class Tables:
         if self.given is not None:
             return self.given > 0
         if self.solution is None:
-            return _best_rows(self.task.mdp, self.q)
-        mdp, bounds = self.task.mdp, self.solution.error_bounds
-        errors = np.maximum(self.task.gamma * mdp.row_expectations(bounds), bounds[mdp.row_states])
-        return _best_rows(mdp, self.q, errors)
+            return best_rows(self.task.mdp.by_state, self.q)
+        return np.asarray(self.solution._optimal_rows)
 
     @property
     def greedy(self) -> Mask:
         """(rows,): the actions that are best by one more backup of the values."""
         if self.solution and not self.task.sweeps:
             return self.policy
-        return _best_rows(self.task.mdp, q_values(self.task.mdp, self.values, self.task.gamma))
+        mdp = self.task.mdp
+        return best_rows(mdp.by_state, q_values(mdp, self.values, self.task.gamma))
 
     @property
     def probs(self) -> Floats:
@@ -256,12 +255,6 @@ def shown_arrows(solution: planners.Solution) -> Ints | Mask:
 
 def _is_crowded(mdp: MDP) -> bool:
     return mdp.columns is not None and max(mdp.columns, mdp.n_states // mdp.columns) > TIES_UP_TO
-
-
-def _best_rows(mdp: MDP, q: Floats, errors: Floats | float = 0.0) -> Mask:
-    """`ties.best_actions` for a Q with an entry for each row."""
-    errors = np.maximum(errors, rounding_error(max_over_actions(mdp, q))[mdp.row_states])
-    return np.asarray(q + errors >= max_over_actions(mdp, q - errors)[mdp.row_states])
 
 
 def followed(task: Task, probs: Floats | None) -> Task:
