@@ -19,6 +19,7 @@ SECTIONS: dict[str, Callable[[], None]] = {
     "fields": solving.fields,
     "puzzles": solving.puzzles,
     "calls": solving.calls,
+    "textbook": solving.textbook,
     "busy": solving.busy,
     "average": average.average,
     "small": solving.small,

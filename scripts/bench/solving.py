@@ -135,10 +135,15 @@ def calls(side: int = 316) -> None:
     name = "`solve`, 10% pits and free waiting"
     row(name, duration(seconds), "`solve`", duration(solving), f"{seconds / solving:.0f} solves")
 
-    seconds = fastest(partial(planners.value_iteration, make(), 0.99), 3)[0]
-    transitions, rewards = solution.mdp.to_arrays(layout="sas")
-    theirs = dict(peers.quantecon(transitions, rewards, 0.99))["vi"]
-    versus("`value_iteration`, gamma 0.99", seconds, "QuantEcon's", fastest_of(theirs, 3)[0])
+
+def textbook() -> None:
+    header("`value_iteration` on rooms, gamma 0.99", *VERSUS)
+    planners.solve(gridworld_env.BellmanGridEnv("rooms:50"))  # loads numba, as QuantEcon does
+    for side in (4, 10, 32, 64, 100, 316):
+        env = gridworld_env.BellmanGridEnv(gridworld_env.rooms(side, 11))
+        seconds, solution = fastest(partial(planners.value_iteration, env, 0.99), 7)
+        theirs = dict(peers.quantecon(*solution.mdp.to_arrays(layout="sas"), 0.99))["vi"]
+        versus(f"{side * side:,} states", seconds, "QuantEcon's", fastest_of(theirs, 7)[0])
 
 
 def busy() -> None:
