@@ -18,7 +18,7 @@ function makeList({ title, buttons }, send, leave) {
   const list = make("select", "", ...buttons.map(option));
   let byMouse = false;
   list.onpointerdown = () => (byMouse = true);
-  list.onkeydown = () => (byMouse = false);
+  list.addEventListener("keydown", () => (byMouse = false)); // onkeydown would cancel the key
   list.onchange = () => {
     if (byMouse) leave();
     send("press", list.value);
