@@ -58,7 +58,7 @@ def test_sweeps_views_sliders_and_painting(page, run_cells):
     expect(page.get_by_label("gamma slider")).to_have_value("250")
 
     page.mouse.click(*point(page, 0, 2))
-    page.get_by_label("reward of (0, 2)").fill("5")
+    page.get_by_label("reward of (0, 2)", exact=True).fill("5")
     page.mouse.click(*point(page, 0, 1))
     expect(working).to_contain_text(re.compile(r"× 5\.0+"))
 
