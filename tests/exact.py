@@ -99,7 +99,7 @@ def soft_optimum(P, gamma, temperature):
                 )
             old, values = values, linear_values(P, probs, gamma, bonus, Decimal)
             if max(abs(a - b) for a, b in zip(old, values, strict=True)) < 1e-50:
-                return list(map(Fraction, values))
+                return [Fraction(round(value, 60)) for value in values]  # or a tiny one is slow
     raise AssertionError("the reference did not converge")
 
 

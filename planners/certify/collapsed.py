@@ -54,7 +54,7 @@ class Collapsed:
         self.labels, self.free = whole.end_components(whole.reward == 0)
         self.free |= whole.stays
         self.inner, self.staying = self.free.copy(), whole.has_any(self.free)
-        self.potential = np.zeros(mdp.n_states)
+        self.potential, self._may_earn = np.zeros(mdp.n_states), np.zeros(mdp.n_states, bool)
         self._add_cancelling_cycles(find_potential)
         # With a discount, every state is as good as terminal.
         self.routes, self.safe = sure_routes(mdp, self.staying | (gamma < 1))
@@ -71,8 +71,9 @@ class Collapsed:
             return
         # Shaping by any potential keeps each cycle's total. So rows that it makes free do cancel.
         potential = find_potential(cycles)
-        gain = cycles.advantage(potential)[0]
-        is_free = np.abs(gain) <= 4 * CANCELS * cycles.magnitude(potential)
+        gain, noise = cycles.advantage(potential)[0], 4 * CANCELS * cycles.magnitude(potential)
+        self._may_earn[cycles.owner[~(gain <= noise)]] = True  # a right potential leaves no gain
+        is_free = np.abs(gain) <= noise
         labels, inside = cycles.end_components(is_free | self.free[cycles.origin])
         if cycles.reward[inside].any():
             self.inner[cycles.origin[inside]] = True
@@ -120,8 +121,12 @@ class Collapsed:
         return chain.only(~idle).with_stops(np.flatnonzero(idle))
 
     def fits(self, values: Floats) -> bool:
-        """Whether the values are -inf in the stranded states, and finite in the others."""
-        return bool(np.where(self.stranded, values == -np.inf, np.isfinite(values)).all())
+        """Whether the values are -inf in the stranded states, and finite in the others.
+
+        No margin checks the cycles of stranded states, so the potential must show that they lose.
+        """
+        is_lost = (values == -np.inf) & ~self._may_earn
+        return bool(np.where(self.stranded, is_lost, np.isfinite(values)).all())
 
     def verdict(self, values: Floats, tolerance: Tolerance, bounds: Floats, tied: Mask) -> Verdict:
         """The MDP's verdict, from the bounds and tied rows of `gathered(values)` in `model`."""

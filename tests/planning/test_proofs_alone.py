@@ -7,7 +7,7 @@ from itertools import permutations
 import exact
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import planners
@@ -104,6 +104,7 @@ def test_a_proof_of_the_optimum(proof):
     stated = []
 
     @some
+    @example({0: {0: [(1.0, 0, 2.0, False)], 1: [(1.0, 0, -1.0, False)]}}, 1, Tolerance())
     @given(models, gammas, st.sampled_from([Tolerance(), LOOSE]))
     def check(P, gamma, tolerance):
         mdp, right = planners.as_mdp(P).with_terminations(), exact.optimum(P, gamma)
