@@ -142,7 +142,8 @@ def textbook() -> None:
     for side in (4, 10, 32, 64, 100, 316):
         env = gridworld_env.BellmanGridEnv(gridworld_env.rooms(side, 11))
         seconds, solution = fastest(partial(planners.value_iteration, env, 0.99), 7)
-        theirs = dict(peers.quantecon(*solution.mdp.to_arrays(layout="sas"), 0.99))["vi"]
+        transitions, rewards = solution.mdp.to_arrays(layout="sas")
+        theirs = dict(peers.quantecon(transitions, rewards, 0.99))["vi"]
         versus(f"{side * side:,} states", seconds, "QuantEcon's", fastest_of(theirs, 7)[0])
 
 
