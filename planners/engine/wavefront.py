@@ -41,7 +41,8 @@ def wavefront(problem: Problem, values: Floats | None) -> Attempt | None:
     mdp, gamma = problem.mdp, problem.gamma
     if (step_cost := _step_cost_of_map(mdp, gamma)) is None:
         return None
-    search = partial(Routes.of, mdp, fading=(gamma, step_cost))
+    fading = gamma, step_cost * (1 - TOLL)  # a little slowly, so that the better prize wins a tie
+    search = partial(Routes.of, mdp, fading=fading)
     routes, (kind, examples) = together(len(mdp.prob), search, partial(kinds, mdp))
     blocks = blocks_of(mdp, gamma, kind, examples)
     if blocks is None or not len(routes.order) or (gamma == 1 and blocks.best_step >= 0):
@@ -167,8 +168,8 @@ def _break_ties(
 ) -> Ints | None:
     """The policy that ends soon, if what is at hand can give it."""
     mdp, gamma, tied = problem.mdp, problem.gamma, verdict.tied
-    checked = ~routes.cut_off
-    if routes.has_one_prize and blocks.worst_step >= blocks.best_step and blocks.lowest_wait < 0:
+    checked, steps_pay_alike = ~routes.cut_off, blocks.worst_step >= blocks.best_step
+    if routes.has_one_prize and steps_pay_alike and blocks.lowest_wait < 0:
         # From a state that is worth more than never terminating, every tied action gets there, and
         # takes equally long.
         endless = blocks.lowest_wait / (1 - gamma) if gamma < 1 else LOST
@@ -182,6 +183,8 @@ def _break_ties(
         values, has_converged = front.swept(tolled, toll * LEAST_SAVING / front.size**0.5)
         q = np.where(tied, q_values(mdp, values, gamma), -np.inf)
         return mdp.by_state.argmax(q) if has_converged else None
+    if gamma == 1 and steps_pay_alike:  # the routes weigh prizes against steps, as the values do
+        return routes.followed(mdp, tied)[0]
     if routes.is_by_prize:
         policy, gets_nearer = routes.followed(mdp, tied, checked)
         if gets_nearer:

@@ -229,6 +229,19 @@ def test_an_action_whose_next_state_is_less_exact_still_counts_as_optimal():
     assert (solution.policy[0], solution.optimal_actions[0, 1]) == (1, True)
 
 
+@pytest.mark.parametrize("cost", [0.04, 0.1, 0.25, 1])
+@pytest.mark.parametrize("to_pit", [1, 7])
+@pytest.mark.parametrize("is_mirrored", [False, True])
+def test_on_a_large_map_a_far_goal_wins_its_tie_with_a_near_pit(cost, to_pit, is_mirrored):
+    to_goal = to_pit + round(2 / cost)
+    row = "P" + "." * (to_pit - 1) + "S" + "." * (to_goal - 1) + "G"
+    rows = [row[::-1] if is_mirrored else row, *["#" * len(row), "G".ljust(len(row), ".")] * 300]
+    solution = planners.solve(make(rows, gamma=1, slip=0, living_reward=-cost))
+    start = rows[0].index("S")
+    assert solution.optimal_actions[start, [0, 2]].all()
+    assert solution.policy[start] == (0 if is_mirrored else 2)
+
+
 def test_a_slow_map_with_sealed_pockets_is_handed_on_with_its_infinite_values():
     env = make("scatter:44:1", gamma=1, slip=0.6)
     with patch("planners.engine.wavefront.PATIENCE", 0):
