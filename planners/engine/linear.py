@@ -26,6 +26,8 @@ from planners.numerics.threads import interruptibly
 
 MOST_DENSE = 120  # states for which a dense solve beats setting up anything cleverer
 FEW = 480  # states that are quick to eliminate even if every entry fills in
+SAMPLES = 199  # moves, from which to judge a chain's drift
+LEAST_DRIFT = 0.25  # on a map with less drift, iteration takes longer than a full elimination
 NOISE = 16 * ROUNDING  # the residual that rounding leaves, relative to the largest value
 
 KRYLOV = 40  # steps of BiCGSTAB that take about as long as making a `Reduction`
@@ -104,7 +106,7 @@ def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Fl
     if size <= MOST_DENSE or dense:
         system = np.eye(size) - (moves if dense else moves.toarray())
         yield lambda rewards, *_: np.asarray(np.linalg.solve(system, rewards), float)
-    if size >= LARGE:
+    if size >= LARGE and not (flat and _diffuses(moves)):
         transposed = moves.format == "csc"
         reduced = Reduction(moves.T if transposed else moves, heights)
         if np.isfinite(reduced.repeats).all():  # otherwise it ran out of room
@@ -114,6 +116,17 @@ def _methods(moves: Matrix, heights: Floats | None) -> Iterator[Callable[..., Fl
             yield partial(_iterate, moves, nearly, REDUCED_PACE, most)
     factors = _factors(moves)
     yield lambda rewards, *_: np.asarray(factors.solve(rewards, "T"), float)
+
+
+def _diffuses(moves: Matrix) -> bool:
+    """Whether moves are about as likely as their reverses. A `Reduction` can then drop no path."""
+    sample = np.arange(0, moves.nnz, moves.nnz // SAMPLES | 1, dtype=moves.indptr.dtype)
+    rows, others = moves.indptr.searchsorted(sample, side="right") - 1, moves.indices[sample]
+    if not (apart := rows != others).any():
+        return False
+    there, back = moves[rows[apart], others[apart]], moves[others[apart], rows[apart]]
+    drift = np.abs(there - back).sum() / (there + back).sum()
+    return bool(drift < LEAST_DRIFT)
 
 
 def _factors(moves: Matrix) -> Any:
