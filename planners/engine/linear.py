@@ -24,7 +24,7 @@ from planners.models.outcomes import LARGE
 from planners.numerics.graphs import Spread
 from planners.numerics.threads import interruptibly
 
-MOST_DENSE = 120  # states for which a dense solve beats setting up anything cleverer
+MOST_DENSE = 99  # states for which a dense solve beats setting up anything cleverer
 FEW = 480  # states that are quick to eliminate even if every entry fills in
 SAMPLES = 199  # moves, from which to judge a chain's drift
 LEAST_DRIFT = 0.25  # on a map with less drift, iteration takes longer than a full elimination

@@ -29,7 +29,8 @@ from planners.ties import improved, scales
 
 MIXES_IN = 8  # a model mixes fast if so many steps lead almost anywhere
 LONG_ROWS = 80  # with so many outcomes for each state, a few sweeps cost as much as an evaluation
-FIRST_SWEEPS = 3  # before the first policy; they cost less than the rounds that they save
+# The sweeps before the first policy, which cost less than the rounds that they save.
+FIRST_SWEEPS, FIRST_SWEEPS_IF_TINY = 3, 20
 PENALTY = 1e-6  # the cost that is added to each step, as a fraction of the tolerance
 REFINEMENTS = 4  # each gains two digits or more, unless a policy takes over 1e14 steps
 
@@ -54,7 +55,9 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
     """
     mdp, gamma, proof = problem.mdp, problem.gamma, problem.residual_proof
     q = mdp.row_rewards
-    for _ in range(0 if mdp.is_dense else FIRST_SWEEPS):
+    is_tiny = mdp.n_states <= MOST_DENSE
+    first_sweeps = FIRST_SWEEPS_IF_TINY if is_tiny else FIRST_SWEEPS
+    for _ in range(0 if mdp.is_dense else first_sweeps):
         q = q_values(mdp, max_over_actions(mdp, q), gamma)
     policy, values = mdp.by_state.argmax(q), max_over_actions(mdp, q)
     residual = ROUGH * float(np.ptp(values))
@@ -63,7 +66,7 @@ def modified_policy_iteration(problem: Problem, values: Floats | None) -> Attemp
         chain, rewards = mdp.row_transitions[policy], mdp.row_rewards[policy]
         chain *= gamma
         is_fair = False
-        if mdp.n_states > MOST_DENSE:
+        if not is_tiny:
             values, is_fair = relaxed(chain, rewards, values, residual)
         if not is_fair:
             values = solve_linear(chain, rewards, values, residual)
