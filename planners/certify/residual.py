@@ -137,7 +137,7 @@ def _may_never_terminate(mdp: MDP, states: Mask) -> bool:
 
 def _cost_and_ceiling(mdp: MDP) -> tuple[float, float]:
     rewards, ends = mdp.row_rewards, mdp.row_termination > 0
-    cost = -float(np.where(ends, -np.inf, rewards).max())
+    cost = -float(rewards.max(where=~ends, initial=-np.inf))
     if cost <= 0:
         return 0.0, 0.0
     if cost == np.inf:  # every action can terminate, so any cost will do

@@ -1,6 +1,7 @@
 """Entries that are cut into consecutive groups, such as the rows of each state."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from planners.numerics import jit
 from planners.numerics.frozen import Frozen, frozen_property
 from planners.numerics.jit import U
 
+FEW_GROUPS = 20_000  # up to this many, a copy of their entries stays in the processor's cache
 SHORT = 16  # entries in a group; `reduceat` is quick on longer ones
 
 
@@ -41,12 +43,18 @@ class Groups(Frozen):
 
     def reduce(self, operation: np.ufunc, entries: NDArray[Any]) -> NDArray[Any]:
         """Each group's sum, largest or least entry, by `np.add`, `np.maximum` or `np.minimum`."""
-        if self._columns:  # NumPy is slow along short rows, so turn the table over
-            return operation.reduce(entries.reshape(-1, self._columns).T.copy())  # type: ignore[no-any-return]
-        return operation.reduceat(entries, self.bounds[:-1].view(np.int32))
+        if not self._columns:
+            return operation.reduceat(entries, self.bounds[:-1].view(np.int32))
+        columns = entries.reshape(-1, self._columns).T  # NumPy is slow along short rows
+        if len(self) > FEW_GROUPS:
+            return reduce(operation, columns)
+        return operation.reduce(columns.copy())  # type: ignore[no-any-return]
 
     def at_least(self, entries: Floats, least: Floats) -> Mask:
         """Mark the entries that are at least their group's `least`."""
+        if self._columns and len(self) > FEW_GROUPS:
+            columns = entries.reshape(-1, self._columns).T
+            return np.stack([column >= least for column in columns], axis=1).ravel()
         return entries >= least.repeat(self._columns or self.counts)
 
     def argmax(self, scores: Floats | Mask) -> Ints:

@@ -178,12 +178,17 @@ def test_settling_keeps_a_policy_that_ends_where_a_high_guess_favours_waiting():
 
 @seeded
 @pytest.mark.parametrize("counts", [[1], [4], [1, 2, 30]])
-def test_groups_are_reduced_as_they_would_be_one_by_one(counts, rng):
+@pytest.mark.parametrize("few_groups", [10, 1000])
+def test_groups_are_reduced_as_they_would_be_one_by_one(counts, few_groups, rng, monkeypatch):
+    monkeypatch.setattr("planners.numerics.groups.FEW_GROUPS", few_groups)
     bounds = np.append(0, rng.choice(counts, 300).cumsum()).astype(np.uint32)
     groups, scores = Groups(bounds), 1.0 * rng.integers(5, size=bounds[-1])
     parts = np.split(scores, bounds[1:-1])
     assert groups.reduce(np.maximum, scores).tolist() == [part.max() for part in parts]
     assert (groups.argmax(scores) - bounds[:-1]).tolist() == [part.argmax() for part in parts]
+    middles = np.array([np.median(part) for part in parts])
+    marks = np.concatenate([part >= np.median(part) for part in parts])
+    assert (groups.at_least(scores, middles) == marks).all()
 
 
 @seeded
