@@ -323,7 +323,7 @@ def mark(
             return _noted(marks, "It agrees with sweeps that are each rounded, as by hand.")
         return marks
     if task.in_place and not entries.wrong(replace(task, in_place=False).answer).any():
-        return _noted(marks, "These sweeps are not in place. Use each new value at once.")
+        return replace(marks, verdict=f"{marks.verdict} These sweeps are not in place.")
     if isinstance(entries, Numbers):
         if entries.is_cut_off():
             return _explained(marks, [Cause("digits-cut-off")])

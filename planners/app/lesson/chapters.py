@@ -79,7 +79,7 @@ def purpose() -> Chapter:
     yield (
         "Some choices come in a chain: what you do now decides where you choose next. Richard "
         "Bellman's method, dynamic programming, finds the best chain without trying them all. It "
-        "asks one small question in every place: what is the best that can be had from here?"
+        "asks one small question in every place: how much reward can you get from here, at best?"
     )
     yield (
         "A place where you can be is a state, and something that you can do there is an action. "
@@ -307,9 +307,9 @@ def living_penalty() -> Chapter:
     penalty = load_world("intro").living_reward
     yield (
         "Make every step cost something, and waiting costs more. This is the living penalty, or "
-        f"lifespan penalty. Try {penalty:g}. A common shortcut writes that number as the value of "
-        "the centre and of the cell below it. It keeps the value that sweep 2 gave the cell above, "
-        "and backs up the careful move once:"
+        f"lifespan penalty. Try {penalty:g}. A common mistake is to use that number as the value "
+        "of the centre and of the cell below it. For the cell above, it takes the value from "
+        "sweep 2 in chapter 7, which had no penalty. Then it works out Q for going left:"
     )
     _, values = islice(planners.value_sweeps(BellmanGridEnv("lesson")), 2)
     values[[CENTRE, CENTRE + 3]] = penalty
@@ -319,15 +319,18 @@ def living_penalty() -> Chapter:
     )
     q = solution.q[CENTRE]
     yield (
-        "The shortcut puts a reward where a value belongs, which is the confusion that chapter 2 "
+        "This puts a reward where a value belongs, which is the confusion that chapter 2 "
         "warned against. So its result is not the value of the move. The penalty belongs in the "
         "reward of every step. Solved that way, even the patient agent at gamma "
         f"{solution.gamma:g} goes up again: the risky move is worth {q[Action.UP]:.2f}, "
         f"against {q[Action.LEFT]:.2f}."
     )
     yield figure
+    yield Command(
+        f"bellman-grid solve lesson --living-reward {penalty:g} --gamma 0.99 --backup 1,1"
+    )
     yield (
-        "With a large enough penalty, going on is worse than the pit. "
+        "With a large enough penalty, walking on costs more than falling into the pit. "
         "At gamma 0.9, below a living reward of "
         f"{_centre_leaves(Action.RIGHT, 'living_reward'):.2f}, the agent in the centre steps into "
         "the pit on purpose. An agent does what the rewards say, not what you meant by them."
