@@ -41,7 +41,7 @@ def shown(value: object) -> str:
 
 
 def fraction(value: object, name: str) -> float:
-    if isinstance(value, numbers.Real) and 0 <= float(value) <= 1:
+    if isinstance(value, (float, numbers.Real)) and 0 <= float(value) <= 1:  # float is quicker
         return float(value)
     raise ValueError(f"{name} is {shown(value)}; give a number from 0 to 1")
 

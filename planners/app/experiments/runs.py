@@ -6,7 +6,7 @@ from itertools import groupby, islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.wrappers import TimeLimit
+from gymnasium import Wrapper
 
 import planners
 from planners.app.study.answers import as_shown
@@ -164,16 +164,21 @@ def _results(setup: Setup, run: Run) -> Row:
     return results | learn(setup._replace(subject=subject), run)
 
 
-class _Counted(TimeLimit[Any, Any]):
+class _Counted(Wrapper[Any, Any, Any, Any]):
     """A time limit that counts the episodes that it cuts off."""
 
-    cut_off = 0
+    def __init__(self, env: Any, limit: int) -> None:
+        super().__init__(env)
+        self.limit, self.steps, self.cut_off = limit, 0, 0
 
     def step(self, action: int) -> Any:
-        _, _, terminated, truncated, _ = outcome = super().step(action)
-        if truncated and not terminated:
-            self.cut_off += 1
-        return outcome
+        seen, reward, terminated, _, info = self.env.step(action)
+        self.steps += 1
+        truncated = self.steps == self.limit
+        if terminated or truncated:
+            self.steps = 0
+            self.cut_off += not terminated
+        return seen, reward, terminated, truncated, info
 
 
 def learn(setup: Setup, run: Run, checkpoints: bool = False) -> Row:
