@@ -22,7 +22,7 @@ from planners import progress
 from planners.array_types import ROUNDING, Floats, Ints, Mask, Matrix
 from planners.engine.elimination import Elimination, TooLarge
 from planners.engine.linear import LinearSystem
-from planners.numerics.graphs import entry_rows
+from planners.numerics.graphs import entry_rows, for_csgraph
 
 REFINEMENTS = 4  # each gains as many digits as the first solve had right
 LARGE_ENTRY = 1e3  # the rounding of a smaller one is under 1e-13
@@ -254,7 +254,6 @@ def _within_a_stretch(moves: Matrix, states: Ints) -> Ints:
         return np.arange(size)
     from scipy.sparse.csgraph import dijkstra
 
-    entries = moves.data, moves.indices.astype(np.int32), moves.indptr.astype(np.int32)
-    graph = sparse.csr_array(entries, shape=moves.shape)  # SciPy 1.13 takes only 32-bit indices
+    graph = for_csgraph(moves.indptr, moves.indices)
     distance = dijkstra(graph, indices=states, unweighted=True, limit=STRETCH, min_only=True)
     return np.flatnonzero(distance < np.inf)

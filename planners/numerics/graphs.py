@@ -40,7 +40,7 @@ def merged_rows(moves: Matrix, state_rows: Ints) -> Matrix:
     return sparse.csr_array(entries, shape=(rows.shape[1],) * 2)
 
 
-def _for_csgraph(first: Ints, targets: Ints) -> Matrix:
+def for_csgraph(first: Ints, targets: Ints) -> Matrix:
     """SciPy's graph searches take only 32-bit indices before version 1.15."""
     edges = np.ones(len(targets)), targets.astype(np.int32), first.astype(np.int32)
     return sparse.csr_array(edges, shape=(len(first) - 1,) * 2)
@@ -56,7 +56,7 @@ def leading_to(moves: Matrix, targets: Mask) -> Mask:
     back, root = sparse.csr_array(moves.T), len(targets)
     indices = np.concatenate([back.indices, np.flatnonzero(targets)])
     graph, found = (
-        _for_csgraph(np.append(back.indptr, len(indices)), indices),
+        for_csgraph(np.append(back.indptr, len(indices)), indices),
         np.zeros(root + 1, bool),
     )
     found[csgraph.breadth_first_order(graph, root, return_predecessors=False)] = True
@@ -68,7 +68,7 @@ def steps_to(moves: Matrix, targets: Mask) -> Floats:
     from scipy.sparse import csgraph
 
     back = sparse.csr_array(moves.T)
-    graph, sources = _for_csgraph(back.indptr, back.indices), np.flatnonzero(targets)
+    graph, sources = for_csgraph(back.indptr, back.indices), np.flatnonzero(targets)
     steps = csgraph.dijkstra(graph, indices=sources, unweighted=True, min_only=True)
     return np.asarray(np.minimum(steps, len(targets)))
 
@@ -77,7 +77,7 @@ def components(size: int, owners: Ints, targets: Ints) -> Ints:
     """Label the strongly connected components of these edges, which are sorted by owner."""
     from scipy.sparse import csgraph
 
-    graph = _for_csgraph(np.append(0, np.bincount(owners, minlength=size).cumsum()), targets)
+    graph = for_csgraph(np.append(0, np.bincount(owners, minlength=size).cumsum()), targets)
     graph.sum_duplicates()
     labels: Ints = csgraph.connected_components(graph, connection="strong")[1]
     # Number them in the order of their states, which keeps neighbours near each other.

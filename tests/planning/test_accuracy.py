@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from exact import linear_values
 from helpers import make
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,19 +20,8 @@ every_solver = pytest.mark.parametrize("solver", SOLVERS)
 
 
 def exact_values(P, policy, gamma):
-    """Gaussian elimination in fractions, for a policy that terminates or is discounted."""
-    size = len(P)
-    rows = [[Fraction(int(s == t)) for t in range(size + 1)] for s in range(size)]
-    for state, action in enumerate(policy):
-        for prob, arrival, reward, ended in P[state][action]:
-            rows[state][size] += Fraction(prob) * Fraction(reward)
-            rows[state][arrival] -= 0 if ended else Fraction(prob) * Fraction(gamma)
-    for pivot in range(size):
-        rows[pivot] = [entry / rows[pivot][pivot] for entry in rows[pivot]]
-        for other in set(range(size)) - {pivot}:
-            factor = rows[other][pivot]
-            rows[other] = [a - factor * b for a, b in zip(rows[other], rows[pivot], strict=True)]
-    return [row[size] for row in rows]
+    """In fractions, for a policy that terminates or is discounted."""
+    return linear_values(dict(enumerate(P)), [{action: 1} for action in policy], gamma)
 
 
 @st.composite
