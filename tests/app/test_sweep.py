@@ -19,7 +19,7 @@ from PIL import Image
 
 from planners.app.experiments.charts import chart_of, quartiles
 from planners.app.experiments.runs import Setup, batches, combinations, perform
-from planners.app.experiments.workers import local, sweep
+from planners.app.experiments.workers import local, processes, sweep
 from planners.app.subjects.subject import open_subject
 
 LEARNING = ("sweep", "mine.txt", "--learner", "sarsa", "--seed", "0:11", "--steps", "20000")
@@ -149,6 +149,18 @@ def test_ctrl_c_stops_learn_and_its_helpers_in_silence():
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=20)[1].strip(), process.returncode) == (b"", 130)
     wait_for(lambda: not any(map(alive, children)))
+
+
+@posix
+def test_a_worker_that_dies_halfway_through_its_answer_is_not_waited_for():
+    dying = (
+        "import os, multiprocessing.connection as c\n"
+        "c.Connection._send = lambda self, data: (os.write(self.fileno(), data[:5]), os._exit(1))"
+    )
+    with processes(1) as submit:
+        assert isinstance(submit(exec, dying, {}).exception(timeout=60), ChildProcessError)
+        assert isinstance(submit(int, "x").exception(timeout=60), ValueError)
+        assert submit(int, "7").result(timeout=60) == 7
 
 
 def test_a_killed_local_workers_run_goes_to_a_new_one():

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from importlib.util import find_spec
 from itertools import islice
@@ -32,6 +32,7 @@ def processes(count: int) -> Iterator[Callable[..., Future[Any]]]:
     """Give a `submit(function, *arguments)` that runs jobs in `count` processes.
 
     Each process has its own thread, so its death disturbs only one job, which is tried again.
+    A `ProcessPoolExecutor` would wait for ever for a worker that dies while it sends a result.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers already fill the cores
     spawn = multiprocessing.get_context("spawn")
@@ -42,23 +43,30 @@ def processes(count: int) -> Iterator[Callable[..., Future[Any]]]:
         for _ in range(ATTEMPTS):
             if held.closed:
                 break
-            if not getattr(own, "process", None):
-                own.process = futures.ProcessPoolExecutor(1, spawn, _serve, (lifeline,))
-                started.push(own.process)
-            with suppress(futures.BrokenExecutor):
-                return own.process.submit(*job).result()
-            own.process = None
+            if not getattr(own, "pipe", None):
+                own.pipe, theirs = spawn.Pipe()
+                with theirs:  # only the worker keeps this end, so its death ends any wait
+                    spawn.Process(target=_serve, args=(lifeline, theirs)).start()
+            try:
+                own.pipe.send(job)
+                result, error = own.pipe.recv()
+            except (EOFError, OSError):
+                own.pipe = None
+                continue
+            if error:
+                raise error
+            return result
         raise ChildProcessError(f"{ATTEMPTS} workers died under this run; it may need more memory")
 
-    threads, started = futures.ThreadPoolExecutor(count), ExitStack()
+    threads = futures.ThreadPoolExecutor(count)
     try:
         yield partial(threads.submit, attempt)
     finally:
         held.close()
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()  # it may still be starting, which is not worth waiting for
+            worker.join()
         threads.shutdown(cancel_futures=True)
-        started.close()
 
 
 def results_of(jobs: Sequence[Callable[[], Row]]) -> list[Row]:
@@ -109,7 +117,7 @@ def local(setups: Mapping[str, Setup], count: int) -> Iterator[Submit]:
         yield lambda batch: submit(perform, setups[batch[0].world], batch)
 
 
-def _serve(lifeline: Any) -> None:
+def _serve(lifeline: Any, pipe: Any) -> None:
     """A worker ignores Ctrl-C, and ends when the command does, even if that is killed."""
 
     def follow() -> None:
@@ -118,6 +126,13 @@ def _serve(lifeline: Any) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            function, *arguments = pipe.recv()
+            try:
+                pipe.send((function(*arguments), None))
+            except Exception as error:
+                pipe.send((None, error))
 
 
 @contextmanager
